@@ -1,0 +1,103 @@
+#' Measure a fit's error on rows that it has not seen
+#'
+#' @section Metrics:
+#' Losses are pooled over rows, and weighted by the rows' weights.
+#' * `mse`, `rmse`, `mae`: the mean squared error, its root, and the mean absolute error.
+#' * `rsq`: one less the MSE over the variance of the scored outcomes.
+#' * `error`: the share of rows whose likeliest class is wrong.
+#' * `log_loss`: the mean negative log of the true class's probability, clipped at 1e-15.
+#' * `brier`: half the squared distance from the probabilities to the truth, which for two classes
+#'   is the squared error of the event's probability.
+#' * `auc`: the area under the ROC curve, or Hand and Till's mean over pairs of classes. In
+#'   cross-validation it is computed within folds and weighted by their pairs.
+#' * `deviance`: the mean deviance of the family.
+#'
+#' As a `metric` argument, a `function(truth, estimate, weights)` that returns one number is
+#' minimised. For classes, `estimate` is a matrix of probabilities with a column for each.
+#'
+#' @param fit A honestfit fit.
+#' @param newdata A data frame or a matrix, with the outcome and any weights, offset and groups in
+#'   the columns that the fit read them from. Only a forest may go without: it is then judged out
+#'   of bag.
+#' @param ... Not used. A misspelt argument is an error.
+#' @param y A vector: the outcomes, for a fit made from `x` and `y`.
+#' @param weights,offset A numeric vector or a bare column name, in place of the fit's own.
+#' @return A data frame `metric`, `estimate`, `std.error`. Its `plot()` has the types
+#'   `"predictions"` for numbers, and `"confusion"`, `"roc"` and `"calibration"` for classes.
+#' @examples
+#' set.seed(1)
+#' parts <- split_data(mtcars, c(train = 0.7, test = 0.3))
+#' assess(fit_lasso(mpg ~ ., parts$train), parts$test)
+#' @export
+assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = NULL) {
+  check_fit(fit)
+  check_dots(...length(), ...names())
+  if (is.null(newdata)) {
+    if (is.null(learner_of(fit$recipe)$fitted)) {
+      fail(c(
+        "{.arg newdata} is needed: the error on the training rows would be optimistic.",
+        i = "With no rows to spare, use {.fn cross_validate}."
+      ))
+    }
+    test <- fit_dataset(fit)
+    response <- fitted_response(fit, test)
+  } else {
+    test <- read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
+    response <- widen_classes(predict_dataset(fit, test), levels(test$y))
+  }
+  use <- which(stats::complete.cases(response))
+  if (length(use) == 0L) fail("No row could be predicted, so there is nothing to assess.")
+  left_out <- NROW(newdata %||% response) - length(use)
+  test$x <- NULL
+  new_assessment(
+    scored_rows(slice_dataset(test, use)), slice_rows(response, use),
+    if (is.null(newdata)) "Out-of-bag" else "Held-out", left_out, outcome_name(fit$recipe$spec)
+  )
+}
+
+# New rows whose outcome is known, as a dataset.
+read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL), offset = rlang::quo(NULL)) {
+  new <- read_new_rows(fit, newdata, offset)
+  columns <- table_names(new$table)
+  # A test set need not carry the training set's weights or groups.
+  own <- Filter(function(role) any(value_names(role$expr) %in% columns), fit$recipe$roles)
+  read <- function(role, arg) role_values(role, new$table, arg, "newdata")
+  test <- list(
+    x = new$x, y = read_new_outcome(fit, new$table, y), offset = new$offset,
+    weights = check_weights(read(read_role(weights, columns, "weights") %||% own$weights, "weights")),
+    groups = read(own$groups, "groups"), family = fit$recipe$family, rows = seq_len(new$rows)
+  )
+  use <- which(!is.na(test$y) & row_weights(test) > 0)
+  if (length(use) == 0L) fail("{.arg newdata} has no row with an outcome.")
+  if (test$family == "poisson" && any(test$y[use] < 0)) fail("A Poisson outcome cannot be negative.")
+  if (length(use) < new$rows) slice_dataset(test, use) else test
+}
+
+# Gives classes that the model never saw a probability of zero.
+widen_classes <- function(response, levels) {
+  if (is.null(levels) || identical(colnames(response), levels)) {
+    return(response)
+  }
+  wide <- matrix(0, nrow(response), length(levels), dimnames = list(NULL, levels))
+  wide[, match(colnames(response), levels)] <- response
+  wide
+}
+
+new_assessment <- function(scored, response, kind, left_out, outcome) {
+  metrics <- setdiff(metric_names(scored$family), if (scored$family != "poisson") "deviance")
+  scores <- lapply(metrics, function(metric) {
+    if (metric == "rsq" && weighted_variance(scored$y, scored$weights) == 0) {
+      return(list(estimate = NA_real_, std.error = NA_real_))
+    }
+    score_estimates(metric, scored, as_estimates(response))
+  })
+  new_result(
+    list(
+      metric = metrics, estimate = vapply(scores, `[[`, 0, "estimate"),
+      std.error = vapply(scores, `[[`, 0, "std.error")
+    ),
+    "assessment", sprintf("%s error for %s, on %s", kind, outcome, count_of(length(scored$y), "row")),
+    if (left_out > 0L) paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row")),
+    truth = scored$y, response = response, weights = scored$weights, kind = kind, outcome = outcome
+  )
+}

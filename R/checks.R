@@ -1,0 +1,117 @@
+# Argument checks. Each returns the value in the type that the code after it relies on.
+
+fail_argument <- function(x, arg, wanted) {
+  fail("{.arg {arg}} must be {wanted}, not {describe_value(x)}.")
+}
+
+check_flag <- function(x, arg = deparse1(substitute(x))) {
+  if (!rlang::is_bool(x)) fail_argument(x, arg, "TRUE or FALSE")
+  x
+}
+
+# `several` allows a vector of one or more values; `open` excludes the two limits.
+check_number <- function(x, min = -Inf, max = Inf, whole = FALSE, several = FALSE, open = FALSE,
+                         null = FALSE, arg = deparse1(substitute(x))) {
+  if (null && is.null(x)) {
+    return(NULL)
+  }
+  shaped <- is.numeric(x) && length(x) >= 1L && (several || length(x) == 1L)
+  if (!shaped || !all(is_in_range(x, min, max, whole, open))) {
+    fail_argument(x, arg, describe_range(min, max, whole, several, open))
+  }
+  if (whole) as.integer(x) else as.double(x)
+}
+
+is_in_range <- function(x, min, max, whole, open) {
+  inside <- if (open) x > min & x < max else x >= min & x <= max
+  is.finite(x) & inside & (!whole | (x == round(x) & abs(x) <= .Machine$integer.max))
+}
+
+describe_range <- function(min, max, whole, several, open) {
+  noun <- paste0(if (!several) "a ", if (whole) "whole" else "finite", " number", if (several) "s")
+  limits <- c(
+    if (min > -Inf) paste(if (open) "above" else "of at least", format(min)),
+    if (max < Inf) paste(if (open) "below" else "at most", format(max))
+  )
+  trimws(paste(noun, paste(limits, collapse = " and ")))
+}
+
+# The whole vector of choices, as in a default argument, means the first.
+check_choice <- function(x, choices, arg = deparse1(substitute(x))) {
+  if (identical(x, choices)) {
+    return(choices[1L])
+  }
+  if (!rlang::is_string(x) || !x %in% choices) {
+    fail("{.arg {arg}} must be {.or {.val {choices}}}, not {describe_value(x)}.")
+  }
+  x
+}
+
+check_threads <- function(threads) {
+  check_number(threads %||% getOption("honestfit.threads", 2L), 1, 1024, TRUE, arg = "threads")
+}
+
+check_memory <- function(bytes, what) {
+  limit <- getOption("honestfit.max_memory", 8e9)
+  if (bytes > limit) {
+    fail(c(
+      "{what} would need {signif(bytes / 1e9, 3)} GB, and the limit is {limit / 1e9} GB.",
+      i = "Make the request smaller, or raise {.code options(honestfit.max_memory)}."
+    ))
+  }
+}
+
+# Names that other packages give to this package's arguments.
+argument_synonyms <- c(
+  s = "lambda", newx = "newdata", new_data = "newdata", data = "newdata", newoffset = "offset",
+  nfolds = "folds", foldid = "folds", type.measure = "metric", penalty = "lambda",
+  mixture = "alpha", ntree = "trees", num.trees = "trees", num.threads = "threads",
+  nodesize = "min_split", min.node.size = "min_split", minbucket = "min_leaf", cp = "cost",
+  case.weights = "weights", classwt = "class_weights", nvmax = "max_size", force.in = "keep",
+  na.action = "na", conf.level = "level", standardise = "standardize"
+)
+
+# Refuses whatever `...` caught. `given` is `...names()`, and `also` are names that are allowed.
+check_dots <- function(count, given, also = NULL, fn = sys.function(sys.parent())) {
+  if (count == 0L) {
+    return(invisible())
+  }
+  if (length(given) == 0L || anyNA(given) || !all(nzchar(given))) {
+    fail(c("An argument was given without a name.", i = "Name it, as in {.code name = value}."))
+  }
+  unknown <- setdiff(given, also)
+  if (length(unknown) > 0L) {
+    hint <- nearest_name(unknown[1L], c(setdiff(names(formals(fn)), "..."), also))
+    fail(c(
+      "There is no argument named {.arg {unknown[1L]}}.",
+      i = if (length(hint) > 0L) "Did you mean {.arg {hint}}?"
+    ))
+  }
+}
+
+nearest_name <- function(name, known) {
+  synonym <- argument_synonyms[name]
+  if (synonym %in% known) {
+    return(unname(synonym))
+  }
+  known[which.min(utils::adist(name, known, ignore.case = TRUE))]
+}
+
+# The positions of `names` among a fit's terms, given with or without backticks.
+match_terms <- function(names, spec, arg) {
+  if (is.null(names)) {
+    return(integer())
+  }
+  if (!is.character(names)) fail_argument(names, arg, "a character vector of terms")
+  index <- match(names, spec$labels)
+  if (anyNA(index)) index[is.na(index)] <- match(names[is.na(index)], quoted_labels(spec))
+  if (anyNA(index)) {
+    unknown <- names[is.na(index)][1L]
+    hint <- if (!is.na(unknown)) nearest_name(unknown, spec$labels)
+    fail(c(
+      "{.arg {arg}} names {.val {unknown}}, which is not a term of the model.",
+      i = if (length(hint) > 0L) "Did you mean {.val {hint}}?"
+    ))
+  }
+  index
+}

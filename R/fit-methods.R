@@ -1,0 +1,173 @@
+#' Coefficients and selected terms
+#'
+#' @param object,fit A honestfit fit. `coef()` needs a linear one.
+#' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
+#'   penalised fits, or `size` for steps and subsets. A `lambda` off the path is solved exactly.
+#' @return `coef()`: a named vector on the predictors' original scale, with `"(Intercept)"` first
+#'   and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
+#'   by classes, or a list of them.
+#'
+#'   `selected_terms()`: a character vector that can go back into a formula, or a list of them for
+#'   several candidates.
+#' @examples
+#' set.seed(1)
+#' fit <- fit_lasso(mpg ~ ., mtcars)
+#' coef(fit)
+#' coef(fit, lambda = c(1, 0.1))
+#' selected_terms(fit, lambda = "1se")
+#' @export
+coef.honestfit_fit <- function(object, ...) {
+  check_fit(object)
+  learner <- learner_of(object$recipe)
+  check_dots(...length(), ...names(), learner$selectors)
+  if (!isTRUE(learner$linear)) {
+    fail(c("A {object$recipe$label} fit has no coefficients.", i = "See {.fn var_importance}."))
+  }
+  names <- c("(Intercept)", object$blueprint$names)
+  candidates <- learner$coefficients(object, ...)
+  if (object$recipe$family == "multinomial") {
+    candidates <- lapply(candidates, `dimnames<-`, list(names, object$levels))
+    return(if (length(candidates) == 1L) candidates[[1L]] else candidates)
+  }
+  if (length(candidates) == 1L) {
+    return(stats::setNames(as.vector(candidates[[1L]]), names))
+  }
+  matrix(unlist(candidates, use.names = FALSE), length(names), dimnames = list(names, names(candidates)))
+}
+
+#' @rdname coef.honestfit_fit
+#' @export
+selected_terms <- function(fit, ...) UseMethod("selected_terms")
+
+#' @export
+selected_terms.default <- function(fit, ...) fail_argument(fit, "fit", "a honestfit fit")
+
+#' @export
+selected_terms.honestfit_fit <- function(fit, ...) {
+  check_fit(fit)
+  check_dots(...length(), ...names(), learner_of(fit$recipe)$selectors)
+  terms <- lapply(selected_positions(fit, ...), quoted_labels, spec = fit$recipe$spec)
+  if (length(terms) == 1L) terms[[1L]] else terms
+}
+
+# For each candidate asked for, the positions of its terms.
+selected_positions <- function(fit, ...) {
+  learner <- learner_of(fit$recipe)
+  if (!is.null(learner$selected)) {
+    selected <- learner$selected(fit, ...)
+    return(if (is.list(selected)) selected else list(selected))
+  }
+  lapply(learner$coefficients(fit, ...), function(coefficients) {
+    unique(fit$blueprint$assign[rowSums(coefficients[-1L, , drop = FALSE] != 0, na.rm = TRUE) > 0])
+  })
+}
+
+#' Fitted values and residuals
+#'
+#' Both have one value for each row of the training data, with `NA` where a row was dropped. A
+#' forest's are out of bag: each row is predicted by the trees that did not see it.
+#'
+#' @param object A honestfit fit.
+#' @param type A string. For `fitted()`, as in [predict.honestfit_fit()]. For `residuals()`,
+#'   `"response"` (the outcome less its expected value; for two classes the outcome is 0 or 1),
+#'   `"pearson"` or `"deviance"`. Only the last two are scaled by the weights.
+#' @param ... Not used. A misspelt argument is an error.
+#' @return A vector, or a matrix with a column for each of several classes.
+#' @examples
+#' set.seed(1)
+#' fit <- fit_lasso(mpg ~ ., mtcars)
+#' head(fitted(fit))
+#' head(residuals(fit))
+#' @export
+fitted.honestfit_fit <- function(object, type = NULL, ...) {
+  check_fit(object)
+  check_dots(...length(), ...names())
+  type <- check_prediction_type(type, object)
+  if (type == "link") {
+    dataset <- fit_dataset(object)
+    link <- predict_scores(object, dataset$x, object$nobs, dataset$offset)[[1L]]
+    return(pad_rows(shape_prediction(link, object, type), object))
+  }
+  pad_rows(shape_response(fitted_response(object), object, type), object)
+}
+
+# On the rows used, in the form that `as_response()` gives.
+fitted_response <- function(fit, dataset = fit_dataset(fit)) {
+  own <- learner_of(fit$recipe)$fitted
+  force(dataset)
+  if (is.null(own)) predict_dataset(fit, dataset) else as_response(own(fit), fit)
+}
+
+# From the rows used to all rows of the training data.
+pad_rows <- function(values, fit) {
+  slice_rows(values, match(seq_len(nrow(fit$data$table)), fit$data$rows))
+}
+
+#' @rdname fitted.honestfit_fit
+#' @export
+residuals.honestfit_fit <- function(object, type = c("response", "pearson", "deviance"), ...) {
+  check_fit(object)
+  check_dots(...length(), ...names())
+  type <- check_choice(type, c("response", "pearson", "deviance"))
+  dataset <- fit_dataset(object)
+  pad_rows(compute_residuals(dataset, fitted_response(object, dataset), type), object)
+}
+
+compute_residuals <- function(dataset, response, type) {
+  y <- dataset$y
+  family <- dataset$family
+  raw <- if (is.factor(y)) outer(as.integer(y), seq_len(ncol(response)), `==`) - response else y - response
+  if (family == "binomial") raw <- unname(raw[, 2L])
+  if (type == "response") {
+    return(raw)
+  }
+  if (type == "deviance") {
+    deviance <- pmax(row_losses("deviance", y, as_estimates(response), family)[, 1L], 0)
+    return((if (is.matrix(raw)) 1 else sign(raw)) * sqrt(row_weights(dataset) * deviance))
+  }
+  raw * sqrt(row_weights(dataset) / pmax(response_variance(response, family), 1e-300))
+}
+
+response_variance <- function(response, family) {
+  switch(family,
+    gaussian = rep(1, length(response)),
+    poisson = response,
+    binomial = unname(response[, 1L] * response[, 2L]),
+    multinomial = response * (1 - response)
+  )
+}
+
+#' @export
+nobs.honestfit_fit <- function(object, ...) {
+  check_fit(object)
+  object$nobs
+}
+
+#' @export
+formula.honestfit_fit <- function(x, ...) {
+  check_fit(x)
+  spec <- x$recipe$spec
+  env <- scope_env(spec$scope)
+  parent.env(env) <- globalenv()
+  stats::as.formula(spec$formula %||% call("~", spec$outcome, quote(.)), env)
+}
+
+#' Drop the training data from a fit
+#'
+#' The slim fit is smaller to save, and still prints and predicts. What reruns the recipe or reads
+#' the training rows, such as [fitted()], [cross_validate()] without `data`, or a `lambda` off the
+#' path, needs the whole fit. Nearest neighbours keep their encoded training rows, which are the
+#' model.
+#'
+#' @param fit A honestfit fit.
+#' @return The fit, without its data.
+#' @examples
+#' set.seed(1)
+#' predict(slim(fit_lasso(mpg ~ ., mtcars)), head(mtcars))
+#' @export
+slim <- function(fit) {
+  check_fit(fit)
+  fit["data"] <- list(NULL)
+  fit$model[learner_of(fit$recipe)$per_row] <- NULL
+  fit
+}

@@ -1,0 +1,156 @@
+#' Predict from a fit
+#'
+#' Columns are matched by name, and a matrix without names by position. No row is dropped: a row
+#' gets `NA` if the model needs a value that it lacks. A level not seen in training is predicted
+#' as the average over the training levels, with a warning.
+#'
+#' @param object A honestfit fit.
+#' @param newdata A data frame, a matrix or a `dgCMatrix`. By default, the training data.
+#' @param type A string. `"response"`, the default for numbers, is the expected outcome, or for two
+#'   classes the probability of the second. `"class"`, the default for classes, is the likeliest
+#'   class. `"prob"` is every class's probability. `"link"` is a linear model's linear predictor.
+#' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
+#'   penalised fits, or `size` for steps and subsets.
+#' @param offset A numeric vector or a bare column name. By default a model's offset is read from
+#'   `newdata`.
+#' @return One value for each row of `newdata`: a numeric vector, a factor with the training
+#'   levels, or a matrix with a column for each class. Several candidates give a matrix with a
+#'   column each, or a list where each is a matrix already.
+#' @examples
+#' set.seed(1)
+#' fit <- fit_lasso(mpg ~ ., mtcars)
+#' predict(fit, head(mtcars))
+#' predict(fit, head(mtcars), lambda = c(1, 0.1))
+#' @export
+predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offset = NULL) {
+  check_fit(object)
+  learner <- learner_of(object$recipe)
+  check_dots(...length(), ...names(), learner$selectors)
+  type <- check_prediction_type(type, object)
+  new <- read_new_rows(object, newdata, rlang::enquo(offset))
+  scores <- predict_scores(object, new$x, new$rows, new$offset, ...)
+  results <- lapply(scores, shape_prediction, object, type)
+  if (length(results) == 1L) {
+    return(results[[1L]])
+  }
+  if (is.matrix(results[[1L]])) results else do.call(cbind, lapply(results, as.vector))
+}
+
+check_prediction_type <- function(type, fit) {
+  types <- c(
+    if (!is.null(fit$levels)) c("class", "prob"), "response",
+    if (isTRUE(learner_of(fit$recipe)$linear)) "link"
+  )
+  check_choice(type %||% types[1L], types, "type")
+}
+
+# The `table`, predictors `x` and `offset` of new data, or of all the training data if NULL.
+read_new_rows <- function(fit, newdata, offset = rlang::quo(NULL)) {
+  recipe <- fit$recipe
+  table <- if (is.null(newdata)) fit_dataset(fit)$table else as_table(newdata, "newdata")
+  if (is_sparse(table) && !isTRUE(learner_of(recipe)$linear)) table <- as_dense(table, "This model")
+  given <- read_role(offset, table_names(table), "offset")
+  has_offset <- length(recipe$spec$offsets) > 0L || "offset" %in% c(names(recipe$roles), recipe$given)
+  if (!is.null(given)) {
+    if (!has_offset) fail("{.arg offset} was given, but the model was fitted without one.")
+    offset <- check_row_numbers(role_values(given, table, "offset", "newdata"), "offset")
+  } else {
+    if ("offset" %in% recipe$given && !is.null(newdata)) {
+      fail("The model was fitted with an offset vector, so give {.arg offset} for the new rows.")
+    }
+    offset <- if (has_offset) read_offset(recipe, table, fit$data$given$offset, "newdata")
+  }
+  x <- read_inputs(recipe$spec, table, "newdata")
+  list(table = table, x = x, rows = nrow(table), offset = offset)
+}
+
+# A list with an entry for each candidate asked for: a linear learner's linear predictor, or any
+# other's expected outcome or class probabilities.
+predict_scores <- function(fit, x, rows, offset, ...) {
+  learner <- learner_of(fit$recipe)
+  spec <- fit$recipe$spec
+  if (rows == 0L) {
+    return(list(empty_scores(fit)))
+  }
+  prepared <- prepare_values(spec, fit$blueprint, x, rows)
+  if (!isTRUE(learner$linear)) {
+    return(list(predict_nonlinear(fit, prepared, ...)))
+  }
+  design <- encode(spec, fit$blueprint, prepared$values, rows)
+  lapply(learner$coefficients(fit, ...), linear_predictor, design, offset)
+}
+
+empty_scores <- function(fit) {
+  is_link <- fit$recipe$family == "binomial" && isTRUE(learner_of(fit$recipe)$linear)
+  if (is.null(fit$levels) || is_link) numeric() else matrix(0, 0L, length(fit$levels))
+}
+
+# `coefficients` has the intercept's row first, and a column per class if the model is multinomial.
+linear_predictor <- function(coefficients, design, offset = NULL) {
+  coefficients[is.na(coefficients)] <- 0
+  slopes <- coefficients[-1L, , drop = FALSE]
+  link <- if (is_sparse(design$x)) {
+    unname(as.matrix(design$x %*% Matrix::drop0(slopes)))
+  } else {
+    from_core(multiply_columns(design$x, design$rows, slopes))
+  }
+  link <- link + rep(unname(coefficients[1L, ]), each = design$rows) + (offset %||% 0)
+  if (anyNA(link)) link[is.na(link)] <- NA
+  if (ncol(link) == 1L) link[, 1L] else link
+}
+
+predict_nonlinear <- function(fit, prepared, ...) {
+  learner <- learner_of(fit$recipe)
+  spec <- fit$recipe$spec
+  lacking <- FALSE
+  if (length(prepared$gaps) > 0L) {
+    needed <- intersect(prepared$gaps, unlist(spec$terms[learner$selected(fit, ...)]))
+    lacking <- incomplete_rows(prepared$values, needed, prepared$rows)
+    prepared$values <- fill_placeholders(prepared$values, prepared$gaps)
+  }
+  run <- function(values, rows) learner$predict(fit, encode(spec, fit$blueprint, values, rows), ...)
+  if (length(prepared$unseen) == 0L) {
+    scores <- run(prepared$values, prepared$rows)
+  } else {
+    mixed <- mix_unseen_levels(prepared, fit$blueprint$factors)
+    scores <- unname(rowsum(run(mixed$values, length(mixed$source)) * mixed$share, mixed$source))
+    if (is.null(fit$levels)) scores <- scores[, 1L]
+  }
+  scores[lacking] <- NA
+  scores
+}
+
+# The core takes no NA. These values reach only rows that get NA, or columns that go unused.
+fill_placeholders <- function(values, gaps) {
+  fill <- function(value) replace(value, is.na(value), 1L)
+  if (is.matrix(values)) fill(values) else replace(values, gaps, lapply(values[gaps], fill))
+}
+
+# Scores as the expected outcome, or as a matrix of class probabilities.
+as_response <- function(scores, fit) {
+  if (isTRUE(learner_of(fit$recipe)$linear)) scores <- inverse_link(scores, fit$recipe$family)
+  if (!is.null(fit$levels)) dimnames(scores) <- list(NULL, fit$levels)
+  scores
+}
+
+shape_prediction <- function(scores, fit, type) {
+  if (type == "link") {
+    if (is.matrix(scores)) colnames(scores) <- fit$levels
+    return(scores)
+  }
+  shape_response(as_response(scores, fit), fit, type)
+}
+
+shape_response <- function(response, fit, type) {
+  if (type == "class") {
+    classes <- new_factor(max.col(response, "first"), fit$levels)
+    if (fit$ordered) class(classes) <- c("ordered", "factor")
+    return(classes)
+  }
+  if (type == "response" && fit$recipe$family == "binomial") unname(response[, 2L]) else response
+}
+
+# The chosen candidate's expected outcomes or probabilities on the rows of a dataset.
+predict_dataset <- function(fit, dataset) {
+  as_response(predict_scores(fit, dataset$x, length(dataset$y), dataset$offset)[[1L]], fit)
+}

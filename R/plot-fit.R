@@ -1,0 +1,41 @@
+#' Plot a fit or a result
+#'
+#' `autoplot()` returns a ggplot. `plot()` draws it and returns it invisibly.
+#'
+#' @section Types:
+#' The first type listed is the default.
+#' * Penalised fits: `"tuning"` (training and validation error against lambda) and `"path"`.
+#'
+#' @param object,x A honestfit fit, or a result such as that of [assess()].
+#' @param type A string: which plot to make.
+#' @param ... Settings of that plot.
+#' @return A ggplot.
+#' @examples
+#' set.seed(1)
+#' fit <- fit_lasso(mpg ~ ., mtcars)
+#' plot(fit)
+#' plot(fit, type = "path")
+#' @export
+autoplot.honestfit_fit <- function(object, type = NULL, ...) {
+  check_fit(object)
+  draw_type(learner_of(object$recipe)$plots(object), object, type, ...)
+}
+
+# `plots` is a named list of `function(object, settings)`, the default first.
+draw_type <- function(plots, object, type, ...) {
+  draw <- plots[[check_choice(type %||% names(plots)[1L], names(plots), "type")]]
+  check_dots(...length(), ...names(), names(formals(draw))[-1L], fn = function(type) NULL)
+  draw(object, ...)
+}
+
+#' @rdname autoplot.honestfit_fit
+#' @export
+plot.honestfit_fit <- function(x, type = NULL, ...) {
+  picture <- autoplot(x, type = type, ...)
+  print(picture)
+  invisible(picture)
+}
+
+#' @rdname autoplot.honestfit_fit
+#' @export
+plot.honestfit_result <- plot.honestfit_fit

@@ -1,0 +1,75 @@
+# The area under the ROC curve. Pooled over folds it would compare the scores of different models,
+# so it is computed within each fold and weighted by the fold's pairs of rows of different classes.
+
+score_auc <- function(scored, estimates) {
+  candidates <- seq_len(ncol(estimates))
+  classes <- as.integer(scored$y)
+  area_of <- function(j, rows) {
+    hand_till(classes[rows], matrix(estimates[rows, j, ], length(rows)), scored$weights[rows])
+  }
+  if (scored$folds <= 1) {
+    return(score_test_auc(lapply(candidates, area_of, seq_along(classes)), scored))
+  }
+  parts <- split.default(seq_along(classes), scored$unit)
+  pairs <- vapply(parts, function(rows) {
+    totals <- sum_by(scored$weights[rows], classes[rows], nlevels(scored$y))
+    if (sum(totals > 0) < 2L) 0 else (sum(totals)^2 - sum(totals^2)) / 2
+  }, 0)
+  if (!any(pairs > 0)) {
+    fail(c(
+      "AUC is computed within folds, and no fold holds two classes.",
+      i = "Use larger folds (not leave-one-out), or another {.arg metric}."
+    ))
+  }
+  parts <- parts[pairs > 0]
+  pairs <- pairs[pairs > 0]
+  by_fold <- outer(seq_along(parts), candidates, Vectorize(function(i, j) area_of(j, parts[[i]])$area))
+  new_scores(colSums(by_fold * pairs) / sum(pairs), by_fold, pairs, scored$folds)
+}
+
+# On one test set the error is DeLong's: each unit scores the area plus its influence on it.
+score_test_auc <- function(areas, scored) {
+  estimate <- vapply(areas, `[[`, 0, "area")
+  units <- max(scored$unit)
+  by_unit <- vapply(areas, function(one) {
+    one$area + sum_by(one$influence, scored$unit, units) * sqrt(units * (units - 1))
+  }, numeric(units))
+  new_scores(estimate, matrix(by_unit, units), rep(1, units), 0)
+}
+
+# The mean, over ordered pairs of the classes present, of the chance that a row of the first has a
+# higher probability of the first than a row of the second (Hand and Till, 2001).
+hand_till <- function(classes, probabilities, weights) {
+  members <- split.default(seq_along(classes), classes)
+  influence <- numeric(length(classes))
+  if (length(members) < 2L) {
+    return(list(area = NA_real_, influence = influence))
+  }
+  pairs <- which(diag(length(members)) == 0, arr.ind = TRUE)
+  if (ncol(probabilities) == 2L) pairs <- pairs[1L, , drop = FALSE]
+  area <- 0
+  for (i in seq_len(nrow(pairs))) {
+    first <- members[[pairs[i, 1L]]]
+    second <- members[[pairs[i, 2L]]]
+    score <- probabilities[, classes[first[1L]]]
+    above <- share_below(score[first], score[second], weights[second])
+    below <- 1 - share_below(score[second], score[first], weights[first])
+    one <- stats::weighted.mean(above, weights[first])
+    area <- area + one
+    influence[first] <- influence[first] + mean_influence(above - one, weights[first])
+    influence[second] <- influence[second] + mean_influence(below - one, weights[second])
+  }
+  list(area = area / nrow(pairs), influence = influence / nrow(pairs))
+}
+
+# For each of `at`, the weighted share of `values` below it, with ties counting half.
+share_below <- function(at, values, weights) {
+  order <- order(values, method = "radix")
+  values <- values[order]
+  total <- c(0, cumsum(weights[order])) / sum(weights)
+  (total[findInterval(at, values) + 1L] + total[findInterval(at, values, left.open = TRUE) + 1L]) / 2
+}
+
+mean_influence <- function(deviations, weights) {
+  deviations * weights / sum(weights) * sqrt(length(weights) / max(length(weights) - 1, 1))
+}

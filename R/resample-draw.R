@@ -1,0 +1,103 @@
+# Applying a plan to rows. Folds are a list of held-out row numbers with the attribute `repeats`;
+# each resample trains on all the other rows. These functions use R's generator.
+
+# `dataset` needs `y`, and may have `groups`, `strata` and `fold_ids`.
+draw_folds <- function(plan, dataset) {
+  units <- row_units(dataset)
+  count <- max(units)
+  if (count < 2L) {
+    fail("Resampling needs at least two {if (is.null(dataset$groups)) 'rows' else 'groups'}.")
+  }
+  ids <- dataset$fold_ids
+  if (is.null(ids) || !all(apply(ids, 2L, function(id) any(id != id[1L])))) {
+    strata <- unit_strata(dataset, plan, units)
+    ids <- switch(plan$kind,
+      loo = units,
+      holdout = deal_parts(strata, c(1 - plan$prop, plan$prop))[units] - 1L,
+      folds = vapply(seq_len(plan$repeats), function(i) deal_folds(strata, plan$k)[units], units)
+    )
+    dim(ids) <- c(length(units), length(ids) / length(units))
+  } else if (count < length(units)) {
+    check_groups_whole(ids, units)
+  }
+  folds <- unlist(lapply(seq_len(ncol(ids)), function(r) rows_by_id(ids[, r])), recursive = FALSE)
+  attr(folds, "repeats") <- ncol(ids)
+  folds
+}
+
+# The units that are held out whole, numbered from 1: groups, or else rows.
+row_units <- function(dataset) {
+  groups <- dataset$groups
+  if (is.null(groups)) seq_along(dataset$y) else match(groups, unique(groups))
+}
+
+rows_by_id <- function(ids) {
+  rows <- split.default(seq_along(ids), new_factor(ids + 1L, as.character(0:max(ids))))[-1L]
+  unname(rows[lengths(rows) > 0L])
+}
+
+check_groups_whole <- function(ids, units) {
+  if (any(ids != ids[match(units, units), , drop = FALSE])) {
+    fail(c(
+      "{.arg folds} puts rows of one group in different folds.",
+      i = "Give a count of folds, and whole groups will be held out."
+    ))
+  }
+}
+
+# A stratum for each unit. A group takes that of its rarest row, so that rare classes spread out.
+unit_strata <- function(dataset, plan, units) {
+  strata <- dataset$strata %||% if (is.factor(dataset$y) && !isTRUE(plan$unstratified)) dataset$y
+  if (is.null(strata)) {
+    return(integer(max(units)))
+  }
+  if (!is.factor(strata) && is.numeric(unclass(strata)) && length(unique(strata)) > 10L) {
+    strata <- as.double(strata)
+    strata <- findInterval(strata, stats::quantile(strata, 1:3 / 4, na.rm = TRUE), left.open = TRUE)
+  }
+  strata <- match(unclass(strata), unique(as.vector(unclass(strata))))
+  commonest_first <- order(tabulate(strata)[strata], decreasing = TRUE)
+  replace(integer(max(units)), units[commonest_first], strata[commonest_first])
+}
+
+shuffle_within <- function(strata) {
+  shuffled <- sample.int(length(strata))
+  if (all(strata == strata[1L])) shuffled else shuffled[order(strata[shuffled], method = "radix")]
+}
+
+deal_folds <- function(strata, k) {
+  replace(strata, shuffle_within(strata), rep_len(seq_len(k), length(strata)))
+}
+
+# Parts of the given proportions, none empty, each spread evenly over the strata.
+deal_parts <- function(strata, props) {
+  count <- length(strata)
+  sizes <- diff(c(0, round(cumsum(props) * count)))
+  while (any(sizes == 0)) {
+    sizes[c(which.max(sizes), which.min(sizes))] <- c(max(sizes) - 1, 1)
+  }
+  parts <- rep(seq_along(sizes), sizes)
+  places <- (sequence(sizes) - stats::runif(length(sizes))[parts]) / sizes[parts]
+  replace(strata, shuffle_within(strata), parts[order(places)])
+}
+
+# What was done to these folds, in words.
+describe_folds <- function(folds, rows) {
+  repeats <- attr(folds, "repeats")
+  describe_plan(if (length(folds) == 1L) {
+    list(kind = "holdout", prop = length(folds[[1L]]) / rows)
+  } else if (all(lengths(folds) == 1L)) {
+    list(kind = "loo")
+  } else {
+    list(kind = "folds", k = length(folds) %/% repeats, repeats = repeats)
+  })
+}
+
+# A count that the user chose must fit the rows. The default of ten shrinks to fit them.
+check_fold_count <- function(plan, dataset) {
+  count <- max(row_units(dataset))
+  if (identical(plan$kind, "folds") && is.null(dataset$fold_ids) && plan$k > max(count, 10L)) {
+    units <- if (is.null(dataset$groups)) "rows" else "groups"
+    fail("{.arg folds} asks for {plan$k} folds, but there are only {count} {units}.")
+  }
+}

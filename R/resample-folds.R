@@ -1,0 +1,140 @@
+#' Resampling plans
+#'
+#' A plan says how to hold rows out. It is applied to whichever rows it meets, so a rerun on
+#' other rows draws the same kind of plan afresh. Give one as the `folds` argument of a learner,
+#' [cross_validate()] or [compare_fits()].
+#'
+#' `folds` also takes a count, `"loo"` for leave-one-out, a vector with a fold id for each row, a
+#' V-fold or validation `rset` from rsample, or `NULL` for no resampling. Rows that share a value
+#' of `groups` are always held out together. The default of ten folds becomes leave-one-out on
+#' fewer than ten rows.
+#'
+#' @param k A whole number: the count of folds.
+#' @param repeats A whole number: how many times the rows are divided.
+#' @param strata A bare column name or a vector, whose mix is kept the same in every fold.
+#'   Numbers are cut at their quartiles. `NULL` stratifies by the outcome's classes, if it has
+#'   any, and `FALSE` does not stratify.
+#' @param prop A number between 0 and 1: the share of the rows that is held out.
+#' @return A plan, of class `honestfit_plan`.
+#' @examples
+#' set.seed(1)
+#' fit_lasso(mpg ~ ., mtcars, folds = cv_folds(5, repeats = 3))
+#' fit_lasso(mpg ~ ., mtcars, folds = cv_holdout(0.25))
+#' @export
+cv_folds <- function(k = 10, repeats = 1, strata = NULL) {
+  new_plan(
+    "folds",
+    k = check_number(k, 2, whole = TRUE), repeats = check_number(repeats, 1, 1000, whole = TRUE),
+    strata = capture_strata(rlang::enquo(strata))
+  )
+}
+
+#' @rdname cv_folds
+#' @export
+cv_holdout <- function(prop = 0.25, strata = NULL) {
+  prop <- check_number(prop, 0, 1, open = TRUE)
+  new_plan("holdout", prop = prop, strata = capture_strata(rlang::enquo(strata)))
+}
+
+new_plan <- function(kind, ...) {
+  plan <- list(kind = kind, ...)
+  class(plan) <- "honestfit_plan"
+  plan
+}
+
+# The data is not known yet, so the expression is kept beside its value, if it has one.
+capture_strata <- function(quosure) {
+  if (!rlang::quo_is_null(quosure)) {
+    expr <- rlang::quo_get_expr(quosure)
+    value <- tryCatch(rlang::eval_tidy(quosure), error = function(error) NULL)
+    list(expr = expr, value = if (is.atomic(value)) value)
+  }
+}
+
+#' @export
+print.honestfit_plan <- function(x, ...) {
+  cat("Resampling plan: ", describe_plan(x), "\n", sep = "")
+  invisible(x)
+}
+
+describe_plan <- function(plan) {
+  switch(plan$kind,
+    loo = "leave-one-out cross-validation",
+    holdout = sprintf("a validation set of %.0f%% of the rows", 100 * plan$prop),
+    folds = paste0(
+      plan$k, "-fold cross-validation", if (plan$repeats > 1L) sprintf(", %d times", plan$repeats)
+    )
+  )
+}
+
+# Splits any form of `folds` into a plan with no data in it, `fold_ids` and a `strata` role.
+read_folds <- function(folds, columns) {
+  if (is.null(folds)) {
+    return(list())
+  }
+  if (inherits(folds, "honestfit_plan")) {
+    return(read_plan(folds, columns))
+  }
+  if (inherits(folds, "rset")) {
+    return(read_fold_ids(rset_ids(folds)))
+  }
+  if (identical(folds, "loo")) {
+    return(list(plan = new_plan("loo")))
+  }
+  if (!is.atomic(folds) || (length(folds) == 1L && !is.numeric(folds))) {
+    fail_argument(folds, "folds", "a count, \"loo\", fold ids, a plan such as cv_folds(), or NULL")
+  }
+  if (length(folds) <= 1L) {
+    return(list(plan = new_plan("folds", k = check_number(folds, 2, whole = TRUE), repeats = 1L)))
+  }
+  if (anyNA(folds)) fail("{.arg folds} has a missing fold id.")
+  if (all(folds == folds[1L])) fail("{.arg folds} must have at least two different fold ids.")
+  read_fold_ids(matrix(match(folds, sort(unique(folds), method = "radix"))))
+}
+
+read_plan <- function(plan, columns) {
+  strata <- plan$strata
+  plan$strata <- NULL
+  if (isFALSE(strata$value)) plan$unstratified <- TRUE
+  if (is.null(strata) || rlang::is_bool(strata$value)) {
+    return(list(plan = plan))
+  }
+  use_expr <- is.null(strata$value) || any(value_names(strata$expr) %in% columns)
+  quosure <- rlang::new_quosure(if (use_expr) strata$expr else strata$value, baseenv())
+  list(plan = plan, strata = read_role(quosure, columns, "strata"))
+}
+
+# Ids are a matrix with a column per repeat, and 0 for a row that is never held out. The plan
+# beside them serves rows that have no ids.
+read_fold_ids <- function(ids) {
+  plan <- if (max(ids) == 1L) {
+    new_plan("holdout", prop = mean(ids))
+  } else {
+    new_plan("folds", k = max(ids), repeats = ncol(ids))
+  }
+  list(plan = plan, fold_ids = ids)
+}
+
+rset_ids <- function(rset) {
+  rows <- nrow(rset$splits[[1L]]$data)
+  repeats <- if (is.null(rset[["id2"]])) rep(1L, nrow(rset)) else match(rset$id, unique(rset$id))
+  ids <- matrix(0L, rows, max(repeats))
+  for (i in seq_along(repeats)) {
+    training <- rset$splits[[i]]$in_id
+    held_out <- setdiff(seq_len(rows), training)
+    stated <- rset$splits[[i]]$out_id
+    if (anyDuplicated(training) || any(ids[held_out, repeats[i]] > 0L) ||
+      !(anyNA(stated) || setequal(stated, held_out))) {
+      fail("{.arg folds} must be a V-fold or validation {.cls rset}, not {.cls {class(rset)[1L]}}.")
+    }
+    ids[held_out, repeats[i]] <- sum(repeats[seq_len(i)] == repeats[i])
+  }
+  ids
+}
+
+check_fold_ids <- function(ids, rows) {
+  if (!is.null(ids) && nrow(ids) != rows) {
+    fail("{.arg folds} covers {nrow(ids)} rows, but the data has {rows}.")
+  }
+  ids
+}

@@ -1,0 +1,97 @@
+#' Fits as tidy data frames
+#'
+#' @param x A honestfit fit.
+#' @param newdata A data frame or a matrix. By default, the training data.
+#' @param ... For `tidy()` of a linear fit, a candidate as in [coef.honestfit_fit()].
+#' @return
+#' * `tidy()`: a row for each non-zero coefficient (`term`, `estimate`, and `class` if the model
+#'   is multinomial), with tests for [fit_linear()] only. Trees and forests give importances.
+#' * `glance()`: one row with the chosen settings, the `metric`, its `train` and tuning
+#'   (`estimate`, `std.error`) values, and `nobs`.
+#' * `augment()`: the data with `.fitted`, a `.prob_` column for each class, and `.resid` where the
+#'   outcome is known.
+#' @examples
+#' set.seed(1)
+#' fit <- fit_lasso(mpg ~ ., mtcars)
+#' tidy(fit)
+#' glance(fit)
+#' head(augment(fit))
+#' @export
+tidy.honestfit_fit <- function(x, ...) {
+  check_fit(x)
+  learner <- learner_of(x$recipe)
+  check_dots(...length(), ...names(), learner$selectors)
+  if (!isTRUE(learner$linear)) {
+    return(learner$summarise(x)$table)
+  }
+  candidates <- learner$coefficients(x, ...)
+  tables <- lapply(candidates, coefficient_table, x)
+  if (length(tables) == 1L) {
+    return(tables[[1L]])
+  }
+  candidate <- rep(names(candidates), vapply(tables, nrow, 0L))
+  cbind(candidate = candidate, do.call(rbind, unname(tables)))
+}
+
+coefficient_table <- function(coefficients, fit) {
+  shown <- which(coefficients != 0 | row(coefficients) == 1L, arr.ind = TRUE)
+  new_frame(c(
+    if (ncol(coefficients) > 1L) list(class = fit$levels[shown[, 2L]]),
+    list(term = c("(Intercept)", fit$blueprint$names)[shown[, 1L]], estimate = coefficients[shown])
+  ))
+}
+
+#' @rdname tidy.honestfit_fit
+#' @export
+glance.honestfit_fit <- function(x, ...) {
+  check_fit(x)
+  check_dots(...length(), ...names())
+  row <- as.list(x$tuning[match(TRUE, x$tuning$chosen), setdiff(names(x$tuning), "chosen")])
+  own <- learner_of(x$recipe)$glance
+  new_frame(c(row, list(metric = metric_label(x$recipe$metric)), if (!is.null(own)) own(x), nobs = x$nobs))
+}
+
+#' @rdname tidy.honestfit_fit
+#' @export
+augment.honestfit_fit <- function(x, newdata = NULL, ...) {
+  check_fit(x)
+  check_dots(...length(), ...names())
+  spec <- x$recipe$spec
+  if (is.null(newdata)) {
+    response <- pad_rows(fitted_response(x), x)
+    table <- x$data$table
+    y <- pad_rows(x$data$y, x)
+  } else {
+    new <- read_new_rows(x, newdata)
+    response <- as_response(predict_scores(x, new$x, new$rows, new$offset)[[1L]], x)
+    table <- new$table
+    y <- if (all(value_names(spec$outcome) %in% table_names(table))) read_new_outcome(x, table)
+  }
+  added <- prediction_columns(response, x)
+  if (!is.null(y) && x$recipe$family != "multinomial") {
+    added$.resid <- compute_residuals(list(y = y, family = x$recipe$family), response, "response")
+  }
+  frame <- as_frame(table)
+  frame[names(added)] <- added
+  frame
+}
+
+# `fit` needs `levels` and `ordered` only.
+prediction_columns <- function(response, fit) {
+  if (is.null(fit$levels)) {
+    return(list(.fitted = response))
+  }
+  probabilities <- lapply(seq_along(fit$levels), function(j) unname(response[, j]))
+  names(probabilities) <- paste0(".prob_", fit$levels)
+  c(list(.fitted = shape_response(response, fit, "class")), probabilities)
+}
+
+read_new_outcome <- function(fit, table, y = NULL) {
+  spec <- fit$recipe$spec
+  name <- outcome_name(spec)
+  if (is.null(y) && "y" %in% fit$recipe$given && !name %in% table_names(table)) {
+    fail("The model was fitted on {.arg x} and {.arg y}, so give the new outcomes as {.arg y}.")
+  }
+  y <- y %||% evaluate_on(spec$outcome, table, spec$scope, "newdata")
+  align_outcome(read_outcome(y, name, nrow(table)), fit$levels, name)
+}

@@ -1,0 +1,75 @@
+#include "bridge.h"
+
+#include <chrono>
+
+#include "core/linalg/simd.h"
+#include "core/parallel/random.h"
+
+namespace honestfit::bridge {
+
+Columns as_columns(const Rcpp::List& blocks, Index rows) {
+  Columns columns{rows, {}};
+  for (R_xlen_t b = 0; b < blocks.size(); ++b) {
+    SEXP block = VECTOR_ELT(blocks, b);
+    const Index count = Rf_isMatrix(block) ? Rf_ncols(block) : 1;
+    if (TYPEOF(block) != REALSXP || Rf_xlength(block) != rows * count) {
+      throw Error("A column of the design has the wrong type or length.");
+    }
+    for (Index j = 0; j < count; ++j) columns.data.push_back(REAL_RO(block) + j * rows);
+  }
+  return columns;
+}
+
+SparseColumns as_sparse(const Rcpp::S4& matrix) {
+  const Rcpp::IntegerVector shape = matrix.slot("Dim");
+  return {shape[0], shape[1], INTEGER_RO(matrix.slot("p")), INTEGER_RO(matrix.slot("i")),
+          REAL_RO(matrix.slot("x"))};
+}
+
+Indices as_indices(const Rcpp::IntegerVector& positions) {
+  Indices indices(positions.begin(), positions.end());
+  for (int& index : indices) --index;
+  return indices;
+}
+
+Folds as_folds(const Rcpp::List& held_out) {
+  Folds folds;
+  for (const Rcpp::IntegerVector rows : held_out) folds.push_back(as_indices(rows));
+  return folds;
+}
+
+Family as_family(const std::string& name) {
+  if (name == "gaussian") return Family::gaussian;
+  if (name == "binomial") return Family::binomial;
+  if (name == "multinomial") return Family::multinomial;
+  if (name == "poisson") return Family::poisson;
+  throw Error("Unknown family.");
+}
+
+Executor make_executor(int threads) {
+  const auto start = std::chrono::steady_clock::now();
+  return Executor(threads, [start](double done) {
+    Rcpp::checkUserInterrupt();
+    if (std::chrono::steady_clock::now() - start < std::chrono::seconds(1)) return;
+    const Rcpp::Function report("report_core_progress",
+                                Rcpp::Environment::namespace_env("honestfit"));
+    report(done);
+  });
+}
+
+}  // namespace honestfit::bridge
+
+// The seed of task `index`: a whole number below 2^53.
+// [[Rcpp::export(rng = false)]]
+double derive_seed(double seed, int index) {
+  honestfit::RandomStream stream(honestfit::bridge::as_seed(seed), index);
+  return static_cast<double>(stream.next() >> 11U);
+}
+
+// Caps the kernels' vector width and returns the width that was in use.
+// [[Rcpp::export(rng = false)]]
+int limit_vector_width(int bytes) {
+  const int previous = honestfit::simd::width();
+  honestfit::simd::limit_width(bytes);
+  return previous;
+}

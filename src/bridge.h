@@ -1,0 +1,32 @@
+// Views of R's memory as the core's types. Nothing here copies a matrix.
+#pragma once
+
+#include <Rcpp.h>
+
+#include <cstdint>
+
+#include "core/parallel/executor.h"
+#include "core/types.h"
+
+namespace honestfit::bridge {
+
+/// `blocks` is a list of double vectors and matrices with `rows` rows each: a design's `x`.
+Columns as_columns(const Rcpp::List& blocks, Index rows);
+
+SparseColumns as_sparse(const Rcpp::S4& matrix);
+
+/// Positions counted from 1, as positions counted from 0.
+Indices as_indices(const Rcpp::IntegerVector& positions);
+
+/// `held_out` is a list of row numbers counted from 1.
+Folds as_folds(const Rcpp::List& held_out);
+
+Family as_family(const std::string& name);
+
+/// A seed is a whole number below 2^53, held in a double.
+inline std::uint64_t as_seed(double seed) { return static_cast<std::uint64_t>(seed); }
+
+/// An executor that answers Ctrl-C and reports the progress of long work to R.
+Executor make_executor(int threads);
+
+}  // namespace honestfit::bridge

@@ -1,0 +1,29 @@
+// The two matrix products that the solvers spend their time in. A matrix argument is one pointer
+// per column, so a subset of columns costs nothing; a vector is a matrix of one column.
+#pragma once
+
+#include "core/types.h"
+
+namespace honestfit {
+
+/// out[i + j * out_stride] += dot(a[i], b[j]) over `rows` entries: out += A'B.
+template <class T>
+void add_cross(Index rows, const T* const* a, Index a_count, const T* const* b, Index b_count,
+               T* out, Index out_stride);
+
+/// out[, j] += sum over k of a[k] * b[k + j * b_stride], over `rows` entries: out += AB.
+void add_product(Index rows, const double* const* a, Index a_count, const double* b,
+                 Index b_stride, Index b_count, double* out, Index out_stride);
+
+double dot(Index count, const double* a, const double* b);
+
+/// y += scale * x.
+void add_scaled(Index count, double scale, const double* x, double* y);
+
+inline double dot(const Vector& a, const Vector& b) { return dot(length(a), a.data(), b.data()); }
+
+inline void add_scaled(double scale, const Vector& x, Vector& y) {
+  add_scaled(length(x), scale, x.data(), y.data());
+}
+
+}  // namespace honestfit

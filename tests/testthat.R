@@ -1,0 +1,4 @@
+library(testthat)
+library(honestfit)
+
+test_check("honestfit")
