@@ -6,7 +6,7 @@
 \alias{plot.honestfit_result}
 \title{Plot a fit or a result}
 \usage{
-autoplot.honestfit_fit(object, type = NULL, ...)
+\method{autoplot}{honestfit_fit}(object, type = NULL, ...)
 
 \method{plot}{honestfit_fit}(x, type = NULL, ...)
 

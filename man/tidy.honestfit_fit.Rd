@@ -6,11 +6,11 @@
 \alias{augment.honestfit_fit}
 \title{Fits as tidy data frames}
 \usage{
-tidy.honestfit_fit(x, ...)
+\method{tidy}{honestfit_fit}(x, ...)
 
-glance.honestfit_fit(x, ...)
+\method{glance}{honestfit_fit}(x, ...)
 
-augment.honestfit_fit(x, newdata = NULL, ...)
+\method{augment}{honestfit_fit}(x, newdata = NULL, ...)
 }
 \arguments{
 \item{x}{A honestfit fit.}

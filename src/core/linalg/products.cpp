@@ -2,46 +2,16 @@
 
 #include <algorithm>
 
-#include "core/linalg/simd.h"
+#include "core/linalg/tiles.h"
 
 namespace honestfit {
 namespace {
 
+using simd::cross_tile;
 using simd::kLanes;
 using simd::Pack;
-
-// A tile of M by N dot products whose running sums stay in registers.
-template <class T, int Bytes, int M, int N>
-HONESTFIT_INLINE void cross_tile(Index first, Index last, const T* const* a, const T* const* b,
-                                 T* out, Index out_stride) {
-  constexpr int lanes = kLanes<T, Bytes>;
-  Pack<T, Bytes> sums[M][N];
-  HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) sums[i][j] = Pack<T, Bytes>{};
-  }
-  Index row = first;
-  for (; row + lanes <= last; row += lanes) {
-    Pack<T, Bytes> right[N];
-    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) simd::load(right[j], b[j] + row);
-    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-      Pack<T, Bytes> left;
-      simd::load(left, a[i] + row);
-      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) sums[i][j] += left * right[j];
-    }
-  }
-  T totals[M][N];
-  HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) totals[i][j] = simd::sum<T, Bytes>(sums[i][j]);
-  }
-  for (; row < last; ++row) {
-    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) totals[i][j] += a[i][row] * b[j][row];
-    }
-  }
-  HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
-    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) out[i + j * out_stride] += totals[i][j];
-  }
-}
+using simd::product_strip;
+using simd::ProductBlock;
 
 // M columns of A against every column of B, N at a time and then fewer.
 template <class T, int Bytes, int M, int N>
@@ -87,48 +57,6 @@ struct Cross {
     }
   }
 };
-
-struct ProductBlock {
-  const double* const* a;
-  Index a_count;
-  const double* b;
-  Index b_stride;
-  double* out;
-  Index out_stride;
-};
-
-// Rows `row` on of N output columns, M packs at a time and then in ever smaller pieces.
-template <int Bytes, int M, int N>
-HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock& block) {
-  constexpr Index lanes = kLanes<double, Bytes>;
-  using V = std::conditional_t<lanes == 1, double, Pack<double, std::max(Bytes, 16)>>;
-  for (; row + M * lanes <= rows; row += M * lanes) {
-    V sums[M][N];
-    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
-      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-        simd::load(sums[i][j], block.out + j * block.out_stride + row + i * lanes);
-      }
-    }
-    for (Index k = 0; k < block.a_count; ++k) {
-      V left[M];
-      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) simd::load(left[i], block.a[k] + row + i * lanes);
-      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
-        const double right = block.b[k + j * block.b_stride];
-        HONESTFIT_UNROLL for (int i = 0; i < M; ++i) sums[i][j] += left[i] * right;
-      }
-    }
-    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
-      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
-        simd::store(block.out + j * block.out_stride + row + i * lanes, sums[i][j]);
-      }
-    }
-  }
-  if constexpr (M > 1) {
-    product_strip<Bytes, 1, N>(row, rows, block);
-  } else if constexpr (lanes > 1) {
-    product_strip<Bytes / 2, 1, N>(row, rows, block);
-  }
-}
 
 struct Product {
   template <int Bytes>
@@ -190,7 +118,87 @@ struct AddScaled {
   }
 };
 
+template <class T>
+struct WeightedSums {
+  template <int Bytes>
+  HONESTFIT_INLINE static Sums run(Index count, const T* weights, const T* x) {
+    constexpr Index lanes = kLanes<T, Bytes>;
+    Pack<T, Bytes> first = {};
+    Pack<T, Bytes> second = {};
+    Index i = 0;
+    for (; i + lanes <= count; i += lanes) {
+      Pack<T, Bytes> weight;
+      Pack<T, Bytes> value;
+      simd::load(weight, weights + i);
+      simd::load(value, x + i);
+      first += weight * value;
+      second += weight * value * value;
+    }
+    Sums sums{simd::sum<T, Bytes>(first), simd::sum<T, Bytes>(second)};
+    for (; i < count; ++i) {
+      sums.first += weights[i] * x[i];
+      sums.second += weights[i] * x[i] * x[i];
+    }
+    return sums;
+  }
+};
+
+template <class T>
+struct Standardize {
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(Index count, const double* x, double center, double factor,
+                                   T* out) {
+    constexpr Index lanes = kLanes<double, Bytes>;
+    using Narrow = Pack<T, lanes * sizeof(T)>;
+    Index i = 0;
+    for (; i + lanes <= count; i += lanes) {
+      Pack<double, Bytes> value;
+      simd::load(value, x + i);
+      const Narrow result = __builtin_convertvector((value - center) * factor, Narrow);
+      simd::store(out + i, result);
+    }
+    for (; i < count; ++i) out[i] = static_cast<T>((x[i] - center) * factor);
+  }
+};
+
+struct Multiply {
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(Index count, const double* a, const double* b, double* out) {
+    constexpr Index lanes = kLanes<double, Bytes>;
+    Index i = 0;
+    for (; i + lanes <= count; i += lanes) {
+      Pack<double, Bytes> left;
+      Pack<double, Bytes> right;
+      simd::load(left, a + i);
+      simd::load(right, b + i);
+      left *= right;
+      simd::store(out + i, left);
+    }
+    for (; i < count; ++i) out[i] = a[i] * b[i];
+  }
+};
+
 }  // namespace
+
+template <class T>
+Sums weighted_sums(Index count, const T* weights, const T* x) {
+  return simd::dispatch<WeightedSums<T>>(count, weights, x);
+}
+
+template Sums weighted_sums(Index, const double*, const double*);
+template Sums weighted_sums(Index, const float*, const float*);
+
+template <class T>
+void standardize(Index count, const double* x, double center, double factor, T* out) {
+  simd::dispatch<Standardize<T>>(count, x, center, factor, out);
+}
+
+template void standardize(Index, const double*, double, double, double*);
+template void standardize(Index, const double*, double, double, float*);
+
+void multiply(Index count, const double* a, const double* b, double* out) {
+  simd::dispatch<Multiply>(count, a, b, out);
+}
 
 template <class T>
 void add_cross(Index rows, const T* const* a, Index a_count, const T* const* b, Index b_count,

@@ -1,4 +1,4 @@
-// The two matrix products that the solvers spend their time in. A matrix argument is one pointer
+// The products that the solvers spend their time in. A matrix argument is one pointer
 // per column, so a subset of columns costs nothing; a vector is a matrix of one column.
 #pragma once
 
@@ -19,6 +19,22 @@ double dot(Index count, const double* a, const double* b);
 
 /// y += scale * x.
 void add_scaled(Index count, double scale, const double* x, double* y);
+
+/// out = a * b, entry by entry.
+void multiply(Index count, const double* a, const double* b, double* out);
+
+/// out = (x - center) * factor.
+template <class T>
+void standardize(Index count, const double* x, double center, double factor, T* out);
+
+struct Sums {
+  double first;
+  double second;
+};
+
+/// The sums of weights * x and of weights * x^2.
+template <class T>
+Sums weighted_sums(Index count, const T* weights, const T* x);
 
 inline double dot(const Vector& a, const Vector& b) { return dot(length(a), a.data(), b.data()); }
 

@@ -1,0 +1,88 @@
+// Register tiles, for use inside kernels.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+
+#include "core/linalg/simd.h"
+#include "core/types.h"
+
+namespace honestfit::simd {
+
+// A tile of M by N dot products whose running sums stay in registers.
+template <class T, int Bytes, int M, int N>
+HONESTFIT_INLINE void cross_tile(Index first, Index last, const T* const* a, const T* const* b,
+                                 T* out, Index out_stride) {
+  constexpr int lanes = kLanes<T, Bytes>;
+  Pack<T, Bytes> sums[M][N];
+  HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) sums[i][j] = Pack<T, Bytes>{};
+  }
+  Index row = first;
+  for (; row + lanes <= last; row += lanes) {
+    Pack<T, Bytes> right[N];
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) load(right[j], b[j] + row);
+    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+      Pack<T, Bytes> left;
+      load(left, a[i] + row);
+      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) sums[i][j] += left * right[j];
+    }
+  }
+  T totals[M][N];
+  HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) totals[i][j] = sum<T, Bytes>(sums[i][j]);
+  }
+  for (; row < last; ++row) {
+    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) totals[i][j] += a[i][row] * b[j][row];
+    }
+  }
+  HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
+    HONESTFIT_UNROLL for (int i = 0; i < M; ++i) out[i + j * out_stride] += totals[i][j];
+  }
+}
+
+/// out += AB, with A as pointers to its columns.
+struct ProductBlock {
+  const double* const* a;
+  Index a_count;
+  const double* b;
+  Index b_stride;
+  double* out;
+  Index out_stride;
+};
+
+// Rows `row` on of N output columns, M packs at a time and then in ever smaller pieces.
+template <int Bytes, int M, int N>
+HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock& block) {
+  constexpr Index lanes = kLanes<double, Bytes>;
+  using V = std::conditional_t<lanes == 1, double, Pack<double, std::max(Bytes, 16)>>;
+  for (; row + M * lanes <= rows; row += M * lanes) {
+    V sums[M][N];
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
+      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+        load(sums[i][j], block.out + j * block.out_stride + row + i * lanes);
+      }
+    }
+    for (Index k = 0; k < block.a_count; ++k) {
+      V left[M];
+      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) load(left[i], block.a[k] + row + i * lanes);
+      HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
+        const double right = block.b[k + j * block.b_stride];
+        HONESTFIT_UNROLL for (int i = 0; i < M; ++i) sums[i][j] += left[i] * right;
+      }
+    }
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
+      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+        store(block.out + j * block.out_stride + row + i * lanes, sums[i][j]);
+      }
+    }
+  }
+  if constexpr (M > 1) {
+    product_strip<Bytes, 1, N>(row, rows, block);
+  } else if constexpr (lanes > 1) {
+    product_strip<Bytes / 2, 1, N>(row, rows, block);
+  }
+}
+
+}  // namespace honestfit::simd
