@@ -49,3 +49,11 @@ bind_columns <- function(blocks, rows, which) {
     .Call(`_honestfit_bind_columns`, blocks, rows, which)
 }
 
+solve_regression <- function(blocks, columns, response, intercept, threads) {
+    .Call(`_honestfit_solve_regression`, blocks, columns, response, intercept, threads)
+}
+
+quadratic_forms <- function(blocks, rows, kept, centres, root, threads) {
+    .Call(`_honestfit_quadratic_forms`, blocks, rows, kept, centres, root, threads)
+}
+

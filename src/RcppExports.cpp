@@ -143,6 +143,35 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// solve_regression
+Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector& columns, const Rcpp::List& response, bool intercept, int threads);
+RcppExport SEXP _honestfit_solve_regression(SEXP blocksSEXP, SEXP columnsSEXP, SEXP responseSEXP, SEXP interceptSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type response(responseSEXP);
+    Rcpp::traits::input_parameter< bool >::type intercept(interceptSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(solve_regression(blocks, columns, response, intercept, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// quadratic_forms
+Rcpp::NumericVector quadratic_forms(const Rcpp::List& blocks, int rows, const Rcpp::IntegerVector& kept, const Rcpp::NumericVector& centres, const Rcpp::NumericMatrix& root, int threads);
+RcppExport SEXP _honestfit_quadratic_forms(SEXP blocksSEXP, SEXP rowsSEXP, SEXP keptSEXP, SEXP centresSEXP, SEXP rootSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type kept(keptSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type centres(centresSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(quadratic_forms(blocks, rows, kept, centres, root, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_derive_seed", (DL_FUNC) &_honestfit_derive_seed, 2},
@@ -157,6 +186,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_sum_by", (DL_FUNC) &_honestfit_sum_by, 3},
     {"_honestfit_indicator_columns", (DL_FUNC) &_honestfit_indicator_columns, 3},
     {"_honestfit_bind_columns", (DL_FUNC) &_honestfit_bind_columns, 3},
+    {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
+    {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {NULL, NULL, 0}
 };
 

@@ -1,0 +1,258 @@
+#' Tests, intervals and likelihood of a linear model
+#'
+#' Least squares uses the t distribution. The other families use Wald's normal approximation, as
+#' `summary()` and [stats::confint.default()] do for a `glm`. [stats::AIC()] and [stats::BIC()] work
+#' through `logLik()`.
+#'
+#' @param x,object A fit from [fit_linear()].
+#' @param conf.int `TRUE` or `FALSE`: whether to give intervals.
+#' @param conf.level,level A number between 0 and 1: the coverage of the intervals.
+#' @param exponentiate `TRUE` or `FALSE`: whether to give estimates and intervals as odds ratios or
+#'   rate ratios.
+#' @param parm The names or positions of coefficients. By default, all of them.
+#' @param ... Not used. A misspelt argument is an error.
+#' @return `tidy()`: a data frame of `term`, `estimate`, `std.error`, `statistic`, `p.value`,
+#'   `conf.low` and `conf.high`, with `NA` for aliased columns and `class` first in a multinomial
+#'   model. The others return what they do for an `lm`.
+#' @examples
+#' fit <- fit_linear(mpg ~ wt + hp, mtcars)
+#' tidy(fit)
+#' confint(fit, "wt", level = 0.9)
+#' BIC(fit)
+#' @export
+tidy.honestfit_linear <- function(x, conf.int = TRUE, conf.level = 0.95, # nolint: object_name_linter.
+                                  exponentiate = FALSE, ...) {
+  check_fit(x)
+  check_dots(...length(), ...names())
+  table <- coefficient_tests(x, check_number(conf.level, 0, 1, open = TRUE))
+  scaled <- c("estimate", "conf.low", "conf.high")
+  if (check_flag(exponentiate)) table[scaled] <- lapply(table[scaled], exp)
+  new_frame(if (check_flag(conf.int)) table else table[!names(table) %in% scaled[-1L]])
+}
+
+# The coefficients that the model has, aliased ones included: their `term`, `class`, `estimate`,
+# and the row of the covariance's root that belongs to each.
+linear_parameters <- function(fit) {
+  model <- fit$model
+  columns <- c(if (fit$recipe$spec$intercept) 0L, seq_along(fit$blueprint$names))
+  links <- link_count(fit)
+  link <- rep(seq_len(links), each = length(columns))
+  is_multinomial <- fit$recipe$family == "multinomial"
+  list(
+    class = if (is_multinomial) fit$levels[link + 1L],
+    term = rep(c("(Intercept)", fit$blueprint$names)[columns + 1L], links),
+    estimate = as.vector(model$coefficients[columns + 1L, seq_len(links) + is_multinomial]),
+    row = match(columns, model$kept) + (link - 1L) * model$rank
+  )
+}
+
+parameter_names <- function(parameters) {
+  if (is.null(parameters$class)) parameters$term else paste0(parameters$class, ":", parameters$term)
+}
+
+# A matrix whose `tcrossprod()` is the covariance of the estimates on the original scale.
+covariance_root <- function(fit) {
+  model <- fit$model
+  root <- model$root
+  for (link in seq_len(if (fit$recipe$spec$intercept) link_count(fit) else 0L)) {
+    rows <- (link - 1L) * model$rank + seq_len(model$rank)
+    root[rows[1L], ] <- root[rows[1L], ] - colSums(model$centres * root[rows, , drop = FALSE])
+  }
+  root * sqrt(dispersion(fit))
+}
+
+residual_df <- function(fit) (fit$nobs - fit$model$rank) * link_count(fit)
+
+dispersion <- function(fit) {
+  if (fit$recipe$family != "gaussian") {
+    return(1)
+  }
+  if (residual_df(fit) > 0L) fit$model$deviance / residual_df(fit) else NaN
+}
+
+# The degrees of freedom of a coefficient's t statistic. Infinitely many make it normal.
+test_df <- function(fit) if (fit$recipe$family == "gaussian") max(residual_df(fit), 1L) else Inf
+
+critical_value <- function(fit, level) stats::qt((1 - level) / 2, test_df(fit), lower.tail = FALSE)
+
+coefficient_tests <- function(fit, level) {
+  parameters <- linear_parameters(fit)
+  estimate <- parameters$estimate
+  error <- sqrt(rowSums(covariance_root(fit)^2))[parameters$row]
+  margin <- critical_value(fit, level) * error
+  c(parameters[c(if (!is.null(parameters$class)) "class", "term", "estimate")], list(
+    std.error = error, statistic = estimate / error,
+    p.value = 2 * stats::pt(-abs(estimate / error), test_df(fit)),
+    conf.low = estimate - margin, conf.high = estimate + margin
+  ))
+}
+
+#' @rdname tidy.honestfit_linear
+#' @export
+confint.honestfit_linear <- function(object, parm = NULL, level = 0.95, ...) {
+  check_fit(object)
+  check_dots(...length(), ...names())
+  table <- coefficient_tests(object, check_number(level, 0, 1, open = TRUE))
+  names <- parameter_names(table)
+  ends <- format(100 * c(1 - level, 1 + level) / 2, trim = TRUE, scientific = FALSE, digits = 3L)
+  intervals <- cbind(table$conf.low, table$conf.high)
+  dimnames(intervals) <- list(names, paste(ends, "%"))
+  rows <- match(parm %||% names, if (is.numeric(parm)) seq_along(names) else names)
+  if (anyNA(rows)) fail("{.arg parm} has {.val {parm[is.na(rows)][1L]}}, which is no coefficient.")
+  intervals[rows, , drop = FALSE]
+}
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats vcov
+#' @export
+vcov.honestfit_linear <- function(object, ...) {
+  check_fit(object)
+  parameters <- linear_parameters(object)
+  covariance <- tcrossprod(covariance_root(object))[parameters$row, parameters$row, drop = FALSE]
+  dimnames(covariance) <- rep(list(parameter_names(parameters)), 2L)
+  covariance
+}
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats logLik
+#' @export
+logLik.honestfit_linear <- function(object, ...) {
+  check_fit(object)
+  check_dots(...length(), ...names())
+  new_log_lik(object$model$log_lik, object$model$rank * link_count(object), object)
+}
+
+new_log_lik <- function(value, coefficients, fit) {
+  df <- parameter_count(coefficients, fit$recipe$family)
+  structure(value, df = df, nobs = fit$nobs, class = "logLik")
+}
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats deviance
+#' @export
+deviance.honestfit_linear <- function(object, ...) {
+  check_fit(object)
+  object$model$deviance
+}
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats df.residual
+#' @export
+df.residual.honestfit_linear <- function(object, ...) {
+  check_fit(object)
+  residual_df(object)
+}
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats sigma
+#' @export
+sigma.honestfit_linear <- function(object, ...) {
+  check_fit(object)
+  sqrt(dispersion(object))
+}
+
+# `statistic` and `p.value` test all slopes at once: by F, or else by the likelihood ratio.
+glance_linear <- function(fit) {
+  model <- fit$model
+  intercept <- fit$recipe$spec$intercept
+  df <- (model$rank - intercept) * link_count(fit)
+  explained <- if (df > 0L) max(model$null_deviance - model$deviance, 0) else NA_real_
+  own <- if (fit$recipe$family == "gaussian") {
+    statistic <- explained / df / dispersion(fit)
+    list(
+      r.squared = if (df > 0L) explained / model$null_deviance else 0,
+      adj.r.squared = adjusted_r_squared(
+        model$deviance, model$null_deviance, fit$nobs, model$rank, intercept
+      ),
+      sigma = sqrt(dispersion(fit)), statistic = statistic,
+      p.value = stats::pf(statistic, df, test_df(fit), lower.tail = FALSE)
+    )
+  } else {
+    list(
+      null.deviance = model$null_deviance, statistic = explained,
+      p.value = stats::pchisq(explained, df, lower.tail = FALSE)
+    )
+  }
+  c(own, list(
+    df = df, logLik = model$log_lik, AIC = stats::AIC(fit), BIC = stats::BIC(fit),
+    deviance = model$deviance, df.residual = residual_df(fit)
+  ))
+}
+
+#' Predict from a linear model, with intervals
+#'
+#' A confidence interval covers a row's expected outcome, and a prediction interval covers a new
+#' outcome. Both assume that the model is right. Logistic and Poisson models have confidence
+#' intervals only, made on the link's scale and transformed.
+#'
+#' @inheritParams predict.honestfit_fit
+#' @param object A fit from [fit_linear()].
+#' @param ... Not used. A misspelt argument is an error.
+#' @param interval A string: `"none"`, `"confidence"` or `"prediction"`.
+#' @param level A number between 0 and 1: the coverage of the intervals.
+#' @param weights A vector or a bare column name: the weights of the new outcomes, for prediction
+#'   intervals. By default they come from the column that weighted the fit, or are 1 if the fit
+#'   had no weights.
+#' @return As [predict.honestfit_fit()]. With an `interval`, a matrix with the columns `fit`, `lwr`
+#'   and `upr`.
+#' @examples
+#' fit <- fit_linear(mpg ~ wt, mtcars)
+#' predict(fit, data.frame(wt = 2:4), interval = "prediction")
+#' @export
+predict.honestfit_linear <- function(object, newdata = NULL, type = NULL, ..., offset = NULL,
+                                     interval = c("none", "confidence", "prediction"),
+                                     level = 0.95, weights = NULL) {
+  check_fit(object)
+  check_dots(...length(), ...names())
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  level <- check_number(level, 0, 1, open = TRUE)
+  if (interval != "none") type <- check_interval(interval, type, object$recipe$family)
+  type <- check_prediction_type(type, object)
+  new <- read_new_rows(object, newdata, rlang::enquo(offset))
+  if (interval == "none") {
+    link <- predict_scores(object, new$x, new$rows, new$offset)[[1L]]
+    return(shape_prediction(link, object, type))
+  }
+  noise <- 0
+  if (interval == "prediction") {
+    noise <- 1 / new_weights(object, new$table, rlang::enquo(weights), is.null(newdata))
+  }
+  ends <- link_interval(object, new, noise, level)
+  if (type == "response") ends[] <- shape_prediction(as.vector(ends), object, type)
+  ends
+}
+
+check_interval <- function(interval, type, family) {
+  if (family == "multinomial") fail("A multinomial model has no {.arg interval} for predictions.")
+  if (interval == "prediction" && family != "gaussian") {
+    fail(c(
+      "Prediction intervals need a Gaussian outcome.",
+      i = "Use {.code interval = \"confidence\"}."
+    ))
+  }
+  check_choice(type %||% "response", c("response", "link"), "type")
+}
+
+new_weights <- function(fit, table, weights, is_training) {
+  role <- read_role(weights, table_names(table), "weights") %||% fit$recipe$roles$weights
+  if (is_training) role <- role %||% fit$data$given$weights
+  if (is.null(role) && "weights" %in% fit$recipe$given) {
+    fail("The model was fitted with weights, so a prediction interval needs {.arg weights} too.")
+  }
+  check_weights(role_values(role, table, "weights", "newdata")) %||% 1
+}
+
+# `noise` is the variance of a new outcome about its mean, over the dispersion.
+link_interval <- function(fit, new, noise, level) {
+  link <- margin <- numeric()
+  if (new$rows > 0L) {
+    spec <- fit$recipe$spec
+    values <- prepare_values(spec, fit$blueprint, new$x, new$rows)$values
+    design <- encode(spec, fit$blueprint, values, new$rows)
+    link <- linear_predictor(fit$model$coefficients, design, new$offset)
+    variances <- link_variances(fit$model, design, recipe_threads(fit$recipe)) + noise
+    margin <- critical_value(fit, level) * sqrt(dispersion(fit) * variances)
+    margin[is.na(link)] <- NA
+  }
+  cbind(fit = link, lwr = link - margin, upr = link + margin)
+}

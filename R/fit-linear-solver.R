@@ -1,0 +1,103 @@
+# Least squares or maximum likelihood on some `columns` of a design, with no checks and no warnings.
+#
+# `coefficients` has a row for the intercept and for every column of the design: 0 for a column
+# left out, NA for one that is aliased or constant. A multinomial model has a column for each
+# class, and the first is zeros. `kept` are the columns with an estimate (0 is the intercept).
+# `tcrossprod(root)` times the dispersion is the covariance of their estimates, class after class,
+# once `centres` is taken from the columns.
+fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE, threads = 1L,
+                            columns = seq_along(design$names)) {
+  response <- core_response(y, weights, offset, family)
+  check_regression_memory(length(y), length(columns), response)
+  solved <- from_core(if (is_sparse(design$x)) {
+    x <- list(design_matrix(design, columns))
+    solve_regression(x, seq_along(columns), response, intercept, threads)
+  } else {
+    solve_regression(design$x, columns, response, intercept, threads)
+  })
+  solved$kept <- c(0L, columns)[solved$kept + 1L]
+  solved$rank <- length(solved$kept)
+  coefficients <- matrix(0, 1L + length(design$names), response$links)
+  coefficients[columns + 1L, ] <- NA
+  coefficients[solved$kept + 1L, ] <- solved$coefficients
+  if (family == "multinomial") coefficients <- cbind(0 * coefficients[, 1L], coefficients)
+  solved$coefficients <- coefficients
+  solved
+}
+
+core_response <- function(y, weights, offset, family) {
+  list(
+    family = family, links = if (family == "multinomial") nlevels(y) - 1L else 1L,
+    y = if (is.factor(y)) as.integer(y) - 1 else y,
+    weights = weights %||% rep(1, length(y)), offset = offset %||% numeric(length(y))
+  )
+}
+
+check_regression_memory <- function(rows, columns, response) {
+  parameters <- min(rows, columns + 1) * response$links
+  copied <- if (response$family != "gaussian" || rows <= columns) as.double(rows) * columns else 0
+  cells <- 3 * parameters^2 + copied + 5 * rows * response$links
+  check_memory(8 * cells, "This regression")
+}
+
+# The variance of each row's linear predictor over the dispersion, for a model with one of them.
+link_variances <- function(solved, design, threads) {
+  blocks <- design$x
+  kept <- solved$kept
+  if (is_sparse(blocks)) {
+    blocks <- list(design_matrix(design, kept[kept > 0L]))
+    kept <- cumsum(kept > 0L)
+  }
+  from_core(quadratic_forms(blocks, design$rows, kept, solved$centres, solved$root, threads))
+}
+
+# The log-likelihood that `stats::logLik()` gives, at each of several deviances.
+log_likelihood <- function(deviance, train) {
+  y <- train$y
+  weights <- train$weights
+  if (train$family == "gaussian") {
+    return((sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2)
+  }
+  saturated <- if (train$family == "poisson") {
+    sum(weights * stats::dgamma(y, y + 1, log = TRUE))
+  }
+  (saturated %||% 0) - deviance / 2
+}
+
+# The variance counts as a parameter.
+parameter_count <- function(coefficients, family) coefficients + (family == "gaussian")
+
+adjusted_r_squared <- function(rss, total, rows, rank, intercept) {
+  ifelse(rows > rank, 1 - rss / total * (rows - intercept) / (rows - rank), NaN)
+}
+
+# The training metric of linear candidates, each given as a matrix of coefficients.
+linear_training_scores <- function(train, candidates) {
+  vapply(candidates, function(coefficients) {
+    link <- linear_predictor(coefficients, train$design, train$offset)
+    training_scores(train, as_estimates(inverse_link(link, train$family)))
+  }, 0, USE.NAMES = FALSE)
+}
+
+warn_unless_maximum <- function(solved, train) {
+  if (solved$separated) {
+    cause <- if (train$family == "poisson") "pick out rows of zero counts" else "separate the classes"
+    caution(c(
+      "The predictors {cause} perfectly, so some coefficients have no finite estimate.",
+      i = "The separation involves {.field {name_some(separating_columns(solved, train))}}.",
+      i = "Their tests and intervals mean nothing. {.fn fit_ridge} and {.fn fit_lasso} stay finite."
+    ), "honestfit_separation")
+  } else if (!solved$converged) {
+    caution("The likelihood was still rising when the solver stopped.", "honestfit_convergence")
+  }
+}
+
+# The likelihood is flat along a separating direction, so the variance of the linear predictor
+# along the columns that take part in it is enormous.
+separating_columns <- function(solved, train) {
+  variances <- apply(matrix(rowSums(solved$root^2), solved$rank), 1L, max)
+  is_slope <- solved$kept > 0L
+  x <- design_matrix(train$design, solved$kept[is_slope])
+  spread <- variances[is_slope] * colMeans(sweep(x, 2L, solved$centres[is_slope])^2)
+  if (any(is_slope)) colnames(x)[spread >= 1e-4 * max(spread)] else "(Intercept)"
+}

@@ -1,0 +1,127 @@
+#' Linear, logistic, multinomial and Poisson regression
+#'
+#' Fits every term given, by least squares or maximum likelihood. The formula may hold
+#' polynomials, splines, interactions and offsets, and factors take R's contrasts.
+#'
+#' Estimates, tests, \eqn{R^2}, AIC and BIC are those of [stats::lm()] and [stats::glm()]. They hold
+#' for terms that were chosen without looking at the outcome; after a selection, use [refit()]. A
+#' multinomial model measures each class against the first.
+#'
+#' Least squares is solved on centred columns by Householder QR, or, when no column's variance is
+#' inflated more than 10,000 times, by the normal equations and a step of iterative refinement. A
+#' column is aliased if the columns before it explain all but 1e-7 of its spread. Its coefficient
+#' is `NA`, and [summary()] names it. If the predictors separate the classes, the likelihood has no
+#' maximum, and a warning names the columns involved.
+#'
+#' @inheritParams fit_lasso
+#' @return A fit of class `honestfit_linear`.
+#' @seealso [tidy.honestfit_linear()] for tests, [predict.honestfit_linear()] for intervals,
+#'   [assumption_plots] and [collinearity()] for checks.
+#' @examples
+#' fit <- fit_linear(mpg ~ poly(hp, 2) + wt * factor(am), mtcars)
+#' summary(fit)
+#' predict(fit, head(mtcars, 3), interval = "prediction")
+#' plot(fit, type = "terms")
+#'
+#' fit_linear(am ~ wt, mtcars, family = "binomial")
+#' fit_linear(breaks ~ wool + tension, warpbreaks, family = "poisson")
+#' @export
+fit_linear <- function(x, y, ..., data, formula, family = NULL, weights = NULL, offset = NULL,
+                       groups = NULL, na = c("omit", "impute", "fail"), threads = NULL) {
+  fit_learner("linear", list())
+}
+
+train_linear <- function(train, settings) {
+  intercept <- train$spec$intercept
+  model <- fit_unpenalized(
+    train$design, train$y, train$weights, train$offset, train$family, intercept, train$threads
+  )
+  warn_unless_maximum(model, train)
+  model$log_lik <- log_likelihood(model$deviance, train)
+  model$grouped <- anyDuplicated(train$groups) > 0L
+  score <- linear_training_scores(train, list(model$coefficients))
+  list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
+}
+
+link_count <- function(fit) if (fit$recipe$family == "multinomial") length(fit$levels) - 1L else 1L
+
+is_whole_linear <- function(fit) {
+  model <- fit$model
+  columns <- length(fit$blueprint$names)
+  classes <- link_count(fit) + (fit$recipe$family == "multinomial")
+  all(
+    is.double(model$coefficients), identical(dim(model$coefficients), c(columns + 1L, classes)),
+    is.integer(model$kept), model$kept %in% 0:columns, identical(model$rank, length(model$kept)),
+    length(model$centres) == model$rank, is.double(model$root),
+    identical(dim(model$root), rep(model$rank * link_count(fit), 2L)),
+    lengths(model[c("deviance", "null_deviance", "log_lik", "separated", "grouped")]) == 1L
+  )
+}
+
+linear_title <- function(fit) {
+  switch(fit$recipe$family,
+    gaussian = "Linear regression",
+    binomial = "Logistic regression",
+    multinomial = "Multinomial regression",
+    poisson = "Poisson regression"
+  )
+}
+
+describe_linear <- function(fit) {
+  figures <- lapply(glance_linear(fit), format_number)
+  paste0(
+    if (fit$recipe$family == "gaussian") {
+      sprintf("Training R-squared %s (adjusted %s)", figures$r.squared, figures$adj.r.squared)
+    } else {
+      sprintf("Residual deviance %s (null %s)", figures$deviance, figures$null.deviance)
+    },
+    sprintf(", AIC %s, BIC %s", format_number(stats::AIC(fit), 6L), format_number(stats::BIC(fit), 6L))
+  )
+}
+
+summarise_linear <- function(fit) {
+  figures <- glance_linear(fit)
+  shown <- lapply(figures, format_number)
+  is_gaussian <- fit$recipe$family == "gaussian"
+  lines <- c(
+    if (is_gaussian) {
+      sprintf("Residual standard error %s on %d degrees of freedom", shown$sigma, figures$df.residual)
+    },
+    if (!is.na(figures$statistic)) {
+      sprintf(
+        "Against the null model: %s %s on %d degrees of freedom, p-value %s",
+        if (is_gaussian) "F" else "chi-squared", shown$statistic, figures$df, shown$p.value
+      )
+    }
+  )
+  notes <- c(
+    "Intervals are at 95%. Tests hold if the terms were chosen without looking at the outcome.",
+    if (fit$model$grouped) "They treat the rows as independent, which rows of a group may not be.",
+    if (fit$model$separated) "Perfect separation: some coefficients have no finite estimate."
+  )
+  c(list(table = tidy(fit), lines = lines, notes = notes, aliased = aliased_columns(fit)), figures)
+}
+
+# Leaving out row i scales its residual by 1 / (1 - leverage). Near a leverage of 1 that has no
+# digits left, and the row gets NA.
+linear_leave_one_out <- function(fit) {
+  train <- fit_training(fit)
+  residuals <- train$y - linear_predictor(fit$model$coefficients, train$design, train$offset)
+  remainder <- 1 - train$weights * link_variances(fit$model, train$design, train$threads)
+  ifelse(remainder > 1e-6, train$y - residuals / remainder, NA_real_)
+}
+
+learner_linear <- list(
+  encoding = "contrasts",
+  linear = TRUE,
+  train = train_linear,
+  coefficients = function(fit) list(fit = fit$model$coefficients),
+  selected = function(fit) unique(fit$blueprint$assign[fit$model$kept]),
+  is_whole = is_whole_linear,
+  title = linear_title,
+  describe = describe_linear,
+  summarise = summarise_linear,
+  glance = function(fit) glance_linear(fit),
+  plots = function(fit) diagnostic_plots(fit),
+  leave_one_out = linear_leave_one_out
+)

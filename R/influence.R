@@ -1,0 +1,104 @@
+# How a linear fit's estimates depend on its rows: what leverage and variance inflation come from.
+
+# The weights of the last step of iteratively reweighted least squares. A multinomial model has no
+# single such weight, and a model that is not linear has none at all; these keep their own weights.
+working_weights <- function(fit, dataset = fit_dataset(fit)) {
+  weights <- row_weights(dataset)
+  if (!isTRUE(learner_of(fit$recipe)$linear) || !dataset$family %in% c("binomial", "poisson")) {
+    return(weights)
+  }
+  weights * pmax(response_variance(fitted_response(fit, dataset), dataset$family), 1e-15)
+}
+
+chosen_coefficients <- function(fit) learner_of(fit$recipe)$coefficients(fit)[[1L]]
+
+# The design's columns that are in the model.
+active_columns <- function(fit) {
+  if (fit$recipe$learner == "linear") {
+    return(setdiff(fit$model$kept, 0L))
+  }
+  which(rowSums(chosen_coefficients(fit)[-1L, , drop = FALSE] != 0, na.rm = TRUE) > 0)
+}
+
+# What a ridge penalty adds to the diagonal of X'WX, by design column.
+ridge_diagonal <- function(fit, train) {
+  penalty <- learner_of(fit$recipe)$ridge_penalty
+  if (is.null(penalty)) numeric(length(train$design$names)) else penalty(fit) * sum(train$weights)
+}
+
+# Some columns of a design, less their weighted means if there is an intercept, times the roots of
+# the weights.
+weighted_columns <- function(design, columns, weights, intercept) {
+  check_memory(32 * design$rows * length(columns), "Measuring how the columns overlap")
+  x <- design_matrix(design, columns)
+  if (intercept) x <- x - rep(colSums(x * weights) / sum(weights), each = nrow(x))
+  x * sqrt(weights)
+}
+
+multiply <- function(left, right) from_core(multiply_columns(list(left), nrow(left), right))
+
+# The factors of a design, which need no outcome.
+factor_design <- function(design, weights, intercept, threads, columns = seq_along(design$names)) {
+  y <- numeric(design$rows)
+  fit_unpenalized(design, y, weights, NULL, "gaussian", intercept, threads, columns)
+}
+
+# x times the inverse of x'x + diag(diagonal): each row's pull on each ridge estimate.
+ridge_influence <- function(x, diagonal, threads) {
+  inverse_root <- function(x, diagonal) {
+    stacked <- rbind(x, diag(sqrt(diagonal), ncol(x)))
+    design <- list(x = list(stacked), rows = nrow(stacked), names = seq_len(ncol(x)))
+    factors <- factor_design(design, NULL, FALSE, threads)
+    root <- matrix(0, ncol(x), factors$rank)
+    root[factors$kept, ] <- factors$root
+    root
+  }
+  if (ncol(x) <= nrow(x)) {
+    root <- inverse_root(x, diagonal)
+    return(multiply(multiply(x, root), t(root)))
+  }
+  # Woodbury's identity inverts a matrix of rows by rows. It needs some penalty on every column.
+  scales <- rep(sqrt(pmax(diagonal, 1e-10 * colSums(x^2))), each = nrow(x))
+  root <- inverse_root(t(x / scales), rep(1, nrow(x)))
+  multiply(root, multiply(t(root), x / scales)) / scales
+}
+
+# The diagonal of the hat matrix, with the selected columns taken as given.
+leverages <- function(fit, train = fit_training(fit)) {
+  weights <- working_weights(fit)
+  intercept <- train$spec$intercept
+  columns <- active_columns(fit)
+  diagonal <- ridge_diagonal(fit, train)[columns]
+  if (all(diagonal == 0)) {
+    factors <- factor_design(train$design, weights, intercept, train$threads, columns)
+    return(pmin(weights * link_variances(factors, train$design, train$threads), 1))
+  }
+  x <- weighted_columns(train$design, columns, weights, intercept)
+  intercept * weights / sum(weights) + rowSums(x * ridge_influence(x, diagonal, train$threads))
+}
+
+# Whether least squares on every term is possible, and quick enough to run unasked.
+has_small_design <- function(fit) {
+  columns <- length(fit$blueprint$names)
+  if (fit$blueprint$encoding == "native") {
+    columns <- columns + sum(lengths(lapply(fit$blueprint$factors, `[[`, "levels")))
+  }
+  most_cells <- if (is_sparse(fit$data$table)) max_dense_cells else 1e8
+  cells <- as.double(fit$nobs) * columns
+  !is.null(fit$data) && columns < fit$nobs && cells <= most_cells && cells * columns <= 1e10
+}
+
+# The names of the columns that are combinations of earlier ones, but not constant.
+aliased_columns <- function(fit) {
+  if (fit$recipe$learner == "linear") {
+    aliased <- which(is.na(fit$model$coefficients[-1L, 1L]))
+    return(fit$blueprint$names[setdiff(aliased, fit$constant)])
+  }
+  if (!has_small_design(fit)) {
+    return(character())
+  }
+  train <- fit_training(fit, encoding = "contrasts")
+  kept <- factor_design(train$design, train$weights, train$spec$intercept, train$threads)$kept
+  design <- train$design
+  design$names[setdiff(seq_along(design$names), c(kept, constant_columns(design)))]
+}

@@ -1,0 +1,95 @@
+# A panel for each of several predictors, and the smooth curves drawn through them.
+
+# A local linear fit with tricube weights, on a grid. It copes with any number of ties.
+smooth_curve <- function(x, y, weights = rep(1, length(x)), span = 2 / 3) {
+  rows <- thin_rows(length(x), 20000L)
+  rows <- rows[is.finite(x[rows] + y[rows] + weights[rows])]
+  x <- x[rows]
+  grid <- sort(unique(x))
+  if (length(grid) < 2L) {
+    return(data.frame(x = numeric(), y = numeric()))
+  }
+  if (length(grid) > 60L) grid <- seq(grid[1L], grid[length(grid)], length.out = 60L)
+  nearest <- ceiling(span * length(x))
+  data.frame(x = grid, y = vapply(grid, function(at) {
+    distance <- abs(x - at)
+    reach <- max(1.05 * sort(distance, partial = nearest)[nearest], 1e-9 * max(distance))
+    line_at(at, x, y[rows], weights[rows] * pmax(1 - (distance / reach)^3, 0)^3)
+  }, 0))
+}
+
+# The weighted least-squares line, at the points `at`.
+line_at <- function(at, x, y, weights) {
+  shares <- weights / sum(weights)
+  centre <- sum(shares * x)
+  spread <- sum(shares * (x - centre)^2)
+  slope <- if (spread > (1e-12 * centre)^2) sum(shares * (x - centre) * y) / spread else 0
+  sum(shares * y) + slope * (at - centre)
+}
+
+# The weighted mean of y at each value of x.
+level_means <- function(x, y, weights) {
+  sums <- rowsum(cbind(weights * y, weights), x)
+  data.frame(x = sort(unique(x)), y = unname(sums[, 1L] / sums[, 2L]))
+}
+
+# ggplot2 gives every panel the same kind of axis. So that numbers, dates and factors can sit side
+# by side, panel k takes the stretch from 2k to 2k + 1 of one axis, with breaks labelled to suit.
+# Returns each variable's `positions`, and the `layers` that make the panels.
+panel_axes <- function(variables) {
+  facets <- ggplot2::facet_wrap(~panel, scales = "free_x")
+  overlap <- ggplot2::guide_axis(check.overlap = TRUE)
+  if (all(vapply(variables, function(x) is.numeric(x) && !is.object(x), NA))) {
+    axis <- ggplot2::scale_x_continuous(guide = overlap)
+    return(list(positions = variables, layers = list(facets, axis)))
+  }
+  axes <- Map(panel_axis, variables, 2 * seq_along(variables))
+  gather <- function(field) unlist(lapply(axes, `[[`, field), use.names = FALSE)
+  if (any(gather("crowded"))) overlap <- ggplot2::guide_axis(check.overlap = TRUE, angle = 35)
+  axis <- ggplot2::scale_x_continuous(
+    breaks = gather("breaks"), labels = gather("labels"), guide = overlap
+  )
+  list(positions = lapply(axes, `[[`, "positions"), layers = list(facets, axis))
+}
+
+panel_axis <- function(x, start) {
+  if (is.factor(x)) {
+    x <- droplevels(x)
+    breaks <- seq_len(nlevels(x))
+    labels <- shorten(levels(x), 14L)
+  } else {
+    breaks <- pretty(x, 4L)
+    labels <- format(breaks, trim = TRUE)
+  }
+  ends <- range(as.double(x), as.double(breaks), na.rm = TRUE)
+  place <- function(values) start + (as.double(values) - ends[1L]) / max(diff(ends), 1e-300)
+  list(
+    positions = place(x), breaks = place(breaks), labels = labels,
+    crowded = sum(nchar(labels)) > 24L
+  )
+}
+
+# Spreads the rows of each level sideways, the same way every time.
+spread_levels <- function(positions, variable) {
+  if (!is.factor(variable)) {
+    return(positions)
+  }
+  gap <- 1 / max(length(unique(positions)) - 1L, 1L)
+  positions + 0.4 * gap * ((seq_along(positions) * 0.618034) %% 1 - 0.5)
+}
+
+# One data frame from one for each panel.
+bind_panels <- function(parts, names) {
+  bound <- do.call(rbind, unname(parts))
+  bound$panel <- rep(as_labels(shorten(names, 22L)), vapply(parts, NROW, 0L))
+  bound
+}
+
+# A single column as it goes on an axis: a factor, numbers or dates.
+axis_variable <- function(column) {
+  if (inherits(column, c("Date", "POSIXct"))) {
+    return(column)
+  }
+  variable <- as_variable(column)
+  if (is.factor(variable)) variable else as.vector(variable)
+}

@@ -1,0 +1,218 @@
+#include "core/linear/likelihood.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/linalg/products.h"
+#include "core/linear/centred_design.h"
+#include "core/linear/triangular.h"
+
+namespace honestfit::linear {
+namespace {
+
+constexpr int kMaxIterations = 200;
+constexpr int kMaxHalvings = 60;
+// The last step is one that promises less than this share of the deviance.
+constexpr double kTolerance = 1e-10;
+// A Newton step that moves no linear predictor further than this always lowers the deviance, so it
+// is taken without a comparison that rounding could spoil. Under separation, some linear predictor
+// moves by about 1 at every step, however little the deviance falls.
+constexpr double kShortMove = 0.4;
+
+double poisson_means(const Response& response, const Vector& link, Vector& mean) {
+  double loss = 0;
+  for (Index i = 0; i < response.rows(); ++i) {
+    const double y = response.y[i];
+    mean[i] = std::exp(link[i]);
+    loss += response.weights[i] * (y > 0 ? y * std::log(y / mean[i]) + (mean[i] - y) : mean[i]);
+  }
+  return 2 * loss;
+}
+
+double logistic_means(const Response& response, const Vector& link, Vector& mean) {
+  double loss = 0;
+  for (Index i = 0; i < response.rows(); ++i) {
+    const double odds = std::exp(-std::abs(link[i]));
+    mean[i] = (link[i] > 0 ? 1 : odds) / (1 + odds);
+    const double wrong_side = std::max((1 - 2 * response.y[i]) * link[i], 0.0);
+    loss += response.weights[i] * (std::log(1 + odds) + wrong_side);
+  }
+  return 2 * loss;
+}
+
+double multinomial_means(const Response& response, const Vector& link, Vector& mean) {
+  const Index n = response.rows();
+  double loss = 0;
+  for (Index i = 0; i < n; ++i) {
+    double largest = 0;
+    for (Index at = i; at < length(link); at += n) largest = std::max(largest, link[at]);
+    double total = std::exp(-largest);
+    for (Index at = i; at < length(link); at += n) total += mean[at] = std::exp(link[at] - largest);
+    for (Index at = i; at < length(link); at += n) mean[at] /= total;
+    const auto own = static_cast<Index>(response.y[i]);
+    const double own_link = own > 0 ? link[(own - 1) * n + i] : 0;
+    loss += response.weights[i] * (std::log(total) + (largest - own_link));
+  }
+  return 2 * loss;
+}
+
+double observed(const Response& response, Index row, Index link) {
+  if (response.family == Family::poisson) return response.y[row];
+  return static_cast<Index>(response.y[row]) == link + 1 ? 1 : 0;
+}
+
+// The size of the covariance of outcomes a and b of a row. It is negative where they differ.
+double covariance(const Response& response, const Vector& mean, Index row, Index a, Index b) {
+  const double first = mean[a * response.rows() + row];
+  if (response.family == Family::poisson) return first;
+  return first * (a == b ? 1 - first : mean[b * response.rows() + row]);
+}
+
+double longest_move(const Estimate& from, const Estimate& to) {
+  double longest = 0;
+  for (Index i = 0; i < length(from.link); ++i) {
+    const double move = std::abs(to.link[i] - from.link[i]);
+    if (std::isnan(move)) return INFINITY;
+    longest = std::max(longest, move);
+  }
+  return longest;
+}
+
+// Moves along `step`, or as much of it as lowers the deviance. Returns how far the whole step
+// would move a linear predictor.
+double advance(const Columns& x, const Response& response, const Vector& step, Estimate& estimate,
+               Executor& executor) {
+  double whole_move = 0;
+  double share = 1;
+  for (int halving = 0; halving < kMaxHalvings; ++halving, share /= 2) {
+    executor.checkpoint();
+    Vector coefficients = estimate.coefficients;
+    add_scaled(share, step, coefficients);
+    Estimate trial = evaluate(x, response, std::move(coefficients));
+    const double move = longest_move(estimate, trial);
+    if (halving == 0) whole_move = move;
+    if (move <= kShortMove || trial.deviance <= estimate.deviance) {
+      estimate = std::move(trial);
+      break;
+    }
+    // Far from the optimum the curvature can vanish, and the step be astronomically long.
+    if (std::isfinite(move) && move > 100) share *= 100 / move;
+  }
+  return whole_move;
+}
+
+}  // namespace
+
+Response Response::select(const Indices& rows) const {
+  Response part{family, links, {}, {}, {}};
+  for (const int i : rows) {
+    part.y.push_back(y[i]);
+    part.weights.push_back(weights[i]);
+    part.offset.push_back(offset[i]);
+  }
+  return part;
+}
+
+Estimate evaluate(const Columns& x, const Response& response, Vector coefficients) {
+  Estimate estimate;
+  estimate.coefficients = std::move(coefficients);
+  for (Index k = 0; k < response.links; ++k) {
+    estimate.link.insert(estimate.link.end(), response.offset.begin(), response.offset.end());
+  }
+  add_product(x.rows, x.data.data(), x.cols(), estimate.coefficients.data(), x.cols(),
+              response.links, estimate.link.data(), x.rows);
+  estimate.mean.resize(estimate.link.size());
+  const auto means = response.family == Family::poisson ? poisson_means
+                     : response.links == 1              ? logistic_means
+                                                        : multinomial_means;
+  estimate.deviance = means(response, estimate.link, estimate.mean);
+  return estimate;
+}
+
+Matrix<double> information(const Columns& x, const Response& response, const Vector& mean,
+                           Executor& executor) {
+  const Index p = x.cols();
+  Vector scales(x.rows);
+  const CentredDesign weighted{x, Vector(p), scales.data()};
+  const auto block = [&](Index a, Index b) {
+    for (Index i = 0; i < x.rows; ++i) {
+      scales[i] = std::sqrt(response.weights[i] * covariance(response, mean, i, a, b));
+    }
+    return cross_product(weighted, executor);
+  };
+  if (response.links == 1) return block(0, 0);
+  Matrix<double> whole(p * response.links, p * response.links);
+  for (Index b = 0; b < response.links; ++b) {
+    for (Index a = 0; a <= b; ++a) {
+      const Matrix<double> part = block(a, b);
+      for (Index j = 0; j < p; ++j) {
+        for (Index i = 0; i < p; ++i) {
+          whole(a * p + i, b * p + j) = (a == b ? 1 : -1) * part(std::min(i, j), std::max(i, j));
+        }
+      }
+    }
+  }
+  return whole;
+}
+
+Vector score(const Columns& x, const Response& response, const Vector& mean) {
+  Matrix<double> residuals(x.rows, response.links);
+  for (Index k = 0; k < response.links; ++k) {
+    for (Index i = 0; i < x.rows; ++i) {
+      residuals(i, k) = response.weights[i] * (observed(response, i, k) - mean[k * x.rows + i]);
+    }
+  }
+  Vector gradient(x.cols() * response.links);
+  add_cross(x.rows, x.data.data(), x.cols(), residuals.columns(0, response.links).data(),
+            response.links, gradient.data(), x.cols());
+  return gradient;
+}
+
+Estimate maximize_likelihood(const Columns& x, const Response& response, Vector start,
+                             Executor& executor) {
+  const double mean_weight =
+      std::reduce(response.weights.begin(), response.weights.end()) / static_cast<double>(x.rows);
+  Estimate estimate = evaluate(x, response, std::move(start));
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+    if (!std::isfinite(estimate.deviance)) break;
+    Vector step = score(x, response, estimate.mean);
+    Matrix<double> r = information(x, response, estimate.mean, executor);
+    cholesky(r, length(step), executor);
+    solve_transposed(r, step);
+    const bool is_last = dot(step, step) <= kTolerance * (estimate.deviance + mean_weight);
+    solve_upper(r, step);
+    const double move = advance(x, response, step, estimate, executor);
+    if (is_last) {
+      estimate.converged = true;
+      estimate.separated = move > kShortMove;
+      break;
+    }
+  }
+  return estimate;
+}
+
+Estimate fit_null_model(const Response& response, bool intercept, Executor& executor) {
+  const Index n = response.rows();
+  if (!intercept) return evaluate({n, {}}, response, {});
+  // The exact answer, but for a logistic model with an offset that varies.
+  const double shift = *std::max_element(response.offset.begin(), response.offset.end());
+  Vector start(response.links);
+  double base = 0;
+  for (Index i = 0; i < n; ++i) {
+    const double weight = response.weights[i];
+    for (Index k = 0; k < response.links; ++k) start[k] += weight * observed(response, i, k);
+    if (response.family == Family::poisson) {
+      base += weight * std::exp(response.offset[i] - shift);
+    } else if (response.y[i] == 0) {
+      base += weight;
+    }
+  }
+  const double total = std::reduce(start.begin(), start.end(), base);
+  for (double& value : start) {
+    value = std::log((value > 0 ? value : 1e-8 * total) / (base > 0 ? base : 1e-8 * total)) - shift;
+  }
+  const Vector ones(n, 1.0);
+  return maximize_likelihood({n, {ones.data()}}, response, std::move(start), executor);
+}
+
+}  // namespace honestfit::linear

@@ -1,0 +1,98 @@
+#include "core/linear/triangular.h"
+
+#include <cmath>
+
+#include "core/linalg/products.h"
+
+namespace honestfit::linear {
+namespace {
+
+constexpr double kRounding = 1e-14;
+// Squares below this have lost digits to underflow.
+constexpr double kTiny = 1e-290;
+
+// Reading the clock would cost more than a column of a small matrix does.
+void checkpoint_if_large(Executor& executor, Index work) {
+  if (work > 20000) executor.checkpoint();
+}
+
+void forward_substitute(const Matrix<double>& r, Index size, double* x) {
+  for (Index i = 0; i < size; ++i) x[i] = (x[i] - dot(i, r.col(i), x)) / r(i, i);
+}
+
+void back_substitute(const Matrix<double>& r, Index size, double* x) {
+  for (Index i = size - 1; i >= 0; --i) {
+    x[i] /= r(i, i);
+    add_scaled(i, -x[i], r.col(i), x);
+  }
+}
+
+// One reflection of columns `first` on, each made of its entry in row `head_row` of `head` and of
+// `rows` entries from row `tail_row` of `tail`. It moves all of column `first` into its head.
+void reflect(Matrix<double>& head, Index head_row, Matrix<double>& tail, Index tail_row, Index rows,
+             Index first) {
+  const double* v = tail.col(first) + tail_row;
+  const double squares = dot(rows, v, v);
+  if (squares < kTiny) return;
+  const double top = head(head_row, first);
+  const double norm = std::copysign(std::sqrt(top * top + squares), top);
+  const double v_top = top + norm;
+  head(head_row, first) = -norm;
+  for (Index j = first + 1; j < head.cols(); ++j) {
+    double* column = tail.col(j) + tail_row;
+    const double scale = -(head(head_row, j) + dot(rows, v, column) / v_top) / norm;
+    head(head_row, j) += scale * v_top;
+    add_scaled(rows, scale, v, column);
+  }
+}
+
+}  // namespace
+
+void cholesky(Matrix<double>& a, Index size, Executor& executor) {
+  for (Index j = 0; j < size; ++j) {
+    checkpoint_if_large(executor, j * j);
+    double* column = a.col(j);
+    forward_substitute(a, j, column);
+    const double pivot = column[j] - dot(j, column, column);
+    column[j] = std::sqrt(std::max({pivot, kRounding * column[j], kTiny}));
+  }
+}
+
+void solve_upper(const Matrix<double>& r, Vector& x) { back_substitute(r, length(x), x.data()); }
+
+void solve_transposed(const Matrix<double>& r, Vector& x) {
+  forward_substitute(r, length(x), x.data());
+}
+
+Matrix<double> invert_upper(const Matrix<double>& r, Index size, Executor& executor) {
+  Matrix<double> inverse(size, size);
+  executor.for_each(size, std::pow(size, 3) / 6, [&](Index j, int) {
+    inverse(j, j) = 1;
+    back_substitute(r, j + 1, inverse.col(j));
+  });
+  return inverse;
+}
+
+void absorb_rows(Matrix<double>& r, Matrix<double>& block, Index rows, Executor& executor) {
+  for (Index j = 0; j < r.cols(); ++j) {
+    checkpoint_if_large(executor, rows * (r.cols() - j));
+    reflect(r, j, block, 0, rows, j);
+  }
+}
+
+Indices factor_in_order(Matrix<double>& a, const Vector& negligible, Executor& executor) {
+  Indices kept;
+  for (int j = 0; j < length(negligible) && length(kept) < a.rows(); ++j) {
+    const Index rank = length(kept);
+    const Index below = a.rows() - rank;
+    const double* unexplained = a.col(j) + rank;
+    if (std::sqrt(dot(below, unexplained, unexplained)) <= negligible[j]) continue;
+    checkpoint_if_large(executor, below * (a.cols() - j));
+    reflect(a, rank, a, rank + 1, below - 1, j);
+    if (j > rank) std::copy_n(a.col(j), rank + 1, a.col(rank));
+    kept.push_back(j);
+  }
+  return kept;
+}
+
+}  // namespace honestfit::linear

@@ -1,0 +1,31 @@
+// Upper triangular factors: how they are made, and what is solved with them.
+#pragma once
+
+#include "core/linalg/matrix.h"
+#include "core/parallel/executor.h"
+
+namespace honestfit::linear {
+
+/// Overwrites the upper triangle of the leading `size` columns of A with R, where R'R = A. A pivot
+/// that rounding has swallowed is raised to the size of that rounding, so R can always be inverted.
+void cholesky(Matrix<double>& a, Index size, Executor& executor);
+
+/// x = inverse(R) x, with the leading length(x) columns of R.
+void solve_upper(const Matrix<double>& r, Vector& x);
+
+/// x = inverse(R') x.
+void solve_transposed(const Matrix<double>& r, Vector& x);
+
+Matrix<double> invert_upper(const Matrix<double>& r, Index size, Executor& executor);
+
+/// Makes R'R grow by B'B, where B is the first `rows` rows of `block`, by Householder reflections.
+/// The block is destroyed.
+void absorb_rows(Matrix<double>& r, Matrix<double>& block, Index rows, Executor& executor);
+
+/// Householder QR that takes the first length(negligible) columns in order, and passes over column
+/// j if the part of it that earlier columns leave unexplained is no longer than negligible[j].
+/// Returns the columns kept. Their R ends up in the leading columns; any columns after the first
+/// length(negligible) stay where they are, multiplied by Q'.
+Indices factor_in_order(Matrix<double>& a, const Vector& negligible, Executor& executor);
+
+}  // namespace honestfit::linear

@@ -1,0 +1,62 @@
+// Bindings for unpenalised regression.
+#include "core/linear/centred_design.h"
+#include "core/linear/regression.h"
+#include "response.h"
+
+using honestfit::Columns;
+using honestfit::Index;
+using honestfit::Vector;
+namespace bridge = honestfit::bridge;
+namespace linear = honestfit::linear;
+
+linear::Response bridge::as_response(const Rcpp::List& response) {
+  linear::Response read{as_family(response["family"]), Rcpp::as<int>(response["links"]),
+                        Rcpp::as<Vector>(response["y"]), Rcpp::as<Vector>(response["weights"]),
+                        Rcpp::as<Vector>(response["offset"])};
+  if (read.y.empty() || read.weights.size() != read.y.size() ||
+      read.offset.size() != read.y.size()) {
+    throw Error("The outcome, the weights and the offset differ in length.");
+  }
+  return read;
+}
+
+// `columns` are the positions of the columns to use.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector& columns,
+                            const Rcpp::List& response, bool intercept, int threads) {
+  const linear::Response outcome = bridge::as_response(response);
+  const Columns all = bridge::as_columns(blocks, outcome.rows());
+  Columns x{all.rows, {}};
+  for (const int j : bridge::as_indices(columns)) x.data.push_back(all.data.at(j));
+  honestfit::Executor executor = bridge::make_executor(threads);
+  const linear::Regression fit = linear::fit_regression(x, outcome, intercept, executor);
+
+  const auto size = static_cast<int>(fit.root.cols());
+  Rcpp::NumericMatrix root(size, size);
+  for (Index j = 0; j < size; ++j) std::copy_n(fit.root.col(j), size, root.begin() + j * size);
+  using Rcpp::Named;
+  return Rcpp::List::create(Named("kept") = fit.kept, Named("centres") = fit.centres,
+                            Named("coefficients") = fit.coefficients, Named("root") = root,
+                            Named("deviance") = fit.deviance,
+                            Named("null_deviance") = fit.null_deviance,
+                            Named("converged") = fit.converged, Named("separated") = fit.separated);
+}
+
+// rowSums((X %*% root)^2), where X has the `kept` columns (0 for ones) less their `centres`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector quadratic_forms(const Rcpp::List& blocks, int rows,
+                                    const Rcpp::IntegerVector& kept,
+                                    const Rcpp::NumericVector& centres,
+                                    const Rcpp::NumericMatrix& root, int threads) {
+  if (centres.size() != kept.size() || root.nrow() != kept.size()) {
+    throw honestfit::Error("The fit is damaged: its covariance does not match its columns.");
+  }
+  const Columns x = bridge::as_columns(blocks, rows);
+  const Vector ones(rows, 1.0);
+  linear::CentredDesign design{{rows, {}}, {}, ones.data()};
+  for (R_xlen_t j = 0; j < kept.size(); ++j) {
+    design.append(kept[j] == 0 ? ones.data() : x.data.at(Index{kept[j]} - 1), centres[j]);
+  }
+  honestfit::Executor executor = bridge::make_executor(threads);
+  return Rcpp::wrap(linear::squared_row_lengths(design, root.begin(), root.ncol(), executor));
+}

@@ -1,0 +1,31 @@
+cars <- transform(mtcars, cyl = factor(cyl), gear = factor(gear))
+
+test_that("VIFs equal those of car", {
+  skip_if_not_installed("car")
+  control <- list(epsilon = 1e-14)
+  peers <- list(
+    gaussian = lm(mpg ~ disp + poly(hp, 2, raw = TRUE) + cyl * wt, cars, weights = carb),
+    binomial = glm(vs ~ wt + drat + hp, binomial, cars, weights = carb, control = control),
+    poisson = glm(hp ~ wt + cyl + gear, poisson, cars, weights = carb, control = control)
+  )
+  for (family in names(peers)) {
+    expected <- as.matrix(suppressMessages(car::vif(peers[[family]])))
+    vifs <- collinearity(fit_linear(formula(peers[[family]]), cars, family = family, weights = carb))
+    expect_identical(vifs$term, rownames(expected))
+    expect_equal(vifs$vif, unname(expected[, 1]), tolerance = 1e-6)
+    if (ncol(expected) > 1) expect_equal(vifs$df, unname(expected[, "Df"]))
+  }
+})
+
+test_that("every term of an exact dependence gets Inf, and the others keep their VIF", {
+  z <- transform(numeric_data(), d = c, c = a + b, k = 1)
+  vifs <- collinearity(fit_linear(y ~ ., z))
+  expect_equal(vifs$vif, c(Inf, Inf, Inf, 1 / (1 - summary(lm(d ~ a + b, z))$r.squared), Inf))
+  expect_draws(autoplot(vifs))
+})
+
+test_that("one term has a VIF of 1, and no term has no row", {
+  expect_equal(collinearity(fit_linear(mpg ~ cyl, cars))$vif, 1)
+  expect_identical(nrow(collinearity(fit_linear(mpg ~ 1, cars))), 0L)
+  expect_honest_error(collinearity(lm(mpg ~ wt, cars)), "honestfit fit")
+})
