@@ -143,3 +143,11 @@ constant_columns <- function(design) {
   }
   which(is_constant_column(design$x, design$rows))
 }
+
+design_variances <- function(design, weights) {
+  if (!is_sparse(design$x)) {
+    return(column_variances(design$x, weights))
+  }
+  mean_of <- function(x) as.vector(Matrix::crossprod(x, weights / sum(weights)))
+  pmax(mean_of(design$x^2) - mean_of(design$x)^2, 0)
+}

@@ -77,6 +77,7 @@ run_recipe <- function(recipe, dataset, seed) {
   train <- prepare_training(recipe, dataset, seed)
   learner <- learner_of(recipe)
   trained <- learner$train(train, recipe$settings)
+  recipe$settings <- trained$settings %||% recipe$settings
   if (!is.null(dataset$table)) dataset$x <- NULL
   fit <- list(
     format = format_version, recipe = recipe, seed = seed, blueprint = train$blueprint,

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "bridge.h"
+#include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 
 using honestfit::Columns;
@@ -178,4 +179,21 @@ Rcpp::NumericMatrix bind_columns(const Rcpp::List& blocks, int rows,
     out = std::copy_n(columns.data.at(j), rows, out);
   }
   return bound;
+}
+
+// Weighted variances with divisor sum(weights).
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector column_variances(const Rcpp::List& blocks, const Rcpp::NumericVector& weights) {
+  const Index rows = weights.size();
+  const Columns columns = honestfit::bridge::as_columns(blocks, rows);
+  const double total = Rcpp::sum(weights);
+  Rcpp::NumericVector variances(columns.cols());
+  honestfit::Vector shifted(rows);
+  for (Index j = 0; j < columns.cols(); ++j) {
+    honestfit::standardize(rows, columns[j], honestfit::typical_value(columns[j], rows), 1,
+                           shifted.data());
+    const honestfit::Sums sums = honestfit::weighted_sums(rows, weights.begin(), shifted.data());
+    variances[j] = std::max(sums.second / total - std::pow(sums.first / total, 2), 0.0);
+  }
+  return variances;
 }

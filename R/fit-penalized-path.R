@@ -1,0 +1,166 @@
+# A path holds its solutions one after another: the k-th has the `values` up to `ends[k]`, at the
+# `variables` (column * responses + response, from 0), and the k-th column of `intercepts`.
+
+path_fields <- c("lambda", "ends", "variables", "values", "intercepts", "outcome_scale")
+
+path_entries <- function(path, k) {
+  start <- if (k > 1L) path$ends[k - 1L] else 0
+  start + seq_len(path$ends[k] - start)
+}
+
+path_coefficients <- function(path, k, columns) {
+  entries <- path_entries(path, k)
+  responses <- nrow(path$intercepts)
+  coefficients <- matrix(0, responses, columns + 1L)
+  coefficients[, 1L] <- path$intercepts[, k]
+  coefficients[path$variables[entries] + responses + 1L] <- path$values[entries]
+  t.default(coefficients)
+}
+
+is_whole_path <- function(path, fit) {
+  responses <- if (fit$recipe$family == "multinomial") length(fit$levels) else 1L
+  count <- length(path$lambda)
+  all(
+    identical(dim(path$intercepts), c(responses, count)), length(path$ends) == count,
+    !is.unsorted(path$ends), path$ends[count] == length(path$values), is.double(path$values),
+    is.integer(path$variables), length(path$variables) == length(path$values),
+    min(path$variables, 0L) == 0L, fit$model$rules %in% seq_len(count),
+    max(path$variables, -1L) < responses * length(fit$blueprint$names)
+  )
+}
+
+penalized_problem <- function(train, settings) {
+  list(
+    family = train$family, y = if (is.factor(train$y)) as.integer(train$y) - 1 else train$y,
+    responses = if (train$family == "multinomial") nlevels(train$y) else 1L,
+    weights = train$weights, offset = train$offset %||% numeric(length(train$y)),
+    penalty_factor = penalty_factors(settings, train$spec, train$design),
+    standardize = settings$standardize, intercept = train$spec$intercept,
+    rss_scale = settings$penalty_scale == "rss"
+  )
+}
+
+# A path for each alpha, with its `train` scores and, given folds, its `estimate` and `std.error`.
+solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
+  problem <- penalized_problem(train, settings)
+  scorer <- path_scorer(train, problem$responses, folds)
+  ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) &&
+    length(train$design$names) < length(train$y)
+  # With no folds to score it, any lambda holds the place of the zero.
+  placed <- if (ends_at_zero && is.null(folds)) replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300)) else lambdas
+  paths <- from_core(penalized_paths(
+    train$design$x, problem, as.list(folds), alphas, as.double(placed), scorer$score, train$threads
+  ))
+  lapply(seq_along(paths), function(a) {
+    path <- check_solved(paths[[a]])
+    if (ends_at_zero && length(path$lambda) == length(lambdas)) {
+      path <- end_unpenalized(path, train, problem)
+    }
+    c(path, scorer$finish(path, a), list(train = path_training_scores(path, train)))
+  })
+}
+
+check_solved <- function(path) {
+  if (length(path$lambda) == 0L) {
+    fail(c(
+      "The fit at {.arg lambda} = {signif(path$unsolved, 4)} cannot be solved to its tolerance.",
+      i = "The classes may be separated, or the columns nearly aliased. Use a larger lambda."
+    ))
+  }
+  if (!is.na(path$unsolved)) {
+    caution(c(
+      "The fit at lambda = {signif(path$unsolved, 4)} cannot be solved to its tolerance.",
+      i = "The path keeps the {length(path$lambda)} larger lambda{?s}."
+    ))
+  }
+  path
+}
+
+# With no penalty, nearly aliased columns need the accuracy of the solver behind `fit_linear()`.
+end_unpenalized <- function(path, train, problem) {
+  design <- train$design
+  usable <- which(is.finite(problem$penalty_factor))
+  if (length(usable) < length(design$names)) {
+    design$x <- list(design_matrix(design, usable))
+    design[c("names", "assign")] <- list(design$names[usable], design$assign[usable])
+  }
+  exact <- fit_unpenalized(
+    design, train$y, train$weights, train$offset, train$family, problem$intercept, train$threads
+  )
+  if (isTRUE(exact$separated)) {
+    caution("The outcome is perfectly separated, so at lambda = 0 some coefficients are infinite.")
+  }
+  coefficients <- replace(exact$coefficients, is.na(exact$coefficients), 0)
+  if (problem$responses > 1L) coefficients <- coefficients - rowMeans(coefficients)
+  slopes <- matrix(0, problem$responses, length(problem$penalty_factor))
+  slopes[, usable] <- t(coefficients[-1L, , drop = FALSE])
+  last <- length(path$lambda)
+  earlier <- seq_len(length(path$values) - length(path_entries(path, last)))
+  path$variables <- c(path$variables[earlier], which(slopes != 0) - 1L)
+  path$values <- c(path$values[earlier], slopes[slopes != 0])
+  path$ends[last] <- length(path$values)
+  path$intercepts[, last] <- coefficients[1L, ]
+  path$deviance[last] <- exact$deviance / sum(train$weights)
+  path$lambda[last] <- 0
+  path
+}
+
+# What turns a deviance into the row loss behind a metric, or NULL if nothing does.
+deviance_multiplier <- function(metric, family) {
+  same <- if (family == "gaussian") c("deviance", "mse", "rmse", "rsq") else "deviance"
+  if (metric_label(metric) %in% same) 1 else if (identical(metric, "log_loss")) 0.5
+}
+
+# `score` is the core's callback, or NULL where the folds' deviances are enough. `finish()` gives a
+# path's scores.
+path_scorer <- function(train, responses, folds) {
+  if (is.null(folds)) {
+    return(list(finish = function(path, a) NULL))
+  }
+  scored <- scored_rows(train, folds)
+  multiplier <- deviance_multiplier(train$metric, train$family)
+  if (!is.null(multiplier) && length(folds) > 1L) {
+    return(list(finish = function(path, a) {
+      pool_losses(train$metric, scored, multiplier * path$held_out)[c("estimate", "std.error")]
+    }))
+  }
+  check_memory(8 * 100 * length(scored$y) * max(nlevels(train$y), 1L), "Scoring the whole path")
+  seen <- list()
+  list(
+    score = function(links, a) {
+      links <- links + (train$offset[unlist(folds)] %||% 0)
+      scores <- score_estimates(train$metric, scored, links_as_estimates(links, train$family, responses))
+      seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
+      loss <- metric_sign(train$metric) * scores$estimate
+      replace(loss, is.na(loss), Inf)
+    },
+    finish = function(path, a) {
+      own <- Filter(function(part) part$a == a, seen)
+      gather <- function(field) unlist(lapply(own, `[[`, field))[seq_along(path$lambda)]
+      list(estimate = gather("estimate"), std.error = gather("std.error"))
+    }
+  )
+}
+
+links_as_estimates <- function(links, family, responses) {
+  if (!is_classification(family)) {
+    return(inverse_link(links, family))
+  }
+  shape <- c(nrow(links), ncol(links) / responses)
+  by_class <- aperm(array(links, c(shape[1L], responses, shape[2L])), c(1L, 3L, 2L))
+  probabilities <- inverse_link(matrix(by_class, ncol = responses), family)
+  array(probabilities, c(shape, ncol(probabilities)))
+}
+
+path_training_scores <- function(path, train) {
+  multiplier <- deviance_multiplier(train$metric, train$family)
+  if (!is.null(multiplier)) {
+    whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
+    sums <- matrix(multiplier * path$deviance * sum(train$weights), 1L)
+    return(pool_losses(train$metric, whole, sums)$estimate)
+  }
+  links <- lapply(seq_along(path$lambda), function(k) {
+    linear_predictor(path_coefficients(path, k, length(train$design$names)), train$design, train$offset)
+  })
+  training_scores(train, links_as_estimates(do.call(cbind, links), train$family, nrow(path$intercepts)))
+}

@@ -1,0 +1,108 @@
+# Plots of penalised fits.
+
+# The lambdas that a log axis can show: not zero, nor a ridge's distant null model.
+plotted_lambdas <- function(lambda) {
+  shown <- lambda > 0
+  if (length(lambda) > 2L && lambda[1L] > 1e5 * lambda[2L]) shown[1L] <- FALSE
+  shown
+}
+
+lambda_axis <- function(...) {
+  ggplot2::scale_x_log10(labels = function(breaks) format_number(breaks, 3L), ...)
+}
+
+plot_lambda_tuning <- function(fit) {
+  rows <- which(fit$tuning$alpha == fit$model$alpha)
+  marks <- rule_marks(fit, rows)
+  table <- fit$tuning[rows[plotted_lambdas(fit$tuning$lambda[rows])], ]
+  fit$tuning$lambda <- pmin(pmax(fit$tuning$lambda, min(table$lambda)), max(table$lambda))
+  at <- unique(round(seq(1, nrow(table), length.out = 7L)))
+  sizes <- ggplot2::dup_axis(
+    name = "Non-zero coefficients", breaks = table$lambda[at], labels = table$size[at]
+  )
+  plot_tuning(fit, "lambda", "lambda (a simpler model to the right)", marks, table) +
+    lambda_axis(sec.axis = if (fit$model$alpha > 0) sizes else ggplot2::waiver())
+}
+
+# The best lambda's error at each alpha.
+plot_alpha_tuning <- function(fit) {
+  best <- vapply(split(seq_len(nrow(fit$tuning)), fit$tuning$alpha), function(rows) {
+    choose_candidate(fit$tuning, fit$recipe$metric, "min", rows)
+  }, 0L)
+  plot_tuning(fit, "alpha", "alpha, each at its best lambda", rule_marks(fit, best)[1L], fit$tuning[best, ])
+}
+
+# `labels` is how many of the paths are named and coloured.
+plot_path <- function(fit, labels = 8) {
+  labels <- check_number(labels, 0, 40, whole = TRUE)
+  curves <- path_curves(fit)
+  named <- utils::head(levels(curves$term), labels)
+  main <- curves[curves$term %in% named, ]
+  main$term <- droplevels(main$term)
+  ends <- main[main$lambda == min(curves$lambda, Inf), ]
+  gap <- diff(range(curves$value, 0)) * 0.05 * ceiling(nlevels(curves$class) / 2)
+  ends$at <- stats::ave(ends$value, ends$class, FUN = function(value) spread_apart(value, gap))
+  span <- diff(log10(range(fit$model$path$lambda[plotted_lambdas(fit$model$path$lambda)])))
+  ends$beside <- ends$lambda * 10^(-0.04 * span)
+  room <- 0.06 + 0.02 * max(nchar(named), 0L) * min(nlevels(curves$class), 2L)
+  chosen <- if (!is.null(fit$model$rules)) intersect(resolve_lambda(fit, NULL), curves$lambda)
+
+  new_plot(main, ggplot2::aes(.data$lambda, .data$value, group = .data$term)) +
+    ggplot2::geom_line(data = curves[!curves$term %in% named, ], colour = "grey75", linewidth = 0.3) +
+    ggplot2::geom_vline(xintercept = as.double(chosen), linetype = "dashed", colour = "grey30") +
+    ggplot2::geom_line(ggplot2::aes(colour = .data$term), linewidth = 0.7) +
+    ggplot2::geom_segment(
+      ggplot2::aes(xend = .data$beside, yend = .data$at, colour = .data$term), ends,
+      linewidth = 0.25
+    ) +
+    ggplot2::geom_text(
+      ggplot2::aes(.data$beside, .data$at, label = .data$term, colour = .data$term), ends,
+      hjust = 1.03, size = 3.1
+    ) +
+    (if (nlevels(curves$class) > 1L && nrow(curves) > 0L) ggplot2::facet_wrap("class", ncol = 2L)) +
+    lambda_axis(expand = ggplot2::expansion(c(room, 0.03))) +
+    discrete_colours(length(named)) +
+    ggplot2::theme(legend.position = "none") +
+    ggplot2::labs(
+      x = "lambda (a simpler model to the right)", y = "Coefficient per standard deviation",
+      title = paste("Coefficient paths for", shorten(outcome_name(fit$recipe$spec), 45L)),
+      subtitle = if (length(chosen) > 0L) "The dashed line marks the chosen lambda",
+      caption = attr(curves, "caption")
+    )
+}
+
+# The standardised paths of the `most` largest coefficients, with terms in that order.
+path_curves <- function(fit, most = 150L) {
+  path <- fit$model$path
+  train <- fit_training(fit)
+  responses <- nrow(path$intercepts)
+  column <- path$variables %/% responses + 1L
+  values <- path$values * sqrt(design_variances(train$design, train$weights))[column]
+  totals <- sum_by(abs(values), column, length(fit$blueprint$names))
+  drawn <- utils::head(order(totals, decreasing = TRUE), min(most, sum(totals > 0)))
+  shown <- which(plotted_lambdas(path$lambda))
+  step <- rep(seq_along(path$ends), diff(c(0, path$ends)))
+  cells <- cbind(match(step, shown), match(column, drawn), path$variables %% responses + 1L)
+  kept <- stats::complete.cases(cells)
+  grid <- array(0, c(length(shown), length(drawn), responses))
+  grid[cells[kept, , drop = FALSE]] <- values[kept]
+  curves <- expand.grid(
+    lambda = path$lambda[shown], term = as_labels(shorten(fit$blueprint$names[drawn], 22L)),
+    class = as_labels(if (responses > 1L) fit$levels else "all")
+  )
+  curves$value <- as.vector(grid)
+  if (sum(totals > 0) > most) {
+    attr(curves, "caption") <- sprintf("The %d largest of %d paths are drawn.", most, sum(totals > 0))
+  }
+  curves
+}
+
+# The nearest heights to `at` that are at least `gap` apart.
+spread_apart <- function(at, gap) {
+  if (length(at) < 2L) {
+    return(at)
+  }
+  order <- order(at)
+  steps <- gap * seq_along(at)
+  replace(at, order, stats::isoreg(at[order] - steps)$yf + steps)
+}

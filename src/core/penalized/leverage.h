@@ -1,0 +1,31 @@
+// Leave-one-out predictions of a ridge regression, for every penalty from one decomposition.
+#pragma once
+
+#include "core/linalg/matrix.h"
+#include "core/parallel/executor.h"
+#include "core/penalized/problem.h"
+
+namespace honestfit::penalized {
+
+/// The centres, scales and penalty of the fit to all rows are held fixed as a row is left out.
+class RidgeLeverage {
+ public:
+  static bool applies(const Columns& x, const Problem& problem, const Folds& folds);
+
+  RidgeLeverage(const Columns& x, const Problem& problem, Executor& executor);
+
+  /// One less the leverage, for each row and each of the positive `ridges`.
+  Matrix<double> complements(const Vector& ridges) const;
+
+ private:
+  Executor& executor_;
+  bool is_wide_;
+  /// The intercept's part of each leverage.
+  Vector base_;
+  // The smaller of Z'Z and ZZ' is QTQ' with T tridiagonal. `rotated_` is ZQ or Q.
+  Matrix<double> rotated_;
+  Vector diagonal_;
+  Vector beside_;
+};
+
+}  // namespace honestfit::penalized

@@ -1,0 +1,265 @@
+#include "core/penalized/newton.h"
+
+#include "core/linalg/products.h"
+#include "core/penalized/conjugate.h"
+
+namespace honestfit::penalized {
+namespace {
+
+constexpr int kMostSteps = 300;
+constexpr Index kMostMixed = 5;
+constexpr Index kLargestHessian = 4000;
+// A product with a vector waits on memory, and a product of matrices does not.
+constexpr double kMatrixSpeedup = 5;
+
+double square(double x) { return x * x; }
+
+}  // namespace
+
+std::vector<Point*> Newton::points() {
+  std::vector<Point*> all{&current_};
+  for (Solved& solved : earlier_) all.push_back(&solved.point);
+  return all;
+}
+
+void Newton::start_at(const Vector& beta) {
+  current_.beta = beta;
+  set_.evaluate(current_);
+  earlier_.clear();
+  lambda_ = -1;
+  hessian_is_fresh_ = false;
+  if (!holds_hessian()) return;
+  if (set_.likelihood().is_quadratic()) {
+    model_.restart(beta);
+  } else {
+    refresh_hessian();
+  }
+}
+
+void Newton::prune(const Penalty& penalty) {
+  const bool has_model = holds_hessian();
+  std::vector<bool> needed(set_.variables());
+  for (Index j = 0; j < set_.variables(); ++j) {
+    needed[j] = std::abs(current_.pull[j]) >= 0.85 * set_.scales()[j].lasso(penalty);
+  }
+  for (const Point* point : points()) {
+    for (Index j = 0; j < set_.variables(); ++j) needed[j] = needed[j] || point->beta[j] != 0;
+  }
+  if (has_model) {
+    for (const int variable : model_.active()) needed[variable] = true;
+  }
+  Indices positions;
+  for (int j = 0; j < set_.variables(); ++j) {
+    const int position = j / set_.responses();
+    if (needed[j] && (positions.empty() || positions.back() != position)) {
+      positions.push_back(position);
+    }
+  }
+  if (10 * length(positions) > 9 * set_.positions()) return;
+  const Indices variables = set_.keep(positions, points());
+  if (has_model) model_.keep(variables);
+}
+
+// Whether the model has a Hessian, which this brings up to the working set's size. Once a product
+// with it costs more than a few with the block, conjugate gradients take over for good.
+bool Newton::holds_hessian() {
+  const Index size = set_.variables();
+  const double affordable = 4 * set_.block().cost() * set_.responses();
+  too_large_ = too_large_ || size > kLargestHessian ||
+               (size > 256 && square(static_cast<double>(size)) > affordable);
+  if (too_large_) return false;
+  if (hessian_means_.empty()) hessian_means_ = current_.means;
+  const Index first = model_.size() / set_.responses();
+  if (model_.size() < size) {
+    model_.grow(set_.scales());
+    fill_hessian(first);
+  }
+  return true;
+}
+
+// Computes the rows and columns of the positions from `first` on.
+void Newton::fill_hessian(Index first) {
+  constexpr Index width = 24;
+  const Index rows = length(set_.rows());
+  const int responses = set_.responses();
+  Matrix<double>& hessian = model_.hessian();
+  Matrix<double> weighted(rows, std::min(width, set_.positions() - first));
+  const std::vector<const double*> right = weighted.columns(0, weighted.cols());
+  Vector weights(rows);
+  Vector products;
+  for (int a = 0; a < responses; ++a) {
+    for (int b = 0; b <= a; ++b) {
+      set_.likelihood().curvature(hessian_means_, a, b, weights.data());
+      for (Index start = first; start < set_.positions(); start += width) {
+        executor_.checkpoint();
+        const Index last = std::min(set_.positions(), start + width);
+        for (Index j = start; j < last; ++j) {
+          set_.block().weighted_column(j, weights.data(), weighted.col(j - start));
+        }
+        products.assign(last * (last - start), 0);
+        set_.block().add_cross(0, last, right.data(), last - start, products.data());
+        for (Index j = start; j < last; ++j) {
+          for (Index i = 0; i <= j; ++i) {
+            const double value = products[i + (j - start) * last];
+            hessian(i * responses + a, j * responses + b) = value;
+            hessian(j * responses + b, i * responses + a) = value;
+            if (a == b) continue;
+            hessian(i * responses + b, j * responses + a) = value;
+            hessian(j * responses + a, i * responses + b) = value;
+          }
+        }
+      }
+    }
+  }
+}
+
+void Newton::refresh_hessian() {
+  hessian_means_ = current_.means;
+  fill_hessian(0);
+  model_.restart(current_.beta);
+  hessian_is_fresh_ = true;
+  regret_ = 0;
+  steps_.clear();
+}
+
+// The polynomial in lambda through the last solutions and their pulls. The two agree to second
+// order, so a step from the guess needs no pass over the rows.
+bool Newton::extrapolate(double lambda, Point& guess) const {
+  if (earlier_.empty() || lambda_ - lambda > 2 * (earlier_.back().lambda - lambda_)) return false;
+  std::vector<std::pair<double, const Point*>> nodes{{lambda_, &current_}};
+  for (const Solved& solved : earlier_) nodes.emplace_back(solved.lambda, &solved.point);
+  guess.beta.assign(set_.variables(), 0);
+  guess.pull.assign(set_.variables(), 0);
+  for (const auto& [at, point] : nodes) {
+    double weight = 1;
+    for (const auto& other : nodes) {
+      if (other.second != point) weight *= (lambda - other.first) / (at - other.first);
+    }
+    add_scaled(weight, point->beta, guess.beta);
+    add_scaled(weight, point->pull, guess.pull);
+  }
+  return true;
+}
+
+Vector Newton::model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance) {
+  model_.recenter(from.beta, from.pull);
+  model_.solve(penalty, {tolerance.relative / 8, tolerance.floor / 8});
+  return model_.beta();
+}
+
+// Tries a step from the extrapolated path, and records the last solution in it.
+void Newton::first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda) {
+  const bool has_model = holds_hessian();
+  const bool exact = has_model && set_.likelihood().is_quadratic();
+  const bool guessed = !exact && extrapolate(lambda, trial_);
+  if (guessed && has_model) trial_.beta = model_step(trial_, penalty, tolerance);
+  for (Index j = 0; guessed && !has_model && j < set_.variables(); ++j) {
+    if (trial_.beta[j] * current_.beta[j] <= 0) trial_.beta[j] = 0;
+  }
+  if (!exact && lambda_ > lambda && lambda_ < kNullPenalty.lasso) {
+    earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, current_.residual, 0}});
+    if (length(earlier_) > (has_model ? 2 : 1)) earlier_.pop_front();
+  }
+  if (guessed) accept_trial(penalty, false);
+}
+
+// Anderson's method: of the affine combinations of the last steps, the one that moves least.
+void Newton::mix_steps(const Penalty& penalty) {
+  const auto same_signs = [&](const Vector& other) {
+    for (Index j = 0; j < length(other); ++j) {
+      const bool differs = (other[j] == 0) != (trial_.beta[j] == 0) || other[j] * trial_.beta[j] < 0;
+      if (differs && set_.scales()[j].lasso(penalty) > 0) return false;
+    }
+    return true;
+  };
+  if (!steps_.empty() && !same_signs(steps_.back().target)) steps_.clear();
+  Step latest{trial_.beta, trial_.beta};
+  add_scaled(-1, current_.beta, latest.move);
+  Step mixed = latest;
+  std::vector<Step> basis;
+  for (auto earlier = steps_.rbegin(); earlier != steps_.rend(); ++earlier) {
+    Step change = *earlier;
+    add_scaled(-1, latest.target, change.target);
+    add_scaled(-1, latest.move, change.move);
+    const auto remove = [](const Step& along, Step& from) {
+      const double part = dot(along.move, from.move) / dot(along.move, along.move);
+      add_scaled(-part, along.target, from.target);
+      add_scaled(-part, along.move, from.move);
+    };
+    const double before = dot(change.move, change.move);
+    for (const Step& along : basis) remove(along, change);
+    if (!(dot(change.move, change.move) > 1e-10 * before)) break;
+    remove(change, mixed);
+    basis.push_back(std::move(change));
+  }
+  if (same_signs(mixed.target)) trial_.beta = mixed.target;
+  steps_.push_back(std::move(latest));
+  if (length(steps_) > kMostMixed) steps_.pop_front();
+}
+
+void Newton::next_trial(const Penalty& penalty, const Tolerance& tolerance, double violation) {
+  if (holds_hessian()) {
+    trial_.beta = model_step(current_, penalty, tolerance);
+    if (!set_.likelihood().is_quadratic()) mix_steps(penalty);
+  } else {
+    const double goal = set_.likelihood().is_quadratic() ? 0.9 : std::max(0.7, violation / 300);
+    trial_.beta = conjugate_step(set_, current_, penalty, tolerance, goal, executor_);
+  }
+}
+
+// Moves to the trial if that lowers the objective, halving the step if allowed until it does.
+bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
+  const double before = set_.objective(current_, penalty);
+  const double spread = set_.likelihood().spread();
+  const double rounding = 1e-13 * (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
+  for (int attempt = 0; attempt < (may_shorten ? 50 : 1); ++attempt) {
+    executor_.checkpoint();
+    set_.evaluate(trial_);
+    if (set_.objective(trial_, penalty) <= before + rounding) {
+      std::swap(current_, trial_);
+      hessian_is_fresh_ = false;
+      return true;
+    }
+    steps_.clear();
+    for (Index j = 0; j < set_.variables(); ++j) {
+      trial_.beta[j] = (trial_.beta[j] + current_.beta[j]) / 2;
+    }
+  }
+  return false;
+}
+
+bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
+  const double lambda = penalty.lasso + penalty.ridge;
+  steps_.clear();
+  if (lambda != lambda_) first_trial(penalty, tolerance, lambda);
+  lambda_ = lambda;
+
+  const auto responses = static_cast<double>(set_.responses());
+  const auto variables = static_cast<double>(set_.variables());
+  const double pass = set_.block().cost() * responses;
+  const double step_cost =
+      2 * pass + 2 * square(variables) + 40 * static_cast<double>(current_.means.size());
+  const double hessian_cost =
+      (pass * (variables + static_cast<double>(set_.positions())) / 4 + std::pow(variables, 3) / 3) /
+          kMatrixSpeedup +
+      responses * pass;
+  double previous = kInfinity;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const double violation = set_.worst_violation(current_.beta, current_.pull, penalty, tolerance);
+    if (violation <= 1) return true;
+    const bool ages = holds_hessian() && !set_.likelihood().is_quadratic();
+    if (step > 0) regret_ += step_cost;
+    const bool stalls = step > 2 && violation > 0.7 * previous;
+    if (ages && !hessian_is_fresh_ && (regret_ > hessian_cost || stalls)) refresh_hessian();
+    previous = violation;
+
+    next_trial(penalty, tolerance, violation);
+    const bool is_last_resort = !ages || hessian_is_fresh_;
+    if (accept_trial(penalty, is_last_resort)) continue;
+    if (is_last_resort) return false;
+    refresh_hessian();
+  }
+  return false;
+}
+
+}  // namespace honestfit::penalized

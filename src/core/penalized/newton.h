@@ -1,0 +1,71 @@
+// Proximal Newton's method on a working set, at one penalty after another.
+#pragma once
+
+#include <deque>
+
+#include "core/penalized/active_set.h"
+#include "core/penalized/working_set.h"
+
+namespace honestfit::penalized {
+
+/// A step minimises a quadratic model exactly. The model's Hessian is kept for as long as that is
+/// cheaper than a new one, and Anderson's mixing of the last steps makes up for its age. Gradients
+/// are always exact, so the solution does not depend on any of this.
+class Newton {
+ public:
+  Newton(WorkingSet& set, Executor& executor) : set_(set), executor_(executor), model_(executor) {}
+
+  const Point& point() const { return current_; }
+
+  /// Moves to these coefficients and forgets the path so far.
+  void start_at(const Vector& beta);
+
+  void admit(const Indices& columns) { set_.admit(columns, points()); }
+
+  /// Lets go of columns that are at zero and far from entering.
+  void prune(const Penalty& penalty);
+
+  /// Reaches the optimum over the working set, or returns false. After admitting more columns it
+  /// may be called again with the same penalty.
+  bool solve(const Penalty& penalty, const Tolerance& tolerance);
+
+ private:
+  struct Solved {
+    double lambda;
+    Point point;
+  };
+  struct Step {
+    Vector target;
+    Vector move;
+  };
+
+  std::vector<Point*> points();
+  bool holds_hessian();
+  void fill_hessian(Index first);
+  void refresh_hessian();
+  bool extrapolate(double lambda, Point& guess) const;
+  void first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda);
+  void next_trial(const Penalty& penalty, const Tolerance& tolerance, double violation);
+  Vector model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance);
+  void mix_steps(const Penalty& penalty);
+  bool accept_trial(const Penalty& penalty, bool may_shorten);
+
+  WorkingSet& set_;
+  Executor& executor_;
+  Point current_;
+  Point trial_;
+  /// The penalty that `current_` solves, as one number, and the solutions before it.
+  double lambda_ = -1;
+  std::deque<Solved> earlier_;
+
+  ActiveSetSolver model_;
+  bool too_large_ = false;
+  /// The means at which the Hessian was computed, and whether they are those of `current_`.
+  Vector hessian_means_;
+  bool hessian_is_fresh_ = false;
+  /// The time spent on steps that a new Hessian would have saved.
+  double regret_ = 0;
+  std::deque<Step> steps_;
+};
+
+}  // namespace honestfit::penalized

@@ -1,0 +1,281 @@
+// Columns are in three tiers. The working set is solved exactly. A watch list of the nearest others
+// is screened at every penalty. The rest are screened once for a batch of penalties, which reads
+// the matrix once for all of them; if one should have entered, the path goes back to that penalty.
+#include "core/penalized/newton_engine.h"
+
+#include <numeric>
+
+#include "core/linalg/gram.h"
+#include "core/linalg/products.h"
+#include "core/penalized/newton.h"
+#include "core/penalized/ridge.h"
+
+namespace honestfit::penalized {
+namespace {
+
+constexpr Index kBatch = 12;
+constexpr Index kShortestWatchList = 400;
+constexpr double kRounding = 2e-14;
+
+class NewtonSolver final : public PathSolver {
+ public:
+  NewtonSolver(const Predictors& predictors, const Problem& problem, Indices rows, double tolerance,
+               Executor& executor)
+      : predictors_(predictors),
+        problem_(problem),
+        executor_(executor),
+        tolerance_(tolerance),
+        set_(predictors, problem, std::move(rows)),
+        newton_(set_, executor),
+        all_(predictors.cols()),
+        bound_(predictors.cols()),
+        earlier_bound_(predictors.cols()),
+        watch_size_(std::max(kShortestWatchList, predictors.cols() / 24)) {
+    std::iota(all_.begin(), all_.end(), 0);
+  }
+
+  NullFit fit_null() override {
+    const Likelihood& likelihood = set_.likelihood();
+    null_.weight = likelihood.total_weight();
+    null_.outcome_scale = likelihood.is_quadratic() ? likelihood.spread() : 1;
+    newton_.start_at(problem_.intercept ? likelihood.first_intercepts() : Vector());
+    if (!likelihood.is_degenerate() && likelihood.spread() > 0) {
+      admit_if(all_, [&](int column) { return problem_.penalty_factor[column] == 0; });
+      if (!newton_.solve(kNullPenalty, {0, 100 * kRounding * likelihood.spread()})) {
+        throw Error("The unpenalised terms alone cannot be fitted: they may separate the classes.");
+      }
+      find_largest_pull();
+    }
+    null_.solution = solution();
+    return null_;
+  }
+
+  void resume(const Solution& solution) override {
+    move_to(solution);
+    survey();
+  }
+
+  std::vector<Solution> solve(const std::vector<Penalty>& penalties,
+                              const StopRule& stop) override {
+    if (penalties.front().lasso == 0) {
+      newton_.admit(all_);
+      if (std::optional<std::vector<Solution>> path = solve_ridge(penalties, stop)) return *path;
+    }
+    std::vector<Solution> path;
+    for (bool ended = false; !ended && path.size() < penalties.size();) {
+      const Index first = length(path);
+      const Index last = std::min(length(penalties), first + kBatch);
+      newton_.prune(penalties[first]);
+      std::vector<Vector> residuals;
+      while (!ended && length(path) < last) {
+        ended = !solve_watched(penalties[path.size()]);
+        if (ended) break;
+        path.push_back(solution());
+        if (!watches_all()) residuals.push_back(newton_.point().residual);
+        ended = stop(path);
+      }
+      if (!residuals.empty() && !verify(residuals, &penalties[first], path)) ended = false;
+    }
+    return path;
+  }
+
+ private:
+  Solution solution() const { return set_.solution(newton_.point().beta, newton_.point().deviance); }
+
+  bool watches_all() const { return watch_.size() == all_.size(); }
+
+  void move_to(const Solution& solution) {
+    newton_.admit(set_.columns_of(solution));
+    newton_.start_at(set_.beta_of(solution));
+  }
+
+  // Returns whether any column was asked in.
+  template <class Wanted>
+  bool admit_if(const Indices& columns, const Wanted& wanted) {
+    Indices chosen;
+    for (const int column : columns) {
+      if (set_.is_outside(column) && wanted(column)) chosen.push_back(column);
+    }
+    newton_.admit(chosen);
+    return !chosen.empty();
+  }
+
+  void update_bounds(const Indices& columns) {
+    Indices outside;
+    for (const int column : columns) {
+      if (set_.is_outside(column)) outside.push_back(column);
+    }
+    if (outside.empty()) return;
+    if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.likelihood().weights());
+    const Matrix<double> bounds =
+        screen_->entry_bounds(outside, {&newton_.point().residual}, set_.responses());
+    for (Index k = 0; k < length(outside); ++k) bound_[outside[k]] = bounds(k, 0);
+  }
+
+  void survey() {
+    update_bounds(all_);
+    earlier_bound_ = bound_;
+    choose_watch_list();
+  }
+
+  // The columns with the highest bounds, or all if screening them costs little beside a solve.
+  void choose_watch_list() {
+    watch_ = all_;
+    const Index size = watch_size_ + 2 * set_.positions();
+    if (2 * size >= length(all_) || predictors_.cost() < 8 * set_.block().cost()) return;
+    const auto nearer = [&](int a, int b) {
+      return std::make_pair(bound_[a], b) > std::make_pair(bound_[b], a);
+    };
+    std::nth_element(watch_.begin(), watch_.begin() + size, watch_.end(), nearer);
+    watch_.resize(size);
+    std::sort(watch_.begin(), watch_.end());
+  }
+
+  // Bounds only say where to look: the pulls of the columns admitted are exact.
+  void find_largest_pull() {
+    survey();
+    while (true) {
+      double highest = 0;
+      for (const int column : all_) {
+        if (set_.is_outside(column)) highest = std::max(highest, bound_[column]);
+      }
+      if (highest <= null_.largest_pull) return;
+      admit_if(all_, [&](int column) { return bound_[column] >= 0.99 * highest; });
+      for (Index j = 0; j < set_.variables(); ++j) {
+        const double pull = std::abs(newton_.point().pull[j]);
+        const double lasso = set_.scales()[j].lasso({1, 0});
+        if (lasso == 0 || pull <= 1000 * kRounding * set_.likelihood().spread()) continue;
+        null_.largest_pull = std::max(null_.largest_pull, pull / lasso);
+      }
+    }
+  }
+
+  // Solves over the working set and the watch list. Columns on course to enter are admitted first.
+  bool solve_watched(const Penalty& penalty) {
+    const Tolerance tolerance{tolerance_ * tolerance_scale(penalty, null_),
+                              kRounding * set_.likelihood().spread()};
+    admit_if(watch_, [&](int column) {
+      return 2 * bound_[column] - std::min(earlier_bound_[column], bound_[column]) >
+             0.99 * penalty.lasso;
+    });
+    for (const int column : watch_) earlier_bound_[column] = bound_[column];
+    do {
+      if (!newton_.solve(penalty, tolerance)) return false;
+      update_bounds(watch_);
+    } while (admit_if(watch_, [&](int column) { return bound_[column] > penalty.lasso; }));
+    return true;
+  }
+
+  // Screens every column against a batch. If one may have been missed, cuts the path back to
+  // before that solution and returns false.
+  bool verify(const std::vector<Vector>& residuals, const Penalty* penalties,
+              std::vector<Solution>& path) {
+    std::vector<const Vector*> pointers;
+    pointers.reserve(residuals.size());
+    for (const Vector& residual : residuals) pointers.push_back(&residual);
+    const Matrix<double> bounds = screen_->entry_bounds(all_, pointers, set_.responses());
+    Indices unwatched;
+    std::set_difference(all_.begin(), all_.end(), watch_.begin(), watch_.end(),
+                        std::back_inserter(unwatched));
+    const Index count = length(residuals);
+    const auto is_missed_at = [&](Index k) {
+      return [&bounds, k, lasso = penalties[k].lasso, this](int column) {
+        return bounds(column, k) > lasso && set_.is_outside(column);
+      };
+    };
+    Index good = 0;
+    while (good < count && std::none_of(unwatched.begin(), unwatched.end(), is_missed_at(good))) {
+      ++good;
+    }
+    if (good < count) {
+      const Index kept = length(path) - count + good;
+      admit_if(unwatched, is_missed_at(good));
+      move_to(path[kept]);
+      path.resize(kept);
+      watch_size_ += watch_size_ / 2;
+    }
+    bound_.assign(bounds.col(count - 1), bounds.col(count - 1) + all_.size());
+    choose_watch_list();
+    const Index at = std::min(good, count - 1);
+    bound_.assign(bounds.col(at), bounds.col(at) + all_.size());
+    earlier_bound_.assign(bounds.col(std::max<Index>(at - 1, 0)),
+                          bounds.col(std::max<Index>(at - 1, 0)) + all_.size());
+    return good == count;
+  }
+
+  // Centred columns leave the intercept at zero, so a penalty on it changes nothing.
+  std::optional<std::vector<Solution>> solve_ridge(const std::vector<Penalty>& penalties,
+                                                   const StopRule& stop) {
+    std::vector<VariableScale> scales = set_.scales();
+    if (problem_.intercept) scales.front() = scales.back();
+    if (!set_.likelihood().is_quadratic() || !suits_ridge_path(scales, penalties)) return {};
+    Point origin{Vector(scales.size()), {}, {}, {}, 0};
+    set_.evaluate(origin);
+    Vector by_row;
+    const auto product = [&](const Vector& v, Vector& out) {
+      set_.multiply(v, by_row);
+      set_.likelihood().apply_curvature(origin.means, by_row);
+      set_.cross(by_row, out);
+    };
+    const Matrix<double> betas = solve_ridge_path(product, origin.pull, scales, penalties, executor_);
+    std::vector<Solution> path;
+    for (Index k = 0; k < length(penalties) && (k == 0 || !stop(path)); ++k) {
+      const Vector beta(betas.col(k), betas.col(k) + scales.size());
+      double deviance = origin.deviance;
+      for (Index j = 0; j < length(beta); ++j) {
+        deviance -= beta[j] * (origin.pull[j] + scales[j].ridge(penalties[k]) * beta[j]);
+      }
+      path.push_back(set_.solution(beta, std::max(deviance, 0.0)));
+    }
+    return path;
+  }
+
+  const Predictors& predictors_;
+  const Problem& problem_;
+  Executor& executor_;
+  double tolerance_;
+  WorkingSet set_;
+  Newton newton_;
+  std::unique_ptr<Screen> screen_;
+  NullFit null_;
+  Indices all_;
+  /// By column: the lasso penalty below which it may enter, now and one penalty earlier.
+  Vector bound_;
+  Vector earlier_bound_;
+  Indices watch_;
+  Index watch_size_;
+};
+
+class NewtonEngine final : public Engine {
+ public:
+  NewtonEngine(const Predictors& predictors, const Problem& problem, const Folds& folds,
+               double tolerance, Executor& executor)
+      : predictors_(predictors),
+        problem_(problem),
+        folds_(folds),
+        tolerance_(tolerance),
+        executor_(executor) {}
+
+  std::unique_ptr<PathSolver> solver(Index fold) const override {
+    Indices rows = training_rows(length(problem_.y), fold == kAllRows ? Indices() : folds_[fold]);
+    return std::make_unique<NewtonSolver>(predictors_, problem_, std::move(rows), tolerance_,
+                                          executor_);
+  }
+
+ private:
+  const Predictors& predictors_;
+  const Problem& problem_;
+  const Folds& folds_;
+  double tolerance_;
+  Executor& executor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_newton_engine(const Predictors& predictors, const Problem& problem,
+                                           const Folds& folds, double tolerance,
+                                           Executor& executor) {
+  return std::make_unique<NewtonEngine>(predictors, problem, folds, tolerance, executor);
+}
+
+}  // namespace honestfit::penalized

@@ -1,0 +1,320 @@
+#include "core/penalized/path.h"
+
+#include <algorithm>
+
+#include "core/linalg/gram.h"
+#include "core/linalg/products.h"
+#include "core/penalized/gram_engine.h"
+#include "core/penalized/leverage.h"
+#include "core/penalized/likelihood.h"
+#include "core/penalized/newton_engine.h"
+
+namespace honestfit::penalized {
+namespace {
+
+constexpr Index kPathLength = 100;
+// No finite lambda makes a ridge null, so its path is placed as if alpha were this.
+constexpr double kLeastAlpha = 1e-3;
+// In multiples of the lambda at which a lasso is null: where the null model solves any penalty to
+// within the tolerance, and the floor of an extended path.
+constexpr double kNullLambda = 1e9;
+constexpr double kFloor = 1e-6;
+constexpr Index kExtension = 15;
+// An extension that lowers the loss by less than this share of it has found it flat.
+constexpr double kFlat = 1e-5;
+// Solvers are led down in steps no longer than this.
+constexpr double kLongestStep = 0.7;
+
+// The lambda that a lasso penalty of 1 stands for.
+double lambda_unit(const Problem& problem, const NullFit& null) {
+  return problem.rss_scale ? 2 * null.weight : 1;
+}
+
+Penalty penalty_at(const Problem& problem, const NullFit& null, double alpha, double lambda) {
+  const double ridge_unit = problem.rss_scale ? null.weight : null.outcome_scale;
+  return {lambda * alpha / lambda_unit(problem, null), lambda * (1 - alpha) / ridge_unit};
+}
+
+// The lambda at which the penalty starts to matter: where a lasso is null.
+double natural_lambda(const Problem& problem, const NullFit& null, double alpha) {
+  if (alpha < kLeastAlpha && problem.rss_scale) {
+    return null.largest_pull * null.weight / null.outcome_scale;
+  }
+  return null.largest_pull * lambda_unit(problem, null);
+}
+
+bool never_stop(const std::vector<Solution>& /*path*/) { return false; }
+
+// A Gram matrix costs rows * cols^2 / 2 once. A working set costs each fit a few passes over the
+// matrix and the Gram of its own columns.
+bool suits_gram(const Columns& x, const Problem& problem, Index fits, Index lambda_count) {
+  if (problem.family != Family::gaussian || x.cols() > 5000) return false;
+  return x.cols() <= 128 || (x.cols() <= 2 * x.rows && x.cols() <= 1000 + 20 * fits * lambda_count);
+}
+
+// Falls evenly on the log scale from the null model.
+Vector automatic_lambdas(const Problem& problem, const NullFit& null, double alpha) {
+  if (null.largest_pull == 0) return {1};
+  const double natural = natural_lambda(problem, null, alpha);
+  const double top = natural / std::max(alpha, kLeastAlpha);
+  const double ratio = problem.y.size() > problem.penalty_factor.size() ? 1e-4 : 1e-2;
+  Vector lambdas;
+  for (Index k = 0; k < kPathLength; ++k) {
+    lambdas.push_back(top * std::pow(ratio, static_cast<double>(k) / (kPathLength - 1)));
+  }
+  if (alpha < kLeastAlpha) lambdas.insert(lambdas.begin(), 2 * kNullLambda * natural);
+  return lambdas;
+}
+
+}  // namespace
+
+class PathDriver::Run {
+ public:
+  Run(const PathDriver& driver, double alpha, const Scorer& scorer)
+      : driver_(driver),
+        problem_(driver.problem_),
+        alpha_(alpha),
+        scorer_(scorer),
+        last_(driver.folds_.size()) {
+    if (!scorer) path_.held_out.resize(driver.folds_.size());
+  }
+
+  Path run(const Vector& given) {
+    std::unique_ptr<PathSolver> solver = driver_.engine_->solver(kAllRows);
+    path_.null = solver->fit_null();
+    if (!given.empty()) {
+      add(given, std::move(solver), never_stop);
+      return std::move(path_);
+    }
+    const Vector lambdas = automatic_lambdas(problem_, path_.null, alpha_);
+    add(lambdas, std::move(solver), [&](const auto& path) { return has_saturated(path); });
+    for (Vector more = extension(lambdas); !more.empty(); more = extension(lambdas)) {
+      add(more, nullptr, never_stop);
+    }
+    return std::move(path_);
+  }
+
+ private:
+  // The training deviance is nearly gone, or has stopped falling.
+  bool has_saturated(const std::vector<Solution>& path) const {
+    if (path.size() < 5) return false;
+    const double null = path_.null.solution.deviance;
+    const double now = path.back().deviance;
+    return now < 1e-3 * null || path[path.size() - 2].deviance - now < 1e-5 * (null - now);
+  }
+
+  Vector extension(const Vector& automatic) const {
+    const Index size = length(loss_);
+    if (size < 5 || path_.unsolved) return {};
+    if (std::min_element(loss_.begin(), loss_.end()) != loss_.end() - 1) return {};
+    const double gain = loss_[std::max<Index>(size - 1 - kExtension, 0)] - loss_.back();
+    if (!(gain > kFlat * std::abs(loss_.back()))) return {};
+    const double ratio = automatic[3] / automatic[2];
+    const double floor = kFloor * natural_lambda(problem_, path_.null, alpha_);
+    Vector more;
+    for (double next = path_.lambdas.back() * ratio; next >= floor && length(more) < kExtension;) {
+      more.push_back(next);
+      next *= ratio;
+    }
+    return more;
+  }
+
+  // One training set's solutions. `from` is where it left off, if this extends the path. Where a
+  // step is long, unreported penalties are solved on the way.
+  std::vector<Solution> solve(PathSolver& solver, const NullFit& null, const Solution* from,
+                              const Vector& lambdas, const StopRule& stop) const {
+    const double natural = natural_lambda(problem_, null, alpha_);
+    const auto is_null = [&](double lambda) {
+      return lambda >= kNullLambda * natural ||
+             penalty_at(problem_, null, alpha_, lambda).lasso >= null.largest_pull * (1 - 1e-12);
+    };
+    const Index nulls = std::find_if_not(lambdas.begin(), lambdas.end(), is_null) - lambdas.begin();
+    std::vector<Solution> solutions(nulls, null.solution);
+    if (nulls == length(lambdas)) return solutions;
+
+    double previous = natural / std::max(alpha_, kLeastAlpha);
+    if (from != nullptr) {
+      solver.resume(*from);
+      previous = std::min(previous, path_.lambdas.back());
+    }
+    const bool is_direct = alpha_ == 0 && problem_.family == Family::gaussian;
+    std::vector<Penalty> penalties;
+    std::vector<bool> reported;
+    for (Index k = nulls; k < length(lambdas); ++k) {
+      const double lowest = std::max(lambdas[k], kFloor * natural);
+      for (previous *= kLongestStep; previous > lowest && !is_direct; previous *= kLongestStep) {
+        penalties.push_back(penalty_at(problem_, null, alpha_, previous));
+        reported.push_back(false);
+      }
+      penalties.push_back(penalty_at(problem_, null, alpha_, lambdas[k]));
+      reported.push_back(true);
+      previous = std::min(lambdas[k], previous / kLongestStep);
+    }
+    Index counted = 0;
+    std::vector<Solution> solved = solver.solve(penalties, [&](const std::vector<Solution>& path) {
+      for (; counted < length(path); ++counted) driver_.executor_.advance(reported[counted] ? 1 : 0);
+      return stop(path);
+    });
+    for (Index k = 0; k < length(solved); ++k) {
+      if (reported[k]) solutions.push_back(std::move(solved[k]));
+    }
+    return solutions;
+  }
+
+  std::vector<Solution> solve_fold(Index fold, const Solution* from, const Vector& lambdas) const {
+    const std::unique_ptr<PathSolver> solver = driver_.engine_->solver(fold);
+    const NullFit null = solver->fit_null();
+    return solve(*solver, null, path_.lambdas.empty() ? nullptr : from, lambdas, never_stop);
+  }
+
+  Vector held_out_deviance(Index fold, const std::vector<Solution>& solutions) const {
+    if (auto deviances = driver_.engine_->held_out_deviance(fold, solutions)) return *deviances;
+    const Indices& rows = driver_.folds_[fold];
+    const Links links = driver_.links(rows, solutions);
+    Likelihood likelihood(problem_, rows, false);
+    Vector deviances;
+    Vector link(rows.size() * problem_.responses);
+    Vector residual;
+    for (Index k = 0; k < length(solutions); ++k) {
+      for (Index response = 0; response < problem_.responses; ++response) {
+        std::copy_n(links.col(k * problem_.responses + response), rows.size(),
+                    &link[response * rows.size()]);
+      }
+      deviances.push_back(likelihood.evaluate(link, residual) * likelihood.total_weight());
+    }
+    return deviances;
+  }
+
+  /// By fold: links if there is a scorer, and otherwise deviances. `count` lambdas were solved.
+  struct HeldOut {
+    std::vector<Links> links;
+    std::vector<Vector> deviances;
+    Index count;
+  };
+
+  void score_folds(const Vector& lambdas, HeldOut& scored) {
+    const Index folds = length(driver_.folds_);
+    std::vector<Index> counts(folds);
+    const auto cols = static_cast<double>(driver_.predictors_->cols());
+    const double cost = 4 * driver_.predictors_->cost() + 100 * cols * std::min(cols, 100.0);
+    driver_.executor_.for_each(folds, cost * static_cast<double>(folds), [&](Index fold, int) {
+      std::vector<Solution> fitted = solve_fold(fold, &last_[fold], lambdas);
+      counts[fold] = length(fitted);
+      // The candidates past an unsolved one are scored with the rest, and then dropped.
+      fitted.resize(lambdas.size(), path_.null.solution);
+      if (scorer_) {
+        scored.links[fold] = driver_.links(driver_.folds_[fold], fitted);
+      } else {
+        scored.deviances[fold] = held_out_deviance(fold, fitted);
+      }
+      last_[fold] = std::move(fitted.back());
+    });
+    for (const Index count : counts) scored.count = std::min(scored.count, count);
+  }
+
+  // A row's residual when it is left out is its residual over one less its leverage.
+  void score_by_leverage(const Vector& lambdas, const std::vector<Solution>& solutions,
+                         HeldOut& scored) {
+    if (!leverage_) leverage_.emplace(*driver_.leave_one_out_, problem_, driver_.executor_);
+    Vector ridges;
+    for (const double lambda : lambdas) {
+      ridges.push_back(penalty_at(problem_, path_.null, 0, lambda).ridge);
+    }
+    const Matrix<double> complements = leverage_->complements(ridges);
+    const Links fitted = driver_.links(training_rows(length(problem_.y), {}), solutions);
+    for (Index fold = 0; fold < length(driver_.folds_); ++fold) {
+      const int row = driver_.folds_[fold].front();
+      const double y = problem_.y[row] - problem_.offset[row];
+      if (scorer_) scored.links[fold] = Links(1, length(lambdas));
+      for (Index k = 0; k < length(lambdas); ++k) {
+        const double residual = (y - fitted(row, k)) / complements(row, k);
+        if (scorer_) scored.links[fold](0, k) = y - residual;
+        scored.deviances[fold].push_back(problem_.weights[row] * residual * residual);
+      }
+    }
+  }
+
+  // Appends lambdas to the path: all rows first, which may end it early, and then the folds.
+  void add(Vector lambdas, std::unique_ptr<PathSolver> solver, const StopRule& stop) {
+    Executor& executor = driver_.executor_;
+    const Index folds = length(driver_.folds_);
+    executor.expect(length(lambdas) * (folds + 1));
+    std::vector<Solution> solutions = solver ? solve(*solver, path_.null, nullptr, lambdas, stop)
+                                             : solve_fold(kAllRows, &path_.solutions.back(), lambdas);
+    solver.reset();
+    if (solutions.size() < lambdas.size() && !stop(solutions)) {
+      path_.unsolved = lambdas[solutions.size()];
+    }
+    executor.expect((length(solutions) - length(lambdas)) * (folds + 1));
+    lambdas.resize(solutions.size());
+    if (lambdas.empty()) return;
+
+    HeldOut scored{std::vector<Links>(folds), std::vector<Vector>(folds), length(lambdas)};
+    if (driver_.leave_one_out_ != nullptr && alpha_ == 0 && lambdas.back() > 0 &&
+        path_.null.largest_pull > 0) {
+      score_by_leverage(lambdas, solutions, scored);
+    } else {
+      score_folds(lambdas, scored);
+    }
+    const auto& [links, deviances, count] = scored;
+    if (count < length(lambdas)) path_.unsolved = lambdas[count];
+
+    path_.lambdas.insert(path_.lambdas.end(), lambdas.begin(), lambdas.begin() + count);
+    std::move(solutions.begin(), solutions.begin() + count, std::back_inserter(path_.solutions));
+    if (folds == 0) return;
+    Vector loss = scorer_ ? scorer_(links) : Vector(lambdas.size());
+    for (Index fold = 0; fold < folds && !scorer_; ++fold) {
+      add_scaled(1, deviances[fold], loss);
+      Vector& held_out = path_.held_out[fold];
+      held_out.insert(held_out.end(), deviances[fold].begin(), deviances[fold].begin() + count);
+    }
+    loss_.insert(loss_.end(), loss.begin(), loss.begin() + count);
+  }
+
+  const PathDriver& driver_;
+  const Problem& problem_;
+  double alpha_;
+  const Scorer& scorer_;
+  Path path_;
+  Vector loss_;
+  /// Each fold's latest solution.
+  std::vector<Solution> last_;
+  std::optional<RidgeLeverage> leverage_;
+};
+
+PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
+                       Executor& executor, Index lambda_count)
+    : problem_(problem),
+      folds_(folds),
+      executor_(executor),
+      predictors_(make_predictors(x, problem, executor)),
+      leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr) {
+  const double tolerance = problem.family == Family::gaussian ? 2e-9 : 8e-6;
+  engine_ = suits_gram(x, problem, length(folds) + 1, lambda_count)
+                ? make_gram_engine(x, problem, folds, executor)
+                : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
+}
+
+PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
+                       Executor& executor, Index /*lambda_count*/)
+    : problem_(problem),
+      folds_(folds),
+      executor_(executor),
+      predictors_(make_predictors(x, problem, executor)),
+      engine_(make_newton_engine(*predictors_, problem, folds, 8e-6, executor)) {}
+
+Path PathDriver::run(double alpha, const Vector& lambdas, const Scorer& scorer) const {
+  return Run(*this, alpha, scorer).run(lambdas);
+}
+
+Links PathDriver::links(const Indices& rows, const std::vector<Solution>& solutions) const {
+  const int responses = problem_.responses;
+  Links links(length(rows), length(solutions) * responses);
+  for (Index k = 0; k < links.cols(); ++k) {
+    std::fill_n(links.col(k), rows.size(), solutions[k / responses].intercepts[k % responses]);
+  }
+  predictors_->add_links(rows, solutions, links);
+  return links;
+}
+
+}  // namespace honestfit::penalized

@@ -1,0 +1,80 @@
+// The little that the Newton solver needs of a matrix, so that dense and sparse ones share it.
+#pragma once
+
+#include <memory>
+
+#include "core/linalg/matrix.h"
+#include "core/parallel/executor.h"
+#include "core/penalized/problem.h"
+
+namespace honestfit::penalized {
+
+/// The standardised training rows of the columns that one fit is working with.
+class Block {
+ public:
+  virtual ~Block() = default;
+
+  virtual void append_intercept() = 0;
+
+  /// Appends a column of the predictors, unless its scale says that it cannot enter.
+  virtual ColumnScale append(int column) = 0;
+
+  /// Keeps only these positions, which ascend.
+  virtual void keep(const Indices& positions) = 0;
+
+  /// The time of one product with a vector, in multiply-adds of a dense one.
+  virtual double cost() const = 0;
+
+  /// out += block[, positions] * values, for `count` columns of `values` and of `out`.
+  virtual void add_product(const Indices& positions, const double* values, Index count,
+                           double* out) const = 0;
+
+  /// out += t(block[, first:last]) * right, for `count` columns of `right` and of `out`.
+  virtual void add_cross(Index first, Index last, const double* const* right, Index count,
+                         double* out) const = 0;
+
+  /// out = weights * block[, position].
+  virtual void weighted_column(Index position, const double* weights, double* out) const = 0;
+
+  /// The weighted sums of squares of the first `count` columns.
+  virtual Vector weighted_squares(Index count, const double* weights) const = 0;
+};
+
+/// Bounds the pull on columns that are outside one fit's block, faster than computing it.
+class Screen {
+ public:
+  virtual ~Screen() = default;
+
+  /// For each of `columns` (rows of the result) and each residual, a lasso penalty above which the
+  /// column surely stays at zero. A residual has `responses` values for each training row.
+  virtual Matrix<double> entry_bounds(const Indices& columns,
+                                      const std::vector<const Vector*>& residuals,
+                                      int responses) const = 0;
+};
+
+class Predictors {
+ public:
+  virtual ~Predictors() = default;
+
+  virtual Index cols() const = 0;
+
+  /// The time of one product with a vector, in multiply-adds of a dense one.
+  virtual double cost() const = 0;
+
+  /// `weights` are those of the training `rows`, and sum to 1. All must outlive the result.
+  virtual std::unique_ptr<Block> block(const Indices& rows, const Vector& weights) const = 0;
+  virtual std::unique_ptr<Screen> screen(const Indices& rows, const Vector& weights) const = 0;
+
+  /// Adds the slopes' part of the linear predictors of `rows` to `out`, which has a column for
+  /// each solution and response, the responses varying fastest.
+  virtual void add_links(const Indices& rows, const std::vector<Solution>& path,
+                         Matrix<double>& out) const = 0;
+};
+
+/// The arguments must outlive the result.
+std::unique_ptr<Predictors> make_predictors(const Columns& x, const Problem& problem,
+                                            Executor& executor);
+std::unique_ptr<Predictors> make_predictors(const SparseColumns& x, const Problem& problem,
+                                            Executor& executor);
+
+}  // namespace honestfit::penalized
