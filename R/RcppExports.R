@@ -49,11 +49,19 @@ bind_columns <- function(blocks, rows, which) {
     .Call(`_honestfit_bind_columns`, blocks, rows, which)
 }
 
+column_variances <- function(blocks, weights) {
+    .Call(`_honestfit_column_variances`, blocks, weights)
+}
+
 solve_regression <- function(blocks, columns, response, intercept, threads) {
     .Call(`_honestfit_solve_regression`, blocks, columns, response, intercept, threads)
 }
 
 quadratic_forms <- function(blocks, rows, kept, centres, root, threads) {
     .Call(`_honestfit_quadratic_forms`, blocks, rows, kept, centres, root, threads)
+}
+
+penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, threads) {
+    .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
 }
 

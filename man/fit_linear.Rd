@@ -18,6 +18,32 @@ fit_linear(
   threads = NULL
 )
 }
+\arguments{
+\item{x}{A formula; or the predictors, as a matrix, a data frame or a \code{dgCMatrix}.}
+
+\item{y}{The outcome, a vector; or, after a formula, the data. Numbers give a regression. A
+factor, character or logical vector gives a classifier, and of two levels the second is the
+event.}
+
+\item{...}{Not used. A misspelt argument is an error.}
+
+\item{data}{A data frame, for use with a formula.}
+
+\item{formula}{A formula, such as \code{y ~ .}, if not given first.}
+
+\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
+By default the outcome decides.}
+
+\item{weights, offset, groups}{A vector or a bare column name; a column so named is left out of
+\code{.}. Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too. \code{groups} marks rows that belong
+together: every fold, bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
+
+\item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
+training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}
+
+\item{threads}{A whole number. The default is \code{getOption("honestfit.threads", 2)}. Results do not
+depend on it.}
+}
 \value{
 A fit of class \code{honestfit_linear}.
 }

@@ -143,6 +143,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// column_variances
+Rcpp::NumericVector column_variances(const Rcpp::List& blocks, const Rcpp::NumericVector& weights);
+RcppExport SEXP _honestfit_column_variances(SEXP blocksSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(column_variances(blocks, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
 // solve_regression
 Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector& columns, const Rcpp::List& response, bool intercept, int threads);
 RcppExport SEXP _honestfit_solve_regression(SEXP blocksSEXP, SEXP columnsSEXP, SEXP responseSEXP, SEXP interceptSEXP, SEXP threadsSEXP) {
@@ -172,6 +183,22 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// penalized_paths
+Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& held_out, const std::vector<double>& alphas, const std::vector<double>& lambdas, const Rcpp::Nullable<Rcpp::Function>& score, int threads);
+RcppExport SEXP _honestfit_penalized_paths(SEXP xSEXP, SEXP problemSEXP, SEXP held_outSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP scoreSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type alphas(alphasSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::Nullable<Rcpp::Function>& >::type score(scoreSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(penalized_paths(x, problem, held_out, alphas, lambdas, score, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_derive_seed", (DL_FUNC) &_honestfit_derive_seed, 2},
@@ -186,8 +213,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_sum_by", (DL_FUNC) &_honestfit_sum_by, 3},
     {"_honestfit_indicator_columns", (DL_FUNC) &_honestfit_indicator_columns, 3},
     {"_honestfit_bind_columns", (DL_FUNC) &_honestfit_bind_columns, 3},
+    {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
+    {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
     {NULL, NULL, 0}
 };
 

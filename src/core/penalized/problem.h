@@ -32,6 +32,9 @@ struct Penalty {
   double ridge = 0;
 };
 
+/// A lasso penalty that no penalised variable can overcome.
+constexpr Penalty kNullPenalty{1e150, 0};
+
 /// Solvers divide each column by its root mean square. A variable's coefficient there, times
 /// `unit`, is the one that the user's penalty applies to.
 struct VariableScale {

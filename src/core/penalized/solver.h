@@ -61,7 +61,4 @@ inline double tolerance_scale(const Penalty& penalty, const NullFit& null) {
   return std::min(penalty.lasso + penalty.ridge * null.outcome_scale, null.largest_pull);
 }
 
-/// A lasso penalty that no penalised variable can overcome.
-constexpr Penalty kNullPenalty{1e150, 0};
-
 }  // namespace honestfit::penalized
