@@ -36,8 +36,8 @@ cv_holdout <- function(prop = 0.25, strata = NULL) {
   new_plan("holdout", prop = prop, strata = capture_strata(rlang::enquo(strata)))
 }
 
-new_plan <- function(kind, ...) {
-  plan <- list(kind = kind, ...)
+new_plan <- function(type, ...) {
+  plan <- list(kind = type, ...)
   class(plan) <- "honestfit_plan"
   plan
 }
