@@ -71,10 +71,12 @@ describe_error <- function(fit) {
     return(training)
   }
   tuned <- nrow(fit$tuning) > 1L
+  bagged <- identical(fit$resampling, "out-of-bag rows")
   c(training, paste0(
-    if (tuned) "Tuning " else "Held-out ", metric, ": ", format_number(row$estimate),
+    if (bagged) "Out-of-bag " else if (tuned) "Tuning " else "Held-out ", metric, ": ", format_number(row$estimate),
     if (!is.na(row$std.error)) sprintf(" (standard error %s)", format_number(row$std.error, 2L)),
-    ", by ", fit$resampling, if (tuned) "; optimistic, as the best candidate was picked"
+    if (!bagged) paste(", by", fit$resampling),
+    if (tuned) "; optimistic, as the best candidate was picked"
   ))
 }
 

@@ -12,7 +12,8 @@ learner_of <- function(recipe) get(paste0("learner_", recipe$learner), topenv(en
 # The body of every `fit_*()`. The arguments that learners share are read from the caller's frame.
 fit_learner <- function(learner, settings, label = learner, frame = parent.frame()) {
   force(frame)
-  eval(bquote(check_dots(...length(), ...names(), fn = .(sys.function(sys.parent())))), frame)
+  caller <- sys.function(sys.parent())
+  eval(bquote(check_dots(...length(), ...names(), fn = .(caller))), frame)
   recipe <- list(learner = learner, label = label, settings = settings)
   input <- eval(quote(read_interface(x, y, formula, data)), frame)
   read <- read_recipe(recipe, input, frame)

@@ -25,7 +25,7 @@ plot_tuning <- function(fit, setting, label = setting, marks = rule_marks(fit), 
     ggplot2::scale_linetype_manual(name = NULL, values = c("dashed", "dotted")) +
     ggplot2::labs(
       x = label, y = metric,
-      title = paste(learner_of(fit$recipe)$title(fit), "for", shorten(outcome_name(fit$recipe$spec), 45L)),
+      title = fit_heading(fit),
       subtitle = paste0("By ", fit$resampling, ", with a band of one standard error")
     )
 }
@@ -39,3 +39,7 @@ rule_marks <- function(fit, among = seq_len(nrow(fit$tuning))) {
 }
 
 is_tuned <- function(fit) sum(!is.na(fit$tuning$estimate)) > 1L
+
+fit_heading <- function(fit) {
+  paste(learner_of(fit$recipe)$title(fit), "for", shorten(outcome_name(fit$recipe$spec), 45L))
+}
