@@ -65,3 +65,43 @@ penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, thread
     .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
 }
 
+forest_grow <- function(problem, settings, bagging, mtry, first, count, threads) {
+    .Call(`_honestfit_forest_grow`, problem, settings, bagging, mtry, first, count, threads)
+}
+
+forest_sums <- function(trees, problem, threads) {
+    .Call(`_honestfit_forest_sums`, trees, problem, threads)
+}
+
+forest_training_sums <- function(trees, problem, bagging, first, threads) {
+    .Call(`_honestfit_forest_training_sums`, trees, problem, bagging, first, threads)
+}
+
+forest_impurity <- function(trees, decreases, assign, factors, terms) {
+    .Call(`_honestfit_forest_impurity`, trees, decreases, assign, factors, terms)
+}
+
+forest_permutation <- function(trees, problem, bagging, assign, terms, threads) {
+    .Call(`_honestfit_forest_permutation`, trees, problem, bagging, assign, terms, threads)
+}
+
+forest_bag <- function(bagging, index) {
+    .Call(`_honestfit_forest_bag`, bagging, index)
+}
+
+tree_grow <- function(problem, settings, held_out, threads) {
+    .Call(`_honestfit_tree_grow`, problem, settings, held_out, threads)
+}
+
+tree_predict <- function(trees, problem, rows, costs) {
+    .Call(`_honestfit_tree_predict`, trees, problem, rows, costs)
+}
+
+tree_leaf_values <- function(grown, leaves, classes) {
+    .Call(`_honestfit_tree_leaf_values`, grown, leaves, classes)
+}
+
+tree_sends_right <- function(grown, split, codes, levels) {
+    .Call(`_honestfit_tree_sends_right`, grown, split, codes, levels)
+}
+

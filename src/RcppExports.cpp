@@ -199,6 +199,139 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// forest_grow
+Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List bagging, int mtry, int first, int count, int threads);
+RcppExport SEXP _honestfit_forest_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP baggingSEXP, SEXP mtrySEXP, SEXP firstSEXP, SEXP countSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type mtry(mtrySEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_grow(problem, settings, bagging, mtry, first, count, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_sums
+Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int threads);
+RcppExport SEXP _honestfit_forest_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_sums(trees, problem, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_training_sums
+Rcpp::List forest_training_sums(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first, int threads);
+RcppExport SEXP _honestfit_forest_training_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_training_sums(trees, problem, bagging, first, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_impurity
+Rcpp::List forest_impurity(Rcpp::List trees, Rcpp::List decreases, Rcpp::IntegerVector assign, Rcpp::NumericVector factors, int terms);
+RcppExport SEXP _honestfit_forest_impurity(SEXP treesSEXP, SEXP decreasesSEXP, SEXP assignSEXP, SEXP factorsSEXP, SEXP termsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type decreases(decreasesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type factors(factorsSEXP);
+    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_impurity(trees, decreases, assign, factors, terms));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_permutation
+Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, Rcpp::IntegerVector assign, int terms, int threads);
+RcppExport SEXP _honestfit_forest_permutation(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP assignSEXP, SEXP termsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_permutation(trees, problem, bagging, assign, terms, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_bag
+Rcpp::List forest_bag(Rcpp::List bagging, int index);
+RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, index));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tree_grow
+Rcpp::List tree_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List held_out, int threads);
+RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, held_out, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tree_predict
+Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::List rows, std::vector<double> costs);
+RcppExport SEXP _honestfit_tree_predict(SEXP treesSEXP, SEXP problemSEXP, SEXP rowsSEXP, SEXP costsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type costs(costsSEXP);
+    rcpp_result_gen = Rcpp::wrap(tree_predict(trees, problem, rows, costs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tree_leaf_values
+Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes);
+RcppExport SEXP _honestfit_tree_leaf_values(SEXP grownSEXP, SEXP leavesSEXP, SEXP classesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type leaves(leavesSEXP);
+    Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
+    rcpp_result_gen = Rcpp::wrap(tree_leaf_values(grown, leaves, classes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tree_sends_right
+std::vector<bool> tree_sends_right(Rcpp::List grown, int split, std::vector<double> codes, int levels);
+RcppExport SEXP _honestfit_tree_sends_right(SEXP grownSEXP, SEXP splitSEXP, SEXP codesSEXP, SEXP levelsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< int >::type split(splitSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type codes(codesSEXP);
+    Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
+    rcpp_result_gen = Rcpp::wrap(tree_sends_right(grown, split, codes, levels));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_derive_seed", (DL_FUNC) &_honestfit_derive_seed, 2},
@@ -217,6 +350,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
+    {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
+    {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
+    {"_honestfit_forest_training_sums", (DL_FUNC) &_honestfit_forest_training_sums, 5},
+    {"_honestfit_forest_impurity", (DL_FUNC) &_honestfit_forest_impurity, 5},
+    {"_honestfit_forest_permutation", (DL_FUNC) &_honestfit_forest_permutation, 6},
+    {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 2},
+    {"_honestfit_tree_grow", (DL_FUNC) &_honestfit_tree_grow, 4},
+    {"_honestfit_tree_predict", (DL_FUNC) &_honestfit_tree_predict, 4},
+    {"_honestfit_tree_leaf_values", (DL_FUNC) &_honestfit_tree_leaf_values, 3},
+    {"_honestfit_tree_sends_right", (DL_FUNC) &_honestfit_tree_sends_right, 4},
     {NULL, NULL, 0}
 };
 

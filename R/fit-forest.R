@@ -1,0 +1,259 @@
+#' Random forests and bagging
+#'
+#' Grows unpruned trees on bootstrap samples, choosing each split among `mtry` predictors drawn
+#' afresh, and averages their predictions or class probabilities. Each row is also predicted by
+#' the trees that did not see it, which gives an out-of-bag error with no further fitting.
+#'
+#' @section Splits:
+#' Splits are exact: every cut of every candidate is considered, and the threshold lies half way
+#' between the neighbouring values in the node. A tie goes to the candidate drawn first. A node
+#' becomes a leaf if none of its candidates can split it.
+#'
+#' An unordered factor is split into two sets of levels, found in each node from that node's
+#' in-bag rows alone. With `min_leaf = 1` the best of all sets is found for numbers, for two
+#' classes, and for up to 8 levels. With more classes and more levels, the levels are cut along
+#' the first principal component of their class shares. A level that the node lacks follows the
+#' heavier side. An ordered factor keeps its order.
+#'
+#' Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
+#' of bag for some trees. With `groups`, whole groups are drawn.
+#'
+#' The forest depends on the seed alone, not on the threads. Under a [future::plan()] with several
+#' workers, a large forest is grown in blocks on them.
+#'
+#' @inheritParams fit_lasso
+#' @param trees A whole number: how many trees to grow.
+#' @param mtry Whole numbers: how many predictors are candidates at each split. A factor counts
+#'   once. The default is the square root of their number, rounded down, and all of them is
+#'   bagging. Several values are tuned out of bag.
+#' @param split A string: the impurity for classes, `"gini"` or `"entropy"`. Numbers use the
+#'   residual sum of squares.
+#' @param min_split A whole number: the smallest node that may be split, in bootstrap draws. The
+#'   default is 6 for numbers and 2 for classes.
+#' @param min_leaf A whole number: the smallest leaf, in bootstrap draws.
+#' @param max_depth A whole number: the most splits from the root to a leaf. By default, no limit.
+#' @param replace `TRUE` to draw rows with replacement.
+#' @param sample_fraction A number above 0 and at most 1: the draws for each tree, as a share of
+#'   the rows or groups. The default is 1 with replacement and 0.632 without.
+#' @param class_weights Positive numbers, one for each class, by name or in the order of the
+#'   levels; or `"balanced"`, which gives every class the same total weight. They tilt the splits
+#'   and the predicted probabilities, and do not weight the metrics.
+#' @return A fit of class `honestfit_forest`. Its [fitted()] values, [residuals()] and [assess()]
+#'   without new data are out of bag. Its `plot()` has the types `"error"` (the out-of-bag error
+#'   against the number of trees), `"importance"`, and `"tuning"` if `mtry` was tuned.
+#' @seealso [var_importance()], [partial_dependence()], [fit_tree()]
+#' @examples
+#' set.seed(1)
+#' forest <- fit_forest(Species ~ ., iris)
+#' forest
+#' assess(forest)
+#' plot(forest)
+#' predict(forest, iris[c(1, 51, 101), ], type = "prob")
+#'
+#' tuning(fit_forest(mpg ~ ., mtcars, mtry = c(1, 3, 10)))
+#' @export
+fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
+                       split = c("gini", "entropy"), min_split = NULL, min_leaf = 1,
+                       max_depth = NULL, replace = TRUE, sample_fraction = NULL,
+                       class_weights = NULL, weights = NULL, groups = NULL,
+                       na = c("omit", "impute", "fail"), threads = NULL, metric = NULL) {
+  settings <- c(check_growth(split, min_split, min_leaf, max_depth), list(
+    trees = check_number(trees, 1, whole = TRUE),
+    mtry = check_number(mtry, 1, whole = TRUE, several = TRUE, null = TRUE),
+    replace = check_flag(replace),
+    sample_fraction = check_sample_fraction(sample_fraction %||% if (replace) 1 else 0.632),
+    class_weights = check_class_weights(class_weights)
+  ))
+  fit_learner("forest", settings)
+}
+
+check_sample_fraction <- function(fraction) {
+  if (!is.numeric(fraction) || length(fraction) != 1L || !isTRUE(fraction > 0 && fraction <= 1)) {
+    fail_argument(fraction, "sample_fraction", "a number above 0 and at most 1")
+  }
+  fraction
+}
+
+check_class_weights <- function(class_weights) {
+  if (is.character(class_weights)) {
+    return(check_choice(class_weights, "balanced"))
+  }
+  numbers <- check_number(class_weights, 0, several = TRUE, open = TRUE, null = TRUE)
+  if (!is.null(numbers)) stats::setNames(numbers, names(class_weights))
+}
+
+# The rows' weights times their classes' weights.
+loss_weights <- function(train, class_weights) {
+  if (is.null(class_weights)) {
+    return(train$weights)
+  }
+  classes <- levels(train$y)
+  if (is.null(classes)) fail("{.arg class_weights} is for classes, but the outcome is numeric.")
+  if (is.character(class_weights)) {
+    class_weights <- 1 / sum_by(train$weights, train$y, length(classes))
+  } else if (!is.null(names(class_weights))) {
+    lacking <- setdiff(classes, names(class_weights))
+    if (length(lacking) > 0L) fail("{.arg class_weights} has no weight for {.val {lacking}}.")
+    class_weights <- class_weights[match(classes, names(class_weights))]
+  } else if (length(class_weights) != length(classes)) {
+    fail(c(
+      "{.arg class_weights} has {length(class_weights)} value{?s} for {length(classes)} classes.",
+      i = "Name each weight by its class."
+    ))
+  }
+  train$weights * unname(class_weights / max(class_weights))[as.integer(train$y)]
+}
+
+forest_problem <- function(train, settings) {
+  tree_problem(train, settings, loss_weights(train, settings$class_weights))
+}
+
+# How the trees' samples are drawn.
+forest_bagging <- function(train, settings) {
+  unit_of_row <- if (is.null(train$groups)) integer() else row_units(train)
+  units <- if (is.null(train$groups)) length(train$y) else max(unit_of_row)
+  list(
+    seed = train$seed, unit_of_row = unit_of_row, units = units, replace = settings$replace,
+    size = max(1L, as.integer(round(settings$sample_fraction * units)))
+  )
+}
+
+forest_mtry <- function(mtry, columns) {
+  if (any(mtry > columns)) {
+    fail("{.arg mtry} is {max(mtry)}, but there {cli::qty(columns)}{?is/are} only {columns}
+          predictor{?s}.")
+  }
+  if (is.null(mtry)) as.integer(floor(sqrt(columns))) else sort(unique(mtry))
+}
+
+train_forest <- function(train, settings) {
+  settings <- settle_growth(settings, train)
+  problem <- forest_problem(train, settings)
+  bagging <- forest_bagging(train, settings)
+  mtry <- forest_mtry(settings$mtry, length(train$design$names))
+  check_forest_size(settings, bagging, train)
+  scores <- list()
+  for (i in seq_along(mtry)) {
+    grown <- grow_forest(problem, settings, bagging, mtry[i], train$threads)
+    judged <- judge_forest(grown$trees, problem, bagging, train)
+    for (name in names(judged$scores)) scores[[name]][i] <- judged$scores[[name]]
+    if (i == 1L || choose_forest(scores, train$metric) == i) {
+      model <- list(
+        trees = grown$trees, classes = problem$classes, mtry = mtry[i],
+        impurity = impurity_by_term(grown, train, problem), out_of_bag = judged$out_of_bag
+      )
+    }
+  }
+  list(
+    model = model, resampling = "out-of-bag rows",
+    tuning = new_tuning(list(mtry = mtry), scores$train, scores, match(model$mtry, mtry))
+  )
+}
+
+choose_forest <- function(scores, metric) {
+  if (all(is.na(scores$estimate))) {
+    fail(c(
+      "{.arg mtry} is tuned out of bag, but the out-of-bag error is not defined.",
+      i = "Give one value, or leave more rows out with {.arg sample_fraction} or {.arg trees}."
+    ))
+  }
+  choose_candidate(scores, metric, "min")
+}
+
+check_forest_size <- function(settings, bagging, train) {
+  draws <- length(train$y) * bagging$size / bagging$units
+  # Nodes of classes turn pure before they turn small.
+  per_leaf <- max(settings$min_split / 2, settings$min_leaf, if (is.factor(train$y)) 6 else 1.5)
+  splits <- min(draws / per_leaf, 2^settings$max_depth)
+  check_memory(settings$trees * (36 * splits + 350), paste("A forest of", settings$trees, "trees"))
+}
+
+# The `trees`, and the `decreases` in impurity at their splits.
+grow_forest <- function(problem, settings, bagging, mtry, threads) {
+  from_core(forest_grow(problem, settings, bagging, mtry, 0L, settings$trees, threads))
+}
+
+judge_forest <- function(trees, problem, bagging, train) {
+  sums <- from_core(forest_training_sums(trees, problem, bagging, 0L, train$threads))
+  out_of_bag <- out_of_bag_response(sums, train)
+  in_sample <- leaf_response((sums$in_bag + sums$out_of_bag) / length(trees), nlevels(train$y))
+  scores <- score_out_of_bag(out_of_bag, train)
+  scores$train <- training_scores(train, as_estimates(in_sample))
+  list(out_of_bag = out_of_bag, scores = scores)
+}
+
+# NA for a row that every tree has seen.
+out_of_bag_response <- function(sums, train) {
+  means <- sums$out_of_bag / sums$times_out
+  means[sums$times_out == 0L, ] <- NA
+  leaf_response(means, nlevels(train$y))
+}
+
+score_out_of_bag <- function(response, train) {
+  scored <- train[c("y", "weights", "groups", "family")]
+  if (anyNA(response)) {
+    rows <- which(stats::complete.cases(response))
+    if (length(unique(train$y[rows])) < 2L) {
+      return(list(estimate = NA_real_, std.error = NA_real_))
+    }
+    scored <- slice_dataset(scored, rows)
+    response <- slice_rows(response, rows)
+  }
+  scores <- score_estimates(train$metric, scored_rows(scored), as_estimates(response))
+  scores[c("estimate", "std.error")]
+}
+
+is_bagging <- function(fit) fit$model$mtry == length(fit$blueprint$names)
+
+describe_forest <- function(fit) {
+  model <- fit$model
+  unscored <- if (anyNA(model$out_of_bag)) sum(!stats::complete.cases(model$out_of_bag))
+  c(
+    sprintf(
+      "%s, each split chosen among %d of %s", count_of(length(model$trees), "tree"), model$mtry,
+      count_of(length(fit$blueprint$names), "predictor")
+    ),
+    if (!is.null(unscored)) paste("Never out of bag, so not scored:", count_of(unscored, "row"))
+  )
+}
+
+summarise_forest <- function(fit) {
+  type <- if (is.null(fit$data) || all(is.na(fit$model$out_of_bag))) "impurity" else "permutation"
+  importance <- var_importance(fit, type)
+  list(
+    table = as.data.frame(importance),
+    notes = c(
+      attr(importance, "title"), attr(importance, "notes"),
+      "fitted() and residuals() are out of bag."
+    )
+  )
+}
+
+learner_forest <- list(
+  encoding = "native",
+  train = train_forest,
+  predict = function(fit, design) predict_trees(fit, design),
+  selected = function(fit) which(fit$model$impurity$used),
+  fitted = function(fit) fit$model$out_of_bag,
+  per_row = "out_of_bag",
+  is_whole = function(fit) {
+    has_whole_trees(fit) && length(fit$model$trees) == fit$recipe$settings$trees &&
+      rlang::is_scalar_integer(fit$model$mtry) &&
+      (is.null(fit$data) || NROW(fit$model$out_of_bag) == fit$nobs)
+  },
+  title = function(fit) if (is_bagging(fit)) "Bagged trees" else "Random forest",
+  describe = describe_forest,
+  summarise = summarise_forest,
+  glance = function(fit) list(trees = length(fit$model$trees)),
+  importance = list(
+    permutation = function(fit) out_of_bag_importance(fit),
+    impurity = function(fit) impurity_importance(fit),
+    corrected = function(fit) corrected_importance(fit)
+  ),
+  plots = function(fit) {
+    c(
+      list(error = plot_forest_error, importance = plot_fit_importance),
+      if (is_tuned(fit)) list(tuning = plot_forest_tuning), diagnostic_plots(fit)
+    )
+  }
+)

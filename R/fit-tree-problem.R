@@ -1,0 +1,83 @@
+# What trees and forests share: their settings, and their data in the form that the core reads.
+
+check_growth <- function(split, min_split, min_leaf, max_depth) {
+  list(
+    split = check_choice(split, c("gini", "entropy")),
+    min_split = check_number(min_split, 1, whole = TRUE, null = TRUE),
+    min_leaf = check_number(min_leaf, 1, whole = TRUE),
+    max_depth = if (!identical(max_depth, Inf)) {
+      check_number(max_depth, 0, whole = TRUE, null = TRUE)
+    }
+  )
+}
+
+# Fills in the settings that depend on the task.
+settle_growth <- function(settings, train) {
+  if (!is.factor(train$y) && settings$split == "entropy") {
+    fail("{.code split = \"entropy\"} is for classes, but the outcome is numeric.")
+  }
+  settings$min_split <- settings$min_split %||% if (is.factor(train$y)) 2L else 6L
+  settings$max_depth <- settings$max_depth %||% .Machine$integer.max
+  settings
+}
+
+# `classes` is 0 where leaves hold a mean. Two levels need no search among sets of levels.
+tree_predictors <- function(design, classes) {
+  list(
+    x = design$x, rows = design$rows, classes = classes,
+    levels = design$levels * (design$levels > 2L & !design$ordered)
+  )
+}
+
+# Under Gini, two classes are grown as the mean of 0 and 1, which gives the same splits faster.
+tree_problem <- function(train, settings, weights = train$weights) {
+  y <- train$y
+  classes <- if (nlevels(y) == 2L && settings$split == "gini") 0L else nlevels(y)
+  problem <- tree_predictors(train$design, classes)
+  c(problem, list(
+    y = if (is.factor(y)) as.integer(y) - 1 else y, weights = relative_weights(weights)
+  ))
+}
+
+# Weights with mean 1, or NULL if they are all equal.
+relative_weights <- function(weights) {
+  if (any(weights != weights[1L])) {
+    weights <- pmax(weights / max(weights), 1e-100)
+    weights / mean(weights)
+  }
+}
+
+# A matrix of what leaves hold, as expected outcomes or as a matrix of class probabilities.
+leaf_response <- function(outputs, class_count) {
+  if (class_count == 0L) {
+    return(as.vector(outputs))
+  }
+  if (ncol(outputs) < class_count) cbind(1 - outputs, outputs) else outputs
+}
+
+predict_trees <- function(fit, design) {
+  model <- fit$model
+  predictors <- tree_predictors(design, model$classes)
+  sums <- from_core(forest_sums(model$trees, predictors, recipe_threads(fit$recipe)))
+  leaf_response(sums / length(model$trees), length(fit$levels))
+}
+
+# Each column's decreases are multiplied by its entry in `signs`.
+impurity_by_term <- function(grown, train, problem, assign = train$design$assign, signs = 1) {
+  # The sum of squares of a 0/1 outcome is half its Gini impurity.
+  unit <- if (is.factor(train$y) && problem$classes == 0L) 2 else 1
+  factors <- rep_len(unit * signs, length(assign))
+  terms <- length(train$spec$terms)
+  from_core(forest_impurity(grown$trees, grown$decreases, assign, factors, terms))
+}
+
+# The core checks each node as it reads it.
+has_whole_trees <- function(fit) {
+  model <- fit$model
+  class_count <- length(fit$levels)
+  all(
+    is.list(model$trees), length(model$trees) > 0L,
+    identical(model$classes, class_count) || identical(model$classes, 0L) && class_count == 2L,
+    identical(unname(lengths(model$impurity)), rep(length(fit$recipe$spec$terms), 3L))
+  )
+}

@@ -1,0 +1,142 @@
+#' A tree's rules, a row for each leaf
+#'
+#' @param fit A fit from [fit_tree()].
+#' @return A data frame, from the leftmost leaf to the rightmost: the `rule` that leads to the
+#'   leaf, with thresholds rounded for reading; its training `rows`; its prediction `.fitted`; and
+#'   for classes a `.prob_` column each.
+#' @examples
+#' tree_rules(fit_tree(mpg ~ ., mtcars, cost = 0.02))
+#' @export
+tree_rules <- function(fit) {
+  check_fit(fit)
+  if (!inherits(fit, "honestfit_tree")) fail_argument(fit, "fit", "a fit from fit_tree()")
+  nodes <- tree_nodes(fit)
+  rule <- nodes$condition
+  for (i in which(nodes$depth > 1L)) rule[i] <- paste(rule[nodes$parent[i]], "&", rule[i])
+  leaves <- which(nodes$is_leaf)
+  new_frame(c(
+    list(rule = rule[leaves], rows = nodes$rows[leaves]),
+    prediction_columns(slice_rows(nodes$response, leaves), fit)
+  ))
+}
+
+# The nodes down to `max_depth`, each before those below it and the left side first. A node's
+# `condition` leads to it from its `parent`, and `label` is what it predicts.
+tree_nodes <- function(fit, max_depth = Inf, name_width = Inf) {
+  tree <- fit$model$trees[[1L]]
+  fields <- split_fields(tree)
+  links <- c(tree$links[1L], fields[-1L, ])
+  names <- fit$blueprint$names
+  if (is.finite(name_width)) names <- shorten(names, name_width)
+  # `at` is a node's place in `links`, and `open` holds the levels that can still reach it.
+  pending <- list(list(at = 1L, parent = NA_integer_, depth = 0L, condition = "all rows"))
+  nodes <- list()
+  while (length(pending) > 0L) {
+    node <- pending[[1L]]
+    nodes[[length(nodes) + 1L]] <- node
+    split <- links[node$at] + 1L
+    children <- if (split > 0L && node$depth < max_depth) {
+      column <- fields[1L, split] + 1L
+      sides <- describe_split(fit, split, column, names[column], node$open)
+      lapply(1:2, function(side) {
+        place <- list(at = 2L * split - 1L + side, parent = length(nodes), depth = node$depth + 1L)
+        c(place, sides[[side]])
+      })
+    }
+    pending <- c(children, pending[-1L])
+  }
+  field <- function(name) unlist(lapply(nodes, `[[`, name))
+  at <- field("at")
+  outputs <- from_core(tree_leaf_values(tree, tree$as_leaf[at], fit$model$classes))
+  response <- leaf_response(outputs, length(fit$levels))
+  list(
+    parent = field("parent"), depth = field("depth"), condition = field("condition"),
+    is_leaf = links[at] < 0L, rows = tree$draws[at], response = response,
+    label = label_predictions(response, fit$levels)
+  )
+}
+
+label_predictions <- function(response, levels) {
+  if (is.null(levels)) {
+    return(format_apart(response, diff(range(response))))
+  }
+  likeliest <- max.col(response, "first")
+  share <- response[cbind(seq_along(likeliest), likeliest)]
+  sprintf("%s %.0f%%", shorten(levels, 20L)[likeliest], 100 * share)
+}
+
+# Four digits, or more where the numbers are large beside their `spread`.
+format_apart <- function(x, spread) {
+  digits <- if (isTRUE(spread > 0)) 3 + ceiling(log10(max(abs(x)) / spread)) else 4
+  vapply(x, format, "", digits = min(max(digits, 4), 15))
+}
+
+# The `condition` and the `open` levels of the left side and of the right.
+describe_split <- function(fit, split, column, name, open) {
+  tree <- fit$model$trees[[1L]]
+  term <- fit$blueprint$assign[column]
+  levels <- if (length(fit$blueprint$factors) > 0L) fit$blueprint$factors[[term]]$levels
+  if (is.null(levels)) {
+    conditions <- paste(name, c("<=", ">"), format_threshold(fit, tree$thresholds[split], term))
+    return(lapply(conditions, function(condition) list(condition = condition, open = open)))
+  }
+  key <- as.character(column)
+  codes <- open[[key]] %||% seq_along(levels)
+  right <- from_core(tree_sends_right(tree, split - 1L, codes, fit$model$levels[column]))
+  lapply(list(codes[!right], codes[right]), function(side) {
+    shown <- name_some(levels[side], 6L)
+    list(
+      condition = if (length(side) == 1L) paste(name, "=", shown) else sprintf("%s in {%s}", name, shown),
+      open = replace(as.list(open), key, list(side))
+    )
+  })
+}
+
+format_threshold <- function(fit, threshold, term) {
+  spec <- fit$recipe$spec
+  kind <- fit$blueprint$kinds[match(spec$variables[term], spec$inputs)]
+  if (identical(kind, "date")) {
+    return(format(.Date(floor(threshold))))
+  }
+  if (identical(kind, "date-time")) {
+    return(format(.POSIXct(threshold, "UTC"), usetz = TRUE))
+  }
+  # A short threshold is shown whole, since rounding it could carry it past a value.
+  if (isTRUE(all.equal(signif(threshold, 7L), threshold, tolerance = 1e-14))) {
+    return(format(threshold, digits = 7L))
+  }
+  format(threshold, digits = min(max(5, 3 + log10(abs(threshold))), 15))
+}
+
+# The rules as indented lines, down to the depth that fits in `most` of them.
+outline_tree <- function(fit, most = 40L) {
+  nodes <- tree_nodes(fit, depth_that_fits(fit, most %/% 2L + 1L))
+  is_end <- !seq_along(nodes$depth) %in% nodes$parent
+  lines <- paste0(
+    strrep("| ", pmax(nodes$depth - 1L, 0L)), nodes$condition, ": ", nodes$label,
+    " (", vapply(nodes$rows, count_of, "", "row"), ")",
+    ifelse(nodes$is_leaf, " *", ifelse(is_end, " ...", ""))
+  )
+  c(
+    if (length(lines) > 1L) lines[-1L] else lines,
+    if (any(is_end & !nodes$is_leaf)) "* marks a leaf. See tree_rules() for the splits below ..."
+  )
+}
+
+# The greatest depth at which the tree, cut off there, has at most `ends` ends.
+depth_that_fits <- function(fit, ends) {
+  tree <- fit$model$trees[[1L]]
+  below <- split_fields(tree)[-1L, , drop = FALSE]
+  links <- tree$links[1L]
+  count <- 1L
+  depth <- 0L
+  repeat {
+    links <- links[links >= 0L]
+    count <- count + length(links)
+    if (length(links) == 0L || count > ends) {
+      return(depth)
+    }
+    links <- as.vector(below[, links + 1L])
+    depth <- depth + 1L
+  }
+}

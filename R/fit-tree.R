@@ -1,0 +1,177 @@
+#' A regression or classification tree
+#'
+#' Grows a large tree by exact greedy splits, and prunes it by cost complexity: at a `cost`, the
+#' tree is the smallest subtree that minimises its impurity, as a share of the root's, plus `cost`
+#' for each leaf. For numbers this is the `cp` of rpart. For classes the impurity is that of
+#' `split`, not the error rate, so a split that only sharpens the probabilities can be kept.
+#'
+#' By default the cost is tuned by cross-validation, among one cost for each subtree on the pruning
+#' path. A path of more than 60 subtrees is thinned at its large end. Without `folds` the tree is
+#' left unpruned.
+#'
+#' Splits are found as in [fit_forest()], and a tie goes to the first column.
+#'
+#' @inheritParams fit_lasso
+#' @inheritParams fit_forest
+#' @param min_split A whole number: the fewest rows in a node that may be split.
+#' @param min_leaf A whole number: the fewest rows in a leaf.
+#' @param cost Numbers of at least 0. One value prunes at that cost with no tuning, and several are
+#'   tuned over.
+#' @return A fit of class `honestfit_tree`. It prints its rules, and [selected_terms()] lists the
+#'   predictors in the order in which they enter as the cost falls. Its `plot()` has the types
+#'   `"tree"` (with `depth`, the levels to draw), `"tuning"` and `"importance"`.
+#' @seealso [tree_rules()], [var_importance()]
+#' @examples
+#' set.seed(1)
+#' tree <- fit_tree(Species ~ ., iris)
+#' tree
+#' plot(tree)
+#' plot(tree, type = "tuning")
+#' @export
+fit_tree <- function(x, y, ..., data, formula, split = c("gini", "entropy"), min_split = 10,
+                     min_leaf = 3, max_depth = NULL, cost = NULL, weights = NULL, groups = NULL,
+                     na = c("omit", "impute", "fail"), threads = NULL, folds = 10, metric = NULL,
+                     rule = c("min", "1se")) {
+  settings <- check_growth(split, min_split, min_leaf, max_depth)
+  settings$cost <- check_number(cost, 0, several = TRUE, null = TRUE)
+  fit_learner("tree", settings)
+}
+
+max_subtrees <- 60L
+
+train_tree <- function(train, settings) {
+  settings <- settle_growth(settings, train)
+  problem <- tree_problem(train, settings)
+  folds <- if (length(settings$cost) != 1L) train$folds()
+  if (is.null(folds) && length(settings$cost) > 1L) {
+    fail("Choosing among several values of {.arg cost} needs {.arg folds}.")
+  }
+  check_memory(30 * problem$rows * length(folds) / settings$min_leaf, "The trees of these folds")
+  grown <- from_core(tree_grow(problem, settings, c(list(integer()), folds), train$threads))
+  whole <- grown[[1L]]
+  costs <- sort(unique(settings$cost %||% path_costs(whole$costs)), decreasing = TRUE)
+  estimates <- function(trees, rows) pruned_estimates(trees, rows, costs, problem, train)
+
+  scores <- NULL
+  chosen <- length(costs)
+  if (!is.null(folds)) {
+    scores <- score_estimates(train$metric, scored_rows(train, folds), estimates(grown[-1L], folds))
+    chosen <- choose_candidate(scores, train$metric, train$rule)
+  }
+  training <- training_scores(train, estimates(grown[1L], list(seq_len(problem$rows))))
+  leaves <- length(whole$costs) - findInterval(costs, sort(whole$costs)) + 1L
+  tree <- prune_tree(whole, costs[chosen])
+  pruned <- list(trees = list(tree), decreases = list(tree$decreases))
+  list(
+    model = list(
+      trees = pruned$trees, classes = problem$classes, levels = problem$levels,
+      impurity = impurity_by_term(pruned, train, problem)
+    ),
+    tuning = new_tuning(list(cost = costs, leaves = leaves), training, scores, chosen),
+    resampling = if (!is.null(folds)) describe_folds(folds, problem$rows)
+  )
+}
+
+# A cost for each subtree, from the root alone to the whole tree: the geometric middle of the
+# range in which that subtree is the best. A cost of 1 prunes any tree to its root.
+path_costs <- function(split_costs) {
+  steps <- sort(unique(split_costs[split_costs > 0]), decreasing = TRUE)
+  costs <- c(1, sqrt(steps) * sqrt(c(steps[-1L], 0)))
+  if (length(costs) <= max_subtrees) {
+    return(costs)
+  }
+  half <- max_subtrees %/% 2L
+  spaced <- exp(seq(log(half + 1), log(length(costs)), length.out = half))
+  costs[unique(c(seq_len(half), round(spaced)))]
+}
+
+# Each tree's predictions of its own `rows` at every cost, stacked.
+pruned_estimates <- function(trees, rows, costs, problem, train) {
+  total <- sum(lengths(rows))
+  class_count <- nlevels(train$y)
+  check_memory(24 * total * length(costs) * max(class_count, 1L), "Scoring the pruned trees")
+  outputs <- from_core(tree_predict(trees, problem, rows, costs))
+  if (problem$classes < class_count) outputs <- c(1 - outputs, outputs)
+  dim(outputs) <- c(total, length(costs), if (class_count > 0L) class_count)
+  outputs
+}
+
+# A tree's splits as a matrix with a column each: the predictor's column, and the left and right
+# links. All count from 0, as src/core/tree/tree.h describes.
+split_fields <- function(tree) matrix(tree$links[-1L], 3L)
+
+prune_tree <- function(tree, cost) {
+  kept <- tree$costs > cost
+  nodes <- c(TRUE, rep(kept, each = 2L))
+  fields <- split_fields(tree)
+  links <- c(tree$links[1L], fields[-1L, ])[nodes]
+  as_leaf <- tree$as_leaf[nodes]
+  stays <- links >= 0L
+  stays[stays] <- kept[links[stays] + 1L]
+  links <- replace(as_leaf, stays, cumsum(kept)[links[stays] + 1L] - 1L)
+  list(
+    links = c(links[1L], rbind(fields[1L, kept], matrix(links[-1L], 2L))),
+    thresholds = tree$thresholds[kept], values = tree$values, decreases = tree$decreases[kept],
+    costs = tree$costs[kept], as_leaf = as_leaf, draws = tree$draws[nodes]
+  )
+}
+
+# The terms in the order in which they enter as the cost falls.
+entering_terms <- function(fit) {
+  tree <- fit$model$trees[[1L]]
+  unique(fit$blueprint$assign[split_fields(tree)[1L, order(-tree$costs)] + 1L])
+}
+
+describe_tree <- function(fit) {
+  row <- fit$tuning[fit$tuning$chosen, ]
+  entering <- fit$recipe$spec$labels[entering_terms(fit)]
+  c(
+    paste0(
+      row$leaves, if (row$leaves == 1L) " leaf, " else " leaves, ",
+      if (row$cost == 0) "not pruned" else paste("pruned at a cost of", format_number(row$cost, 3L))
+    ),
+    if (length(entering) > 0L) paste("Predictors in order of entry:", name_some(entering)),
+    outline_tree(fit)
+  )
+}
+
+summarise_tree <- function(fit) {
+  importance <- var_importance(fit)
+  table <- as.data.frame(importance)[c("term", "importance")]
+  table$entry <- match(table$term, fit$recipe$spec$labels[entering_terms(fit)])
+  list(table = table, notes = c(attr(importance, "title"), attr(importance, "notes")))
+}
+
+is_whole_tree <- function(fit) {
+  tree <- fit$model$trees[[1L]]
+  splits <- length(tree$thresholds)
+  fields <- split_fields(tree)
+  below <- fields[-1L, , drop = FALSE]
+  links <- c(tree$links[1L], below)
+  all(
+    has_whole_trees(fit), length(fit$model$trees) == 1L, ncol(fields) == splits,
+    length(tree$costs) == splits, is.integer(tree$as_leaf),
+    lengths(tree[c("as_leaf", "draws")]) == 1L + 2L * splits,
+    length(fit$model$levels) == length(fit$blueprint$names),
+    fields[1L, ] >= 0L, fields[1L, ] < length(fit$blueprint$names),
+    below < 0L | below >= col(below), links < splits, tabulate(links + 1L, splits) == 1L
+  )
+}
+
+learner_tree <- list(
+  encoding = "native",
+  train = train_tree,
+  predict = function(fit, design) predict_trees(fit, design),
+  selected = entering_terms,
+  is_whole = is_whole_tree,
+  title = function(fit) if (is.null(fit$levels)) "Regression tree" else "Classification tree",
+  describe = describe_tree,
+  summarise = summarise_tree,
+  importance = list(impurity = function(fit) impurity_importance(fit)),
+  plots = function(fit) {
+    c(
+      list(tree = plot_tree), if (is_tuned(fit)) list(tuning = plot_tree_tuning),
+      list(importance = plot_fit_importance), diagnostic_plots(fit)
+    )
+  }
+)

@@ -1,0 +1,264 @@
+// The split search for large nodes: bound and refine.
+//
+// One pass sums each candidate column's rows into a few buckets of consecutive ranks. That scores
+// the cuts between buckets, and bounds the score of every cut inside one. Only the buckets whose
+// bound reaches the best score are sorted, so the result is that of sorting everything.
+#pragma once
+
+#include <cmath>
+
+#include "core/linalg/matrix.h"
+#include "core/linalg/simd.h"
+#include "core/tree/keys.h"
+#include "core/tree/ranks.h"
+#include "core/tree/split.h"
+
+namespace honestfit::tree {
+
+/// Buckets of 2^shift ranks from `low` on, except that the `mode` has one to itself: its many rows
+/// would loosen the bound of any bucket that they shared.
+struct Bucketing {
+  int low = 0;
+  int shift = 0;
+  int mode = kNoMode;
+  int count = 0;
+
+  Bucketing() = default;
+  Bucketing(int lowest, int highest, int column_mode, int most) : low(lowest) {
+    shift = bit_width(static_cast<std::uint32_t>(highest - low) / most);
+    if (shift > 0 && column_mode >= low && column_mode <= highest) mode = column_mode;
+    count = ((highest - low) >> shift) + (mode == kNoMode ? 1 : 3);
+  }
+
+  int mode_bucket() const { return mode == kNoMode ? kNoMode : ((mode - low) >> shift) + 1; }
+  bool has_one_rank(int bucket) const { return shift == 0 || bucket == mode_bucket(); }
+
+  int last_rank(int bucket) const {
+    const int past_mode = bucket - mode_bucket();
+    if (past_mode == -1 || past_mode == 0) return mode + past_mode;
+    return low + ((past_mode > 0 ? bucket - 1 : bucket + 1) << shift) - 1;
+  }
+};
+
+template <class Criterion>
+class BucketSearch {
+ public:
+  /// Columns are bounded this many at a time, so that the best of them spares the rest a sort.
+  static constexpr int kBatch = 8;
+
+  BucketSearch(const Ranks& ranks, const Criterion& criterion, int min_leaf, Index rows)
+      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf), buckets_(rows + 16, kBatch) {}
+
+  /// Searches at most `kBatch` columns.
+  void search(Node node, const Candidate* candidates, int count, Split& best) {
+    const int most = most_buckets(node.size);
+    cells_.reserve(Index{most + 4} * criterion_.cell_size(), kBatch);
+    for (int slot = 0; slot < count; ++slot) {
+      simd::dispatch<BucketSearch>(*this, node, candidates[slot], slot, most, best);
+    }
+    // The column that leads is the likeliest to raise the score that the others must reach.
+    int first = 0;
+    while (first < count && candidates[first].order != best.candidate.order) ++first;
+    if (first < count) refine(node, candidates[first], first, best);
+    for (int slot = 0; slot < count; ++slot) {
+      if (slot != first) refine(node, candidates[slot], slot, best);
+    }
+  }
+
+  /// Sums a column into buckets, offers the cuts between them, and lists those that stay open.
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(BucketSearch& self, Node node, Candidate candidate, int slot,
+                                   int most, Split& best) {
+    Column& column = self.columns_[slot];
+    column.open.clear();
+    int* buckets = self.buckets_.col(slot);
+    column.bucketing = self.assign_buckets<Bytes>(node, candidate.column, most, buckets);
+    const int count = column.bucketing.count;
+    if (count == 1) return;
+
+    // Cell b is to hold the sums over all buckets before b.
+    const Index stride = self.criterion_.cell_size();
+    double* cells = self.cells_.col(slot);
+    std::fill_n(cells, stride * (count + 1), 0.0);
+    self.criterion_.template fill<Bytes>(buckets, node.size, cells + stride, count);
+    accumulate<std::min(Bytes, 32)>(cells + stride, stride, count);
+    self.bound<Bytes>(cells, candidate, column, best);
+  }
+
+ private:
+  struct OpenBucket {
+    int bucket;
+    double square;
+  };
+
+  struct Column {
+    Bucketing bucketing;
+    std::vector<OpenBucket> open;
+  };
+
+  // More buckets cost more to bound, and leave less to sort. Many classes make each one dearer.
+  int most_buckets(int size) const {
+    const double balanced = 4 * std::sqrt(size);
+    return static_cast<int>(std::clamp(16.0 * size / criterion_.cell_size(), 2.0, balanced + 2));
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE Bucketing assign_buckets(Node node, int column, int most, int* buckets) const {
+    using V = simd::Pack<int, Bytes>;
+    constexpr int lanes = simd::kLanes<int, Bytes>;
+    ranks_.read(column, [&](const auto* ranks) {
+      HONESTFIT_UNROLL for (int i = 0; i < node.size; ++i) buckets[i] = ranks[node.samples[i].row];
+    });
+    V low = V{} + buckets[0];
+    V high = low;
+    simd::store(buckets + node.size, low);
+    for (int i = 0; i < node.size; i += lanes) {
+      V rank;
+      simd::load(rank, buckets + i);
+      low = rank < low ? rank : low;
+      high = rank > high ? rank : high;
+    }
+    int lowest = low[0];
+    int highest = high[0];
+    HONESTFIT_UNROLL for (int lane = 1; lane < lanes; ++lane) {
+      lowest = std::min(lowest, low[lane]);
+      highest = std::max(highest, high[lane]);
+    }
+    const Bucketing bucketing(lowest, highest, ranks_.mode(column), most);
+    for (int i = 0; i < node.size; i += lanes) {
+      V rank;
+      simd::load(rank, buckets + i);
+      // A difference shifted by 31 is -1 if it is negative and otherwise 0.
+      const V bucket = ((rank - lowest) >> bucketing.shift) - ((bucketing.mode - 1 - rank) >> 31) -
+                       ((bucketing.mode - rank) >> 31);
+      simd::store(buckets + i, bucket);
+    }
+    return bucketing;
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE static void accumulate(double* cells, Index stride, int count) {
+    for (Index k = 0; k < stride; k += simd::kLanes<double, Bytes>) {
+      simd::Pack<double, Bytes> total{};
+      for (double* at = cells + k; at < cells + stride * count; at += stride) {
+        simd::Pack<double, Bytes> part;
+        simd::load(part, at);
+        total += part;
+        simd::store(at, total);
+      }
+    }
+  }
+
+  // Whether a cut from `inner` to `outer`, with S^2 at most `square`, could score `target`. The
+  // product of the sides' weights is least at one end. Near the column's own ends it vanishes, and
+  // there S is limited by the weight of the lighter side.
+  HONESTFIT_INLINE bool could_reach(double target, double square, const double* inner,
+                                    const double* outer) const {
+    const double total = criterion_.totals().weight;
+    const double least = inner[kWeight];
+    const double most = outer[kWeight];
+    constexpr double kRounding = 1 - 1e-9;
+    const double reach = kRounding * std::max(target, 0.0);
+    if (square < reach * std::min(least * (total - least), most * (total - most))) return false;
+    const double needed = reach * std::max(least, total - most);
+    return square * criterion_.steepest_square() >= needed * needed;
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE void bound(const double* cells, Candidate candidate, Column& column,
+                              Split& best) const {
+    const Index stride = criterion_.cell_size();
+    const Bucketing bucketing = column.bucketing;
+    const auto offer = [&](int bucket) {
+      const double* cell = cells + stride * (bucket + 1);
+      if (criterion_.totals().can_part(cell, min_leaf_)) {
+        best.offer(criterion_.score(cell), candidate, bucketing.last_rank(bucket));
+      }
+    };
+    if (bucketing.shift == 0) {
+      for (int bucket = 0; bucket < bucketing.count - 1; ++bucket) offer(bucket);
+      return;
+    }
+    // A first look at a few cuts gives the bounds a score to fall short of.
+    for (int bucket = 4; bucket < bucketing.count; bucket += 8) offer(bucket);
+    for (int bucket = 0; bucket < bucketing.count; ++bucket) {
+      const double* inner = cells + stride * bucket;
+      const double* outer = inner + stride;
+      const double square = criterion_.is_bounded()
+                                ? criterion_.template largest_square<Bytes>(inner, outer)
+                                : HUGE_VAL;
+      if (!could_reach(best.score, square, inner, outer)) continue;
+      offer(bucket);
+      if (outer[kDraws] - inner[kDraws] > 1 && !bucketing.has_one_rank(bucket)) {
+        column.open.push_back({bucket, square});
+      }
+    }
+  }
+
+  void refine(Node node, Candidate candidate, int slot, Split& best) {
+    const Index stride = criterion_.cell_size();
+    const double* cells = cells_.col(slot);
+    const int* buckets = buckets_.col(slot);
+    const Index count = collect(node, candidate.column, slot, best.score);
+    double* cell = room_for(cell_, stride);
+    for (Index i = 0, bucket = -1; i + 1 < count; ++i) {
+      const int sample = index_of(keys_[i]);
+      if (buckets[sample] != bucket) {
+        bucket = buckets[sample];
+        std::copy_n(cells + stride * bucket, stride, cell);
+      }
+      criterion_.add(sample, cell);
+      if (value_of(keys_[i]) < value_of(keys_[i + 1]) &&
+          criterion_.totals().can_part(cell, min_leaf_)) {
+        best.offer(criterion_.score(cell), candidate, first_rank_ + value_of(keys_[i]));
+      }
+    }
+  }
+
+  // Sorts the samples of the buckets that could still reach `target` into `keys_`, with ranks
+  // counted from `first_rank_`, and returns their number.
+  Index collect(Node node, int column_index, int slot, double target) {
+    Column& column = columns_[slot];
+    const Index stride = criterion_.cell_size();
+    const auto is_closed = [&](const OpenBucket& open) {
+      const double* inner = cells_.col(slot) + stride * open.bucket;
+      return !could_reach(target, open.square, inner, inner + stride);
+    };
+    column.open.erase(std::remove_if(column.open.begin(), column.open.end(), is_closed),
+                      column.open.end());
+    if (column.open.empty()) return 0;
+
+    is_open_.assign(column.bucketing.count, 0);
+    for (const OpenBucket& open : column.open) is_open_[open.bucket] = 1;
+    const std::uint8_t* is_open = is_open_.data();
+    const int* buckets = buckets_.col(slot);
+    Key* keys = room_for(keys_, 2 * Index{node.size});
+    Index count = 0;
+    HONESTFIT_UNROLL for (int i = 0; i < node.size; ++i) {
+      keys[count] = i;
+      count += is_open[buckets[i]];
+    }
+    const int first = first_rank_ = column.bucketing.last_rank(column.open.front().bucket - 1) + 1;
+    ranks_.read(column_index, [&](const auto* ranks) {
+      for (Index i = 0; i < count; ++i) {
+        keys[i] = make_key(ranks[node.samples[keys[i]].row] - first, keys[i]);
+      }
+    });
+    const int span = column.bucketing.last_rank(column.open.back().bucket) - first;
+    sort_keys(keys, count, bit_width(span), keys + count);
+    return count;
+  }
+
+  const Ranks& ranks_;
+  const Criterion& criterion_;
+  int min_leaf_;
+  Matrix<int> buckets_;
+  Matrix<double> cells_;
+  Column columns_[kBatch];
+  std::vector<std::uint8_t> is_open_;
+  std::vector<Key> keys_;
+  int first_rank_ = 0;
+  Vector cell_;
+};
+
+}  // namespace honestfit::tree

@@ -1,0 +1,57 @@
+// Random forests. Tree t depends only on the seed and t, and sums over trees run in their order,
+// so a forest is the same however its trees are shared among threads or machines.
+#pragma once
+
+#include <functional>
+
+#include "core/tree/grower.h"
+
+namespace honestfit::tree {
+
+/// How each tree's sample is drawn.
+struct Bagging {
+  std::uint64_t seed = 0;
+  Index rows = 0;
+  /// By row, the unit that is drawn whole, counted from 0. Empty if each row is its own.
+  Indices unit_of_row;
+  int units = 0;
+  int size = 0;
+  bool replace = true;
+
+  /// Fills in how often each row is drawn, and returns the tree's stream for what comes next.
+  RandomStream draw(Index tree, Indices& draws) const;
+};
+
+using Forest = std::vector<TreeView>;
+
+inline int output_count(int classes) { return classes == 0 ? 1 : classes; }
+
+/// Grows the trees from `first` on. `keep` is given each in turn, on the calling thread.
+void grow_forest(const Predictors& predictors, const Outcome& outcome, const GrowOptions& options,
+                 const Bagging& bagging, Index first, Index count, Executor& executor,
+                 const std::function<void(const GrownTree&)>& keep);
+
+/// Adds the trees' predictions to `sums`, a matrix of rows by outputs.
+void sum_predictions(const Forest& forest, const Predictors& predictors, Executor& executor,
+                     double* sums);
+
+/// Sums of predictions on the training rows, as matrices of rows by outputs that start as zeros.
+struct TrainingSums {
+  double* in_bag;
+  double* out_of_bag;
+  /// By row, how many trees left it out.
+  int* times_out;
+};
+
+/// `forest` holds the trees from `first` on.
+void sum_training_predictions(const Forest& forest, const Predictors& predictors,
+                              const Bagging& bagging, Index first, Executor& executor,
+                              const TrainingSums& sums);
+
+/// Runs `make(tree, place, worker)` on threads for a round of trees at a time, and then
+/// `use(tree, place)` for each in order. `place` is below `round`, and indexes results in waiting.
+void in_rounds(Index trees, Index round, double cost_per_tree, Executor& executor,
+               const std::function<void(Index, Index, int)>& make,
+               const std::function<void(Index, Index)>& use);
+
+}  // namespace honestfit::tree

@@ -1,0 +1,58 @@
+// Grows one tree by exact greedy splits. Forests and pruned trees share it.
+#pragma once
+
+#include <memory>
+
+#include "core/parallel/executor.h"
+#include "core/parallel/random.h"
+#include "core/tree/ranks.h"
+#include "core/tree/tree.h"
+
+namespace honestfit::tree {
+
+struct Outcome {
+  /// Numbers, or classes counted from 0.
+  const double* y = nullptr;
+  /// Positive, or null if all are 1.
+  const double* weights = nullptr;
+  /// 0 if leaves hold the mean of `y`.
+  int classes = 0;
+};
+
+/// Sizes count draws: a row that was drawn twice counts twice, whatever its weight.
+struct GrowOptions {
+  /// How many columns are drawn for each split. With 0, all are tried in their own order.
+  int mtry = 0;
+  int min_split = 2;
+  int min_leaf = 1;
+  int max_depth = 0;
+  bool entropy = false;
+  /// Whether to describe every node, as pruning and printing need.
+  bool describe_nodes = false;
+};
+
+struct GrownTree {
+  Tree tree;
+  /// By split, the decrease in the weighted impurity.
+  Vector decreases;
+  /// With `describe_nodes`: the root's impurity, and for the root and then the two children of
+  /// each split, the node as a leaf and its draws.
+  double impurity = 0;
+  std::vector<Link> as_leaf;
+  Indices draws;
+};
+
+/// Holds the scratch space of one thread.
+class Grower {
+ public:
+  virtual ~Grower() = default;
+
+  /// `draws` says how often each row is in the sample. At least one is.
+  virtual GrownTree grow(const Indices& draws, RandomStream& random) = 0;
+};
+
+std::unique_ptr<Grower> make_grower(const Predictors& predictors, const Ranks& ranks,
+                                    const Outcome& outcome, const GrowOptions& options,
+                                    Executor& executor);
+
+}  // namespace honestfit::tree

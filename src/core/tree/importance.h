@@ -1,0 +1,39 @@
+// The importance of terms to a forest. A term is a set of columns.
+#pragma once
+
+#include "core/tree/forest.h"
+
+namespace honestfit::tree {
+
+/// The mean over trees of a value for each term, and its standard error, by Welford's updates.
+class TreeAverage {
+ public:
+  explicit TreeAverage(Index terms) : means_(terms), squares_(terms) {}
+
+  void add(const Vector& by_term);
+  Index trees() const { return trees_; }
+  const Vector& means() const { return means_; }
+  /// These need two trees.
+  Vector errors() const;
+
+ private:
+  Index trees_ = 0;
+  Vector means_;
+  Vector squares_;
+};
+
+/// A tree's out-of-bag rows, and the same rows shuffled.
+struct Shuffle {
+  Indices rows;
+  Indices donors;
+};
+
+Shuffle shuffle_out_of_bag(const Bagging& bagging, Index tree);
+
+/// The rise in each tree's mean out-of-bag loss when every row takes a term's values from its
+/// donor. The loss is the squared error, or for classes the Brier score.
+TreeAverage permutation_importance(const Forest& forest, const Predictors& predictors,
+                                   const Outcome& outcome, const Bagging& bagging,
+                                   const Indices& term_of_column, Index terms, Executor& executor);
+
+}  // namespace honestfit::tree

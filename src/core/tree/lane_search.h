@@ -1,0 +1,178 @@
+// The split search for small nodes. Each candidate column takes a vector lane: all are sorted by
+// one network, and all cuts are then scored in one sweep.
+#pragma once
+
+#include <limits>
+
+#include "core/tree/lane_sort.h"
+#include "core/tree/ranks.h"
+#include "core/tree/split.h"
+
+namespace honestfit::tree {
+
+template <class Criterion>
+class LaneSearch {
+ public:
+  /// A key holds a rank above the index of a sample.
+  static constexpr int kIndexBits = 8;
+  static constexpr int kMaxSize = 1 << kIndexBits;
+  static constexpr Index kMaxRows = Index{1} << (31 - kIndexBits);
+
+  LaneSearch(const Ranks& ranks, const Criterion& criterion, int min_leaf)
+      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
+
+  void search(Node node, const Candidate* candidates, int count, Split& best) {
+    simd::dispatch<LaneSearch>(*this, node, candidates, count, best);
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(LaneSearch& self, Node node, const Candidate* candidates,
+                                   int count, Split& best) {
+    constexpr int widest = simd::kLanes<int, Bytes>;
+    while (count > 0) {
+      int taken = std::min(count, widest);
+      if (taken > 8) {
+        self.search_lanes<Bytes, widest>(node, candidates, taken, best);
+      } else if (taken > 4) {
+        self.search_lanes<Bytes, std::min(widest, 8)>(node, candidates, taken, best);
+      } else {
+        self.search_lanes<Bytes, 4>(node, candidates, taken, best);
+      }
+      candidates += taken;
+      count -= taken;
+    }
+  }
+
+ private:
+  static constexpr int kMaxLanes = 16;
+
+  static int index_in(int key) { return key & (kMaxSize - 1); }
+  static int rank_in(int key) { return key >> kIndexBits; }
+
+  template <int Bytes, int Lanes>
+  HONESTFIT_INLINE void search_lanes(Node node, const Candidate* candidates, int count,
+                                     Split& best) {
+    sort<Lanes>(node, candidates, count);
+    if (!criterion_.sweeps_lanes()) {
+      for (int lane = 0; lane < count; ++lane) {
+        sweep_one(keys_ + lane, Lanes, node.size, candidates[lane], best);
+      }
+      return;
+    }
+    if (min_leaf_ > 1) {
+      for (int lane = 0; lane < Lanes; ++lane) tie_ends(keys_ + lane, Lanes, node);
+    }
+    constexpr int together = std::min(Lanes, simd::kLanes<double, Bytes>);
+    for (int lane = 0; lane < count; lane += together) {
+      sweep<together, Lanes>(keys_ + lane, node.size, candidates + lane, best);
+    }
+  }
+
+  template <int Lanes>
+  HONESTFIT_INLINE void sort(Node node, const Candidate* candidates, int count) {
+    using Keys = simd::Pack<int, Lanes * 4>;
+    constexpr int block = LaneSorter<Keys>::kBlock;
+    const Keys last = Keys{} + std::numeric_limits<int>::max();
+    const int blocks = (node.size + block - 1) / block;
+    HONESTFIT_UNROLL for (int i = 1; i < block; ++i) {
+      simd::store(keys_ + (blocks * block - i) * Lanes, last);
+    }
+    if (ranks_.are_narrow()) {
+      gather<Lanes, std::uint16_t>(node, candidates, count);
+    } else {
+      gather<Lanes, std::uint32_t>(node, candidates, count);
+    }
+    LaneSorter<Keys>::sort(keys_, blocks);
+  }
+
+  template <int Lanes, class Rank>
+  HONESTFIT_INLINE void gather(Node node, const Candidate* candidates, int count) {
+    const Rank* columns[Lanes];
+    HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) {
+      columns[lane] = ranks_.column<Rank>(candidates[std::min(lane, count - 1)].column);
+    }
+    for (int i = 0; i < node.size; ++i) {
+      const int row = node.samples[i].row;
+      simd::Pack<int, Lanes * 4> keys{};
+      HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) keys[lane] = columns[lane][row];
+      keys = keys << kIndexBits | i;
+      simd::store(keys_ + i * Lanes, keys);
+    }
+  }
+
+  // Gives the samples at each end the rank of the one that completes a leaf, so that no cut falls
+  // among them.
+  void tie_ends(int* keys, int stride, Node node) const {
+    const auto tie = [&](int* end, int step) {
+      int last = 0;
+      for (int draws = 0; (draws += node.samples[index_in(end[last])].draws) < min_leaf_;) {
+        last += step;
+      }
+      const int rank_bits = end[last] - index_in(end[last]);
+      for (int i = 0; i != last; i += step) end[i] = rank_bits | index_in(end[i]);
+    };
+    tie(keys, stride);
+    tie(keys + (node.size - 1) * stride, -stride);
+  }
+
+  template <int Together, int Stride>
+  HONESTFIT_INLINE void sweep(const int* keys, int size, const Candidate* candidates,
+                              Split& best) const {
+    using V = simd::Pack<double, Together * 8>;
+    typename Criterion::template LaneSweep<V, Together> sums(criterion_);
+    const double total = criterion_.totals().weight;
+    const V none = V{} - 1;
+    V top = none;
+    V top_cut{};
+    V left{};
+    V rank;
+    read_ranks<Together>(keys, rank);
+    for (int i = 1; i < size; ++i, keys += Stride) {
+      V square;
+      V next;
+      sums.add([keys](int lane) { return index_in(keys[lane]); }, left, square);
+      read_ranks<Together>(keys + Stride, next);
+      const V any = square / (left * (total - left));
+      const V score = rank < next ? any : none;
+      top_cut = score > top ? rank : top_cut;
+      top = score > top ? score : top;
+      rank = next;
+    }
+    int winner = 0;
+    double highest = top[0];
+    HONESTFIT_UNROLL for (int lane = 1; lane < Together; ++lane) {
+      winner += (lane - winner) * static_cast<int>(top[lane] > highest);
+      highest = std::max(highest, top[lane]);
+    }
+    // Spare lanes repeat the last candidate, and so never beat it.
+    if (highest >= 0) {
+      best.offer(highest, candidates[winner], static_cast<int>(top_cut[winner]));
+    }
+  }
+
+  template <int Together, class V>
+  HONESTFIT_INLINE static void read_ranks(const int* keys, V& ranks) {
+    simd::Pack<int, Together * 4> packed;
+    simd::load(packed, keys);
+    ranks = __builtin_convertvector(packed >> kIndexBits, V);
+  }
+
+  void sweep_one(const int* keys, int stride, int size, Candidate candidate, Split& best) {
+    cell_.assign(criterion_.cell_size(), 0.0);
+    for (int i = 1; i < size; ++i, keys += stride) {
+      criterion_.add(index_in(*keys), cell_.data());
+      if (rank_in(*keys) < rank_in(keys[stride]) &&
+          criterion_.totals().can_part(cell_.data(), min_leaf_)) {
+        best.offer(criterion_.score(cell_.data()), candidate, rank_in(*keys));
+      }
+    }
+  }
+
+  const Ranks& ranks_;
+  const Criterion& criterion_;
+  int min_leaf_;
+  Vector cell_;
+  alignas(64) int keys_[kMaxSize * kMaxLanes] = {};
+};
+
+}  // namespace honestfit::tree

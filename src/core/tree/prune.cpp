@@ -1,0 +1,103 @@
+#include "core/tree/prune.h"
+
+#include <algorithm>
+#include <array>
+#include <queue>
+#include <utility>
+
+namespace honestfit::tree {
+namespace {
+
+// Splits that are pruned together, at the cost of their mean decrease.
+struct Branch {
+  double decrease;
+  double splits;
+
+  double cost() const { return decrease / splits; }
+  bool operator<(const Branch& other) const { return cost() < other.cost(); }
+};
+
+// The costs of weakest-link pruning, from the leaves up. A split takes in the branches below it
+// that are worth more than it is, because they can only be kept together with it.
+Vector pruning_costs(const GrownTree& grown) {
+  const Index splits = length(grown.decreases);
+  const auto children = [&](Index split) {
+    const int* fields = grown.tree.links.data() + 1 + kFieldsPerSplit * split;
+    return std::array<Link, 2>{fields[1], fields[2]};
+  };
+  Vector costs(splits);
+  std::vector<std::priority_queue<Branch>> below(splits);
+  for (Index split = splits - 1; split >= 0; --split) {
+    std::priority_queue<Branch>& branches = below[split];
+    for (const Link child : children(split)) {
+      if (child < 0) continue;
+      std::priority_queue<Branch> others = std::move(below[child]);
+      if (others.size() > branches.size()) std::swap(others, branches);
+      for (; !others.empty(); others.pop()) branches.push(others.top());
+    }
+    Branch own{grown.decreases[split], 1};
+    for (; !branches.empty() && own < branches.top(); branches.pop()) {
+      own = {own.decrease + branches.top().decrease, own.splits + branches.top().splits};
+    }
+    branches.push(own);
+    costs[split] = grown.impurity > 0 ? std::min(own.cost() / grown.impurity, 1.0) : 0;
+  }
+  for (Index split = 0; split < splits; ++split) {
+    for (const Link child : children(split)) {
+      if (child >= 0) costs[child] = std::min(costs[child], costs[split]);
+    }
+  }
+  return costs;
+}
+
+}  // namespace
+
+std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
+                                        GrowOptions options, const Folds& folds,
+                                        Executor& executor) {
+  options.mtry = 0;
+  options.describe_nodes = true;
+  const Ranks ranks(predictors, executor);
+  std::vector<std::unique_ptr<Grower>> growers(executor.threads());
+  std::vector<PrunableTree> trees(folds.size());
+  const double cost = 60 * static_cast<double>(predictors.x.rows * predictors.x.cols()) *
+                      static_cast<double>(folds.size());
+  executor.expect(length(folds));
+  executor.for_each(length(folds), cost, [&](Index fold, int worker) {
+    std::unique_ptr<Grower>& grower = growers[worker];
+    if (!grower) grower = make_grower(predictors, ranks, outcome, options, executor);
+    Indices draws(predictors.x.rows, 1);
+    for (const int row : folds[fold]) draws[row] = 0;
+    RandomStream unused(0, 0);
+    trees[fold].grown = grower->grow(draws, unused);
+    trees[fold].costs = pruning_costs(trees[fold].grown);
+    executor.advance();
+  });
+  return trees;
+}
+
+void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* split_costs,
+                    const Predictors& predictors, const Indices& rows, const Vector& costs,
+                    Executor& executor, double* out, Index stride) {
+  const Index cells = stride * length(costs);
+  // Each row goes on from where the last cost left it.
+  std::vector<Link> links(rows.size(), tree.root());
+  std::vector<Link> leaves(rows.size(), as_leaf[0]);
+  for (const double cost : costs) {
+    executor.checkpoint();
+    for (Index i = 0; i < length(rows); ++i) {
+      Link& link = links[i];
+      while (link >= 0 && link < tree.splits() && split_costs[link] > cost) {
+        const int column = tree.column(link, predictors.x.cols());
+        const bool right =
+            tree.goes_right(link, predictors.x[column][rows[i]], predictors.levels[column]);
+        leaves[i] = as_leaf[1 + 2 * Index{link} + static_cast<int>(right)];
+        link = tree.child(link, right);
+      }
+      tree.read_leaf(leaves[i], [&](int k, double value) { out[i + k * cells] = value; });
+    }
+    out += stride;
+  }
+}
+
+}  // namespace honestfit::tree

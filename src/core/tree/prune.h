@@ -1,0 +1,27 @@
+// Cost-complexity pruning. At a cost c, a tree is pruned to the smallest subtree that minimises
+// its impurity, as a share of the root's, plus c for each leaf.
+#pragma once
+
+#include "core/tree/grower.h"
+
+namespace honestfit::tree {
+
+struct PrunableTree {
+  GrownTree grown;
+  /// By split, the least cost that prunes it. No split outlasts the one above it.
+  Vector costs;
+};
+
+/// Grows a tree without the rows of each fold. An empty fold gives the tree of all rows.
+std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
+                                        GrowOptions options, const Folds& folds,
+                                        Executor& executor);
+
+/// Predicts `rows` at each of `costs`, which must fall, into the array `out` of `stride` rows by
+/// costs by outputs, which starts as zeros. `as_leaf` and `split_costs` are those of a
+/// PrunableTree.
+void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* split_costs,
+                    const Predictors& predictors, const Indices& rows, const Vector& costs,
+                    Executor& executor, double* out, Index stride);
+
+}  // namespace honestfit::tree

@@ -1,0 +1,53 @@
+// Predictors as ranks. A split depends only on the order of a column's values, and ranks are small
+// enough to stay in the cache and to share a sort key with an index.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+
+#include "core/parallel/executor.h"
+#include "core/tree/tree.h"
+
+namespace honestfit::tree {
+
+constexpr int kNoMode = std::numeric_limits<int>::max();
+
+/// Equal values share a rank, and ranks count up from 0 without gaps. A factor's are its codes.
+class Ranks {
+ public:
+  Ranks(const Predictors& predictors, Executor& executor);
+
+  /// Whether ranks have 16 bits, and not 32.
+  bool are_narrow() const { return narrow_ != nullptr; }
+
+  template <class Rank>
+  const Rank* column(int column) const {
+    if constexpr (sizeof(Rank) == 2) {
+      return narrow_.get() + column * rows_;
+    } else {
+      return wide_.get() + column * rows_;
+    }
+  }
+
+  /// Calls `use` with a pointer to the column's ranks, of whichever width they have.
+  template <class Use>
+  void read(int at, const Use& use) const {
+    if (are_narrow()) {
+      use(column<std::uint16_t>(at));
+    } else {
+      use(column<std::uint32_t>(at));
+    }
+  }
+
+  /// The rank of a value that a large share of the rows have, or `kNoMode`.
+  int mode(int column) const { return modes_[column]; }
+
+ private:
+  Index rows_;
+  std::unique_ptr<std::uint16_t[]> narrow_;
+  std::unique_ptr<std::uint32_t[]> wide_;
+  Indices modes_;
+};
+
+}  // namespace honestfit::tree

@@ -1,0 +1,182 @@
+// A grown tree, and how rows travel down it.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "core/types.h"
+
+namespace honestfit::tree {
+
+/// Predictors as numbers. A factor's values are its codes, from 1.
+struct Predictors {
+  Columns x;
+  /// By column, the number of levels if it is split into sets of levels, and otherwise 0.
+  Indices levels;
+};
+
+/// A link names a node: a split by its position, or a leaf by the complement of its code.
+///
+/// A leaf of means keeps its value at `values[code]`. In a tree of K classes, a code below K is a
+/// leaf of that one class, and any other is the list at `values[code - K]`: its length, then pairs
+/// of a class and its share.
+using Link = int;
+
+constexpr int kFieldsPerSplit = 3;
+
+/// Up to this many levels, the set that goes left is a mask in the threshold's low bits. With
+/// more, the threshold is the place in `values` of a list: its length, then the levels in order.
+constexpr int kMaskLevels = 51;
+constexpr double kMaskBase = 0x1p52;
+
+struct Tree {
+  /// The root's link, then for each split its column, left link and right link. A split comes
+  /// before the splits below it.
+  Indices links;
+  /// By split. A value at or below the threshold goes left.
+  Vector thresholds;
+  Vector values;
+};
+
+inline std::uint64_t bits_of(double value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+[[noreturn]] void fail_damaged();
+
+/// Reads a tree that may have been damaged since it was saved. Each access is checked as it is
+/// made, so predicting one row costs one path and not a pass over the tree.
+class TreeView {
+ public:
+  TreeView(const int* links, Index link_count, const double* thresholds, Index splits,
+           const double* values, Index value_count, int classes);
+
+  Link root() const { return links_[0]; }
+  Index splits() const { return splits_; }
+  int classes() const { return classes_; }
+
+  /// The column that `split` reads. The other accessors rely on its check of `split`.
+  int column(Link split, Index columns) const {
+    if (split >= splits_) fail_damaged();
+    const int column = fields(split)[0];
+    if (static_cast<std::uint32_t>(column) >= columns) fail_damaged();
+    return column;
+  }
+
+  Link child(Link split, bool right) const {
+    const Link link = fields(split)[1 + static_cast<int>(right)];
+    // Links only lead forwards, so every walk ends. As unsigned numbers, leaves come last.
+    if (static_cast<std::uint32_t>(link) <= static_cast<std::uint32_t>(split)) fail_damaged();
+    return link;
+  }
+
+  bool goes_right(Link split, double value) const { return value > thresholds_[split]; }
+
+  bool goes_right(Link split, double value, int levels) const {
+    if (levels > kMaskLevels) return !lists_level(thresholds_[split], value);
+    // Both answers are computed: which kind of column comes next cannot be predicted.
+    const std::uint64_t by_mask =
+        ~bits_of(thresholds_[split]) >> (bits_of(value + kMaskBase) & 63U);
+    const auto is_factor = static_cast<std::uint64_t>(levels > 0);
+    const auto by_value = static_cast<std::uint64_t>(goes_right(split, value));
+    return ((by_mask & is_factor) | (by_value & ~is_factor)) != 0;
+  }
+
+  double mean(Link leaf) const {
+    if (leaf >= 0 || ~leaf >= value_count_) fail_damaged();
+    return values_[~leaf];
+  }
+
+  /// Calls `use(output, value)` for a leaf's mean, or for each class that has a share in it.
+  template <class Use>
+  void read_leaf(Link leaf, const Use& use) const {
+    if (classes_ == 0) {
+      use(0, mean(leaf));
+    } else if (leaf < 0 && ~leaf < classes_) {
+      use(~leaf, 1.0);
+    } else {
+      const List list = list_at(static_cast<double>(~leaf) - classes_);
+      for (const double* pair = list.begin; pair + 1 < list.end; pair += 2) {
+        if (!(pair[0] >= 0 && pair[0] < classes_)) fail_damaged();
+        use(static_cast<int>(pair[0]), pair[1]);
+      }
+    }
+  }
+
+ private:
+  struct List {
+    const double* begin;
+    const double* end;
+  };
+
+  const int* fields(Link split) const { return links_ + 1 + Index{kFieldsPerSplit} * split; }
+  List list_at(double place) const;
+  bool lists_level(double place, double level) const;
+
+  const int* links_;
+  const double* thresholds_;
+  const double* values_;
+  Index splits_;
+  Index value_count_;
+  int classes_;
+};
+
+/// Takes many rows down a tree together, one level a pass. The steps of a pass do not depend on
+/// each other and have no branch to mispredict, so the processor overlaps them.
+class Router {
+ public:
+  explicit Router(const Predictors& predictors);
+
+  /// Replaces each of `links[0, count)` with the leaf that is reached from it. Traveller `i` reads
+  /// a column at the row `row_of(i, column)`.
+  template <class RowOf>
+  void descend(const TreeView& tree, Link* links, int count, const RowOf& row_of) {
+    if (has_factors_) {
+      descend_all<true>(tree, links, count, row_of);
+    } else {
+      descend_all<false>(tree, links, count, row_of);
+    }
+  }
+
+  /// The leaves of `count` consecutive rows.
+  void find_leaves(const TreeView& tree, int first_row, int count, Link* leaves);
+
+ private:
+  template <bool HasFactors, class RowOf>
+  void descend_all(const TreeView tree, Link* links, int count, const RowOf row_of) {
+    if (length(travelling_) < count) travelling_.resize(count);
+    int* travelling = travelling_.data();
+    const double* const* x = predictors_->x.data.data();
+    const int* levels = predictors_->levels.data();
+    const Index columns = predictors_->x.cols();
+    Index active = 0;
+    for (int i = 0; i < count; ++i) {
+      travelling[active] = i;
+      active += static_cast<Index>(links[i] >= 0);
+    }
+    while (active > 0) {
+      Index kept = 0;
+      for (Index a = 0; a < active; ++a) {
+        const int i = travelling[a];
+        const Link split = links[i];
+        const int column = tree.column(split, columns);
+        const double value = x[column][row_of(i, column)];
+        const Link next =
+            tree.child(split, HasFactors ? tree.goes_right(split, value, levels[column])
+                                         : tree.goes_right(split, value));
+        links[i] = next;
+        travelling[kept] = i;
+        kept += static_cast<Index>(next >= 0);
+      }
+      active = kept;
+    }
+  }
+
+  const Predictors* predictors_;
+  bool has_factors_;
+  Indices travelling_;
+};
+
+}  // namespace honestfit::tree

@@ -1,0 +1,264 @@
+// Trees and forests. A `problem` is the list that `tree_problem()` makes in R.
+#include "bridge.h"
+#include "core/tree/importance.h"
+#include "core/tree/prune.h"
+
+namespace {
+
+using honestfit::Index;
+using honestfit::Indices;
+using honestfit::Vector;
+namespace bridge = honestfit::bridge;
+namespace tree = honestfit::tree;
+
+tree::Predictors as_predictors(const Rcpp::List& problem) {
+  tree::Predictors predictors{bridge::as_columns(problem["x"], Rcpp::as<int>(problem["rows"])),
+                              Rcpp::as<Indices>(problem["levels"])};
+  if (honestfit::length(predictors.levels) != predictors.x.cols()) tree::fail_damaged();
+  return predictors;
+}
+
+// A vector of doubles by row, or null for NULL.
+const double* by_row(const Rcpp::List& problem, const char* name) {
+  SEXP values = problem[name];
+  if (Rf_isNull(values)) return nullptr;
+  if (TYPEOF(values) != REALSXP || Rf_xlength(values) != Rcpp::as<int>(problem["rows"])) {
+    tree::fail_damaged();
+  }
+  return REAL_RO(values);
+}
+
+tree::Outcome as_outcome(const Rcpp::List& problem) {
+  const tree::Outcome outcome{by_row(problem, "y"), by_row(problem, "weights"), problem["classes"]};
+  const int rows = problem["rows"];
+  const auto is_class = [&](double y) { return y >= 0 && y < outcome.classes; };
+  if (outcome.y == nullptr || rows < 1 ||
+      (outcome.classes != 0 && !std::all_of(outcome.y, outcome.y + rows, is_class))) {
+    tree::fail_damaged();
+  }
+  return outcome;
+}
+
+tree::GrowOptions as_options(const Rcpp::List& settings) {
+  tree::GrowOptions options;
+  options.min_split = settings["min_split"];
+  options.min_leaf = settings["min_leaf"];
+  options.max_depth = settings["max_depth"];
+  options.entropy = Rcpp::as<std::string>(settings["split"]) == "entropy";
+  if (options.min_leaf < 1) tree::fail_damaged();
+  return options;
+}
+
+tree::Bagging as_bagging(const Rcpp::List& list) {
+  tree::Bagging bagging;
+  bagging.seed = bridge::as_seed(list["seed"]);
+  bagging.units = list["units"];
+  bagging.size = list["size"];
+  bagging.replace = list["replace"];
+  bagging.unit_of_row = bridge::as_indices(list["unit_of_row"]);
+  bagging.rows =
+      bagging.unit_of_row.empty() ? bagging.units : honestfit::length(bagging.unit_of_row);
+  if (bagging.size < 1 || bagging.size > bagging.units) tree::fail_damaged();
+  return bagging;
+}
+
+tree::TreeView as_view(SEXP list, int classes) {
+  if (TYPEOF(list) != VECSXP || Rf_xlength(list) < 3) tree::fail_damaged();
+  SEXP links = VECTOR_ELT(list, 0);
+  SEXP thresholds = VECTOR_ELT(list, 1);
+  SEXP values = VECTOR_ELT(list, 2);
+  if (TYPEOF(links) != INTSXP || TYPEOF(thresholds) != REALSXP || TYPEOF(values) != REALSXP) {
+    tree::fail_damaged();
+  }
+  return {INTEGER_RO(links),
+          Rf_xlength(links),
+          REAL_RO(thresholds),
+          Rf_xlength(thresholds),
+          REAL_RO(values),
+          Rf_xlength(values),
+          classes};
+}
+
+tree::Forest as_forest(const Rcpp::List& trees, int classes) {
+  tree::Forest forest;
+  forest.reserve(trees.size());
+  for (R_xlen_t t = 0; t < trees.size(); ++t) {
+    forest.push_back(as_view(VECTOR_ELT(trees, t), classes));
+  }
+  return forest;
+}
+
+// Names would take more room than a small tree does.
+Rcpp::List wrap_tree(const tree::Tree& grown) {
+  return Rcpp::List::create(grown.links, grown.thresholds, grown.values);
+}
+
+Rcpp::List wrap_average(const tree::TreeAverage& average) {
+  const Vector unknown(average.means().size(), NA_REAL);
+  return Rcpp::List::create(
+      Rcpp::Named("importance") = average.trees() > 0 ? average.means() : unknown,
+      Rcpp::Named("mc.error") = average.trees() > 1 ? average.errors() : unknown);
+}
+
+}  // namespace
+
+// Grows `count` trees, from tree `first` on, counted from 0.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List bagging, int mtry,
+                       int first, int count, int threads) {
+  const tree::Predictors predictors = as_predictors(problem);
+  tree::GrowOptions options = as_options(settings);
+  options.mtry = mtry;
+  if (mtry < 0 || mtry > predictors.x.cols()) tree::fail_damaged();
+  honestfit::Executor executor = bridge::make_executor(threads);
+  Rcpp::List trees(count);
+  Rcpp::List decreases(count);
+  Index kept = 0;
+  tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging), first, count,
+                    executor, [&](const tree::GrownTree& grown) {
+                      trees[kept] = wrap_tree(grown.tree);
+                      decreases[kept++] = grown.decreases;
+                    });
+  return Rcpp::List::create(Rcpp::Named("trees") = trees, Rcpp::Named("decreases") = decreases);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int threads) {
+  const tree::Predictors predictors = as_predictors(problem);
+  const int classes = problem["classes"];
+  const tree::Forest forest = as_forest(trees, classes);
+  honestfit::Executor executor = bridge::make_executor(threads);
+  Rcpp::NumericMatrix sums(static_cast<int>(predictors.x.rows), tree::output_count(classes));
+  tree::sum_predictions(forest, predictors, executor, sums.begin());
+  return sums;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List forest_training_sums(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first,
+                                int threads) {
+  const tree::Predictors predictors = as_predictors(problem);
+  const int classes = problem["classes"];
+  const auto rows = static_cast<int>(predictors.x.rows);
+  honestfit::Executor executor = bridge::make_executor(threads);
+  Rcpp::NumericMatrix in_bag(rows, tree::output_count(classes));
+  Rcpp::NumericMatrix out_of_bag(rows, tree::output_count(classes));
+  Rcpp::IntegerVector times_out(rows);
+  tree::sum_training_predictions(as_forest(trees, classes), predictors, as_bagging(bagging), first,
+                                 executor, {in_bag.begin(), out_of_bag.begin(), times_out.begin()});
+  return Rcpp::List::create(Rcpp::Named("in_bag") = in_bag, Rcpp::Named("out_of_bag") = out_of_bag,
+                            Rcpp::Named("times_out") = times_out);
+}
+
+// Sums each tree's decreases by term, and averages over trees. A column counts `factors` times.
+// Also says which terms have a split.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List forest_impurity(Rcpp::List trees, Rcpp::List decreases, Rcpp::IntegerVector assign,
+                           Rcpp::NumericVector factors, int terms) {
+  const tree::Forest forest = as_forest(trees, 0);
+  const Indices term_of_column = bridge::as_indices(assign);
+  honestfit::Executor executor = bridge::make_executor(1);
+  tree::TreeAverage average(terms);
+  Rcpp::LogicalVector used(terms);
+  for (Index t = 0; t < honestfit::length(forest); ++t) {
+    executor.checkpoint();
+    const Rcpp::NumericVector by_split = decreases[t];
+    const auto splits = static_cast<int>(by_split.size());
+    Vector by_term(terms);
+    for (int split = 0; split < splits; ++split) {
+      const int column = forest[t].column(split, honestfit::length(term_of_column));
+      by_term[term_of_column[column]] += factors.begin()[column] * by_split.begin()[split];
+      used.begin()[term_of_column[column]] = 1;
+    }
+    average.add(by_term);
+  }
+  Rcpp::List result = wrap_average(average);
+  result["used"] = used;
+  return result;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging,
+                              Rcpp::IntegerVector assign, int terms, int threads) {
+  const tree::Outcome outcome = as_outcome(problem);
+  honestfit::Executor executor = bridge::make_executor(threads);
+  return wrap_average(tree::permutation_importance(
+      as_forest(trees, outcome.classes), as_predictors(problem), outcome, as_bagging(bagging),
+      bridge::as_indices(assign), terms, executor));
+}
+
+// A tree's draws, and the donors of its out-of-bag rows, so that tests can redo its work plainly.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List forest_bag(Rcpp::List bagging, int index) {
+  const tree::Bagging plan = as_bagging(bagging);
+  Indices draws;
+  plan.draw(index, draws);
+  Indices donors = tree::shuffle_out_of_bag(plan, index).donors;
+  for (int& donor : donors) ++donor;
+  return Rcpp::List::create(Rcpp::Named("draws") = draws, Rcpp::Named("donors") = donors);
+}
+
+// An unpruned tree without each of `held_out`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List tree_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List held_out, int threads) {
+  honestfit::Executor executor = bridge::make_executor(threads);
+  const std::vector<tree::PrunableTree> grown =
+      tree::grow_prunable(as_predictors(problem), as_outcome(problem), as_options(settings),
+                          bridge::as_folds(held_out), executor);
+  Rcpp::List trees(grown.size());
+  for (R_xlen_t t = 0; t < trees.size(); ++t) {
+    const tree::GrownTree& one = grown[t].grown;
+    trees[t] = Rcpp::List::create(
+        Rcpp::Named("links") = one.tree.links, Rcpp::Named("thresholds") = one.tree.thresholds,
+        Rcpp::Named("values") = one.tree.values, Rcpp::Named("decreases") = one.decreases,
+        Rcpp::Named("costs") = grown[t].costs, Rcpp::Named("as_leaf") = one.as_leaf,
+        Rcpp::Named("draws") = one.draws);
+  }
+  return trees;
+}
+
+// Each tree's predictions of its own `rows`, stacked: an array of rows by `costs` by outputs. The
+// costs must fall.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::List rows,
+                                 std::vector<double> costs) {
+  const tree::Predictors predictors = as_predictors(problem);
+  const int classes = problem["classes"];
+  const honestfit::Folds parts = bridge::as_folds(rows);
+  Index total = 0;
+  for (const Indices& part : parts) total += honestfit::length(part);
+  honestfit::Executor executor = bridge::make_executor(1);
+  Rcpp::NumericVector out(total * honestfit::length(costs) * tree::output_count(classes));
+  double* start = out.begin();
+  for (R_xlen_t t = 0; t < trees.size(); ++t) {
+    const Rcpp::List grown = trees[t];
+    const Rcpp::IntegerVector as_leaf = grown["as_leaf"];
+    const Rcpp::NumericVector split_costs = grown["costs"];
+    tree::predict_pruned(as_view(grown, classes), as_leaf.begin(), split_costs.begin(), predictors,
+                         parts[t], costs, executor, start, total);
+    start += parts[t].size();
+  }
+  return out;
+}
+
+// What each of `leaves` predicts, as a matrix of leaves by outputs.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes) {
+  const tree::TreeView view = as_view(grown, classes);
+  Rcpp::NumericMatrix values(static_cast<int>(leaves.size()), tree::output_count(classes));
+  for (int i = 0; i < values.nrow(); ++i) {
+    view.read_leaf(leaves[i], [&](int k, double value) { values(i, k) = value; });
+  }
+  return values;
+}
+
+// Which of `codes` go right at a split, counted from 0, on a factor with `levels` as in `problem`.
+// [[Rcpp::export(rng = false)]]
+std::vector<bool> tree_sends_right(Rcpp::List grown, int split, std::vector<double> codes,
+                                   int levels) {
+  const tree::TreeView view = as_view(grown, 0);
+  if (split < 0 || split >= view.splits()) tree::fail_damaged();
+  std::vector<bool> right;
+  right.reserve(codes.size());
+  for (const double code : codes) right.push_back(view.goes_right(split, code, levels));
+  return right;
+}

@@ -1,0 +1,16 @@
+test_that("the error curve is the out-of-bag error of the first trees", {
+  grow <- function(trees) withr::with_seed(1, fit_forest(Species ~ ., iris, trees = trees))
+  picture <- autoplot(grow(12))
+  expect_draws(picture)
+  curve <- picture$data
+  expect_equal(curve$estimate[curve$trees %in% c(5, 12)], c(tuning(grow(5))$estimate, tuning(grow(12))$estimate))
+})
+
+test_that("tuning and importance are drawn", {
+  withr::local_seed(1)
+  fit <- fit_forest(mpg ~ ., mtcars, trees = 30, mtry = c(1, 5))
+  expect_draws(autoplot(fit, "tuning"))
+  picture <- autoplot(fit, "importance", top = 3)
+  expect_draws(picture)
+  expect_equal(picture$data$importance, var_importance(fit)$importance[1:3])
+})
