@@ -17,7 +17,7 @@ seconds <- function(run, times = 3, clock = c("cpu", "elapsed")) {
   first <- sample_once(1)
   calls <- ceiling(0.1 / max(first, 0.002))
   if (first > 2) {
-    return(stats::median(c(first, replicate(times - 1, sample_once(1)))))
+    return(stats::median(c(first, vapply(rep(1, times - 1), sample_once, 0))))
   }
   stats::median(replicate(times, sample_once(calls)))
 }

@@ -1,9 +1,9 @@
 #include "core/linalg/elementary.h"
 
-#include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
-#include "core/linalg/simd.h"
+#include "core/linalg/elementwise.h"
 
 namespace honestfit {
 namespace {
@@ -62,36 +62,26 @@ struct Logarithm {
 };
 
 template <class Function>
-struct Map {
-  template <int Bytes>
-  HONESTFIT_INLINE static void run(Index count, double* values) {
-    using V = simd::Pack<double, Bytes>;
-    using Bits = simd::Pack<std::uint64_t, Bytes>;
-    constexpr Index lanes = simd::kLanes<double, Bytes>;
-    V pack;
-    Index i = 0;
-    for (; i + lanes <= count; i += lanes) {
-      simd::load(pack, values + i);
-      Function::template apply<V, Bits>(pack);
-      simd::store(values + i, pack);
-    }
-    if (i == count) return;
-    double rest[lanes];
-    for (Index k = 0; k < lanes; ++k) rest[k] = i + k < count ? values[i + k] : 1;
-    simd::load(pack, rest);
-    Function::template apply<V, Bits>(pack);
-    simd::store(rest, pack);
-    std::copy(rest, rest + (count - i), values + i);
-  }
-};
+void apply_in_place(Index count, double* values) {
+  const auto apply = [](auto& out, const auto& x) HONESTFIT_LAMBDA {
+    out = x;
+    using V = std::decay_t<decltype(out)>;
+    Function::template apply<V, simd::Pack<std::uint64_t, sizeof(V)>>(out);
+  };
+  simd::transform<64>(count, apply, values, values);
+}
 
 }  // namespace
 
 void exponentiate(Index count, double* values) {
-  for (Index i = 0; i < count; ++i) values[i] = std::min(std::max(values[i], -700.0), 700.0);
-  simd::dispatch<Map<Exponential>>(count, values);
+  const auto clamp = [](auto& out, const auto& x) HONESTFIT_LAMBDA {
+    out = x < -700.0 ? -700.0 : x;
+    out = out > 700.0 ? 700.0 : out;
+  };
+  simd::transform(count, clamp, values, values);
+  apply_in_place<Exponential>(count, values);
 }
 
-void take_logarithms(Index count, double* values) { simd::dispatch<Map<Logarithm>>(count, values); }
+void take_logarithms(Index count, double* values) { apply_in_place<Logarithm>(count, values); }
 
 }  // namespace honestfit

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/linalg/elementwise.h"
 #include "core/linalg/tiles.h"
 
 namespace honestfit {
@@ -161,23 +162,6 @@ struct Standardize {
   }
 };
 
-struct Multiply {
-  template <int Bytes>
-  HONESTFIT_INLINE static void run(Index count, const double* a, const double* b, double* out) {
-    constexpr Index lanes = kLanes<double, Bytes>;
-    Index i = 0;
-    for (; i + lanes <= count; i += lanes) {
-      Pack<double, Bytes> left;
-      Pack<double, Bytes> right;
-      simd::load(left, a + i);
-      simd::load(right, b + i);
-      left *= right;
-      simd::store(out + i, left);
-    }
-    for (; i < count; ++i) out[i] = a[i] * b[i];
-  }
-};
-
 }  // namespace
 
 template <class T>
@@ -197,7 +181,8 @@ template void standardize(Index, const double*, double, double, double*);
 template void standardize(Index, const double*, double, double, float*);
 
 void multiply(Index count, const double* a, const double* b, double* out) {
-  simd::dispatch<Multiply>(count, a, b, out);
+  const auto times = [](auto& product, const auto& x, const auto& y) HONESTFIT_LAMBDA { product = x * y; };
+  simd::transform<64>(count, times, out, a, b);
 }
 
 template <class T>

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/linalg/elementary.h"
+#include "core/linalg/elementwise.h"
 #include "core/linalg/products.h"
 
 namespace honestfit::penalized {
@@ -82,25 +83,29 @@ Vector Likelihood::first_intercepts() const {
 // With e = exp(-|link|), the likelier class has probability 1 / (1 + e), and nothing overflows.
 void Likelihood::evaluate_binomial(double* link) {
   const Index count = rows();
-  for (Index i = 0; i < count; ++i) {
-    link[i] += offset_[i];
-    scratch_[i] = -std::abs(link[i]);
-  }
+  const auto minus_abs = [](auto& out, const auto& x) HONESTFIT_LAMBDA { out = x < 0.0 ? x : -x; };
+  const auto deviance = [](auto& out, const auto& log, const auto& x, const auto& y) HONESTFIT_LAMBDA {
+    out = 2.0 * (log + (x > 0.0 ? x : 0.0) - y * x);
+  };
+  const auto probability = [](auto& out, const auto& x, const auto& e) HONESTFIT_LAMBDA {
+    out = (x < 0.0 ? e : 1.0) / (1.0 + e);
+  };
+  add_scaled(count, 1, offset_.data(), link);
+  simd::transform(count, minus_abs, scratch_.data(), link);
   exponentiate(count, scratch_.data());
   standardize(count, scratch_.data(), -1, 1, deviances_.data());
   take_logarithms(count, deviances_.data());
-  for (Index i = 0; i < count; ++i) {
-    deviances_[i] = 2 * deviances_[i] + std::abs(link[i]) + (1 - 2 * y_[i]) * link[i];
-    link[i] = std::max(scratch_[i], std::copysign(1.0, link[i])) / (1 + scratch_[i]);
-  }
+  simd::transform(count, deviance, deviances_.data(), deviances_.data(), link, y_.data());
+  simd::transform(count, probability, link, link, scratch_.data());
 }
 
 void Likelihood::evaluate_multinomial(double* link) {
   const Index count = rows();
   const Index cells = count * responses();
+  const auto larger = [](auto& out, const auto& a, const auto& b) HONESTFIT_LAMBDA { out = a < b ? b : a; };
   std::copy_n(link, count, scratch_.data());
   for (const double* column = link + count; column != link + cells; column += count) {
-    for (Index i = 0; i < count; ++i) scratch_[i] = std::max(scratch_[i], column[i]);
+    simd::transform(count, larger, scratch_.data(), scratch_.data(), column);
   }
   for (double* column = link; column != link + cells; column += count) {
     add_scaled(count, -1, scratch_.data(), column);
@@ -121,10 +126,11 @@ void Likelihood::evaluate_multinomial(double* link) {
 
 void Likelihood::evaluate_poisson(double* link) {
   const Index count = rows();
-  for (Index i = 0; i < count; ++i) {
-    link[i] += offset_[i];
-    deviances_[i] = 2 * (saturated_[i] - y_[i] * link[i]);
-  }
+  add_scaled(count, 1, offset_.data(), link);
+  const auto deviance = [](auto& out, const auto& saturated, const auto& y, const auto& x) HONESTFIT_LAMBDA {
+    out = 2.0 * (saturated - y * x);
+  };
+  simd::transform(count, deviance, deviances_.data(), saturated_.data(), y_.data(), link);
   exponentiate(count, link);
   add_scaled(count, 2, link, deviances_.data());
 }
@@ -158,13 +164,16 @@ void Likelihood::curvature(const Vector& means, int first, int second, double* o
   const double* q = means.data() + second * count;
   if (is_quadratic()) {
     std::copy_n(weights_.data(), count, out);
-  } else if (family_ == Family::poisson) {
-    for (Index i = 0; i < count; ++i) out[i] = weights_[i] * (p[i] + kLeastCurvature * spread_);
-  } else if (first == second) {
-    for (Index i = 0; i < count; ++i) out[i] = weights_[i] * (p[i] * (1 - p[i]) + kLeastCurvature);
-  } else {
-    for (Index i = 0; i < count; ++i) out[i] = -weights_[i] * p[i] * q[i];
+    return;
   }
+  // The variance of a count is p, and the covariance of two classes is p (same - q).
+  const double same = first == second ? 1 : 0;
+  const double product = family_ == Family::poisson ? 0 : 1;
+  const double least = same * kLeastCurvature * spread_;
+  const auto weigh = [=](auto& h, const auto& w, const auto& a, const auto& b) HONESTFIT_LAMBDA {
+    h = w * (a * (same - product * b) + least);
+  };
+  simd::transform(count, weigh, out, weights_.data(), p, q);
 }
 
 void Likelihood::apply_curvature(const Vector& means, Vector& change) const {

@@ -65,7 +65,12 @@ class NewtonSolver final : public PathSolver {
     for (bool ended = false; !ended && path.size() < penalties.size();) {
       const Index first = length(path);
       const Index last = std::min(length(penalties), first + kBatch);
-      newton_.prune(penalties[first]);
+      if (is_nearly_whole()) {
+        newton_.admit(all_);
+        watch_ = all_;
+      } else {
+        newton_.prune(penalties[first]);
+      }
       std::vector<Vector> residuals;
       while (!ended && length(path) < last) {
         ended = !solve_watched(penalties[path.size()]);
@@ -81,6 +86,11 @@ class NewtonSolver final : public PathSolver {
 
  private:
   Solution solution() const { return set_.solution(newton_.point().beta, newton_.point().deviance); }
+
+  // Past this point, screening and admitting the others one by one costs more than having them.
+  bool is_nearly_whole() const {
+    return 3 * set_.positions() > length(all_) && 10 * length(all_) < length(set_.rows());
+  }
 
   bool watches_all() const { return watch_.size() == all_.size(); }
 
@@ -121,8 +131,8 @@ class NewtonSolver final : public PathSolver {
   // The columns with the highest bounds, or all if screening them costs little beside a solve.
   void choose_watch_list() {
     watch_ = all_;
-    const Index size = watch_size_ + 2 * set_.positions();
-    if (2 * size >= length(all_) || predictors_.cost() < 8 * set_.block().cost()) return;
+    const Index size = watch_size_ + 3 * set_.positions() / 2;
+    if (2 * size >= length(all_) || predictors_.cost() < 3 * set_.block().cost()) return;
     const auto nearer = [&](int a, int b) {
       return std::make_pair(bound_[a], b) > std::make_pair(bound_[b], a);
     };

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "core/linalg/products.h"
+#include "core/linalg/simd.h"
 #include "core/penalized/predictors.h"
 
 namespace honestfit::penalized {
@@ -20,7 +21,7 @@ Indices positions_of(const Indices& rows, Index total) {
 
 double total_of(const double* values, Index count) { return std::reduce(values, values + count); }
 
-double sparse_dot(const int* row, const double* value, Index count, const double* dense) {
+HONESTFIT_INLINE double sparse_dot(const int* row, const double* value, Index count, const double* dense) {
   double even = 0;
   double odd = 0;
   Index k = 0;
@@ -30,6 +31,32 @@ double sparse_dot(const int* row, const double* value, Index count, const double
   }
   return even + odd + (k < count ? value[k] * dense[row[k]] : 0);
 }
+
+constexpr Index kResiduals = 12;
+
+// The products of some columns with kResiduals vectors, which are stored side by side by row.
+struct SparseCross {
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(const SparseColumns& x, const Indices& columns,
+                                   const double* by_row, double* out) {
+    using V = simd::Pack<double, Bytes>;
+    constexpr Index lanes = sizeof(V) / sizeof(double);
+    for (const int j : columns) {
+      V sums[kResiduals / lanes] = {};
+      for (int k = x.start[j]; k < x.start[j + 1]; ++k) {
+        HONESTFIT_UNROLL for (Index part = 0; part < kResiduals / lanes; ++part) {
+          V values;
+          simd::load(values, by_row + x.row[k] * kResiduals + part * lanes);
+          sums[part] += x.value[k] * values;
+        }
+      }
+      HONESTFIT_UNROLL for (Index part = 0; part < kResiduals / lanes; ++part) {
+        simd::store(out + part * lanes, sums[part]);
+      }
+      out += kResiduals;
+    }
+  }
+};
 
 struct Training {
   const SparseColumns& x;
@@ -181,20 +208,33 @@ class SparseScreen final : public Screen {
   Matrix<double> entry_bounds(const Indices& columns, const std::vector<const Vector*>& residuals,
                               int responses) const override {
     Matrix<double> bounds(length(columns), length(residuals));
-    Vector dense(x_.rows);
-    for (Index k = 0; k < length(residuals) * responses; ++k) {
-      const double* residual = residuals[k / responses]->data() + k % responses * length(rows_);
-      for (Index i = 0; i < length(rows_); ++i) dense[rows_[i]] = residual[i];
-      const double total = total_of(residual, length(rows_));
-      const double rounding = 1e-14 * std::sqrt(dot(dense, dense) * static_cast<double>(x_.rows));
-      double* out = bounds.col(k / responses);
-      for (const int j : columns) {
-        const int start = x_.start[j];
-        const double pull =
-            sparse_dot(x_.row + start, x_.value + start, x_.start[j + 1] - start, dense.data());
-        const double bound = std::abs(pull - centers_[j] * total) + rounding * std::abs(centers_[j]);
-        *out = std::max(*out, bound * multipliers_[j]);
-        ++out;
+    const Index count = length(residuals) * responses;
+    const Index width = count == 1 ? 1 : kResiduals;
+    for (Index first = 0; first < count; first += width) {
+      const Index size = std::min(width, count - first);
+      Vector by_row(x_.rows * width);
+      double totals[kResiduals];
+      double rounding[kResiduals];
+      for (Index k = 0; k < size; ++k) {
+        const double* residual =
+            residuals[(first + k) / responses]->data() + (first + k) % responses * length(rows_);
+        for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i] * width + k] = residual[i];
+        totals[k] = total_of(residual, length(rows_));
+        rounding[k] = 1e-14 * std::sqrt(dot(length(rows_), residual, residual) * static_cast<double>(x_.rows));
+      }
+      Vector pulls(columns.size() * width);
+      if (width > 1) simd::dispatch<SparseCross, 32>(x_, columns, by_row.data(), pulls.data());
+      for (Index i = 0; i < length(columns) && width == 1; ++i) {
+        const int start = x_.start[columns[i]];
+        pulls[i] = sparse_dot(x_.row + start, x_.value + start, x_.start[columns[i] + 1] - start, by_row.data());
+      }
+      for (Index k = 0; k < size; ++k) {
+        double* out = bounds.col((first + k) / responses);
+        for (Index i = 0; i < length(columns); ++i) {
+          const double center = centers_[columns[i]];
+          const double bound = std::abs(pulls[i * width + k] - center * totals[k]) + rounding[k] * std::abs(center);
+          out[i] = std::max(out[i], bound * multipliers_[columns[i]]);
+        }
       }
     }
     return bounds;
