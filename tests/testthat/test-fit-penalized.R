@@ -26,7 +26,7 @@ test_that("every family is optimal under random settings, dense and sparse", {
         standardize = runif(1) < 0.7, intercept = runif(1) < 0.7
       )
       if (family != "multinomial") settings$offset <- rnorm(n, sd = 0.2)
-      factors <- replace(runif(p, 0.5, 2), p > 1 && n > 100, 0)
+      factors <- runif(p, 0.5, 2) * c(p == 1 || n < 100, rep(1, p - 1))
       for (given in list(x, Matrix::Matrix(x, sparse = TRUE))) {
         fit <- do.call(fit_enet, c(list(given, y, penalty_factor = factors, folds = NULL), settings))
         expect_lt(do.call(worst_violation, c(list(fit, x, y, factors = factors), settings)), 1e-5)
