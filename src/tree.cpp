@@ -186,15 +186,15 @@ Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List b
       bridge::as_indices(assign), terms, executor));
 }
 
-// A tree's draws, and the donors of its out-of-bag rows, so that tests can redo its work plainly.
+// A tree's draws, and its shuffled out-of-bag rows, so that tests can redo its work plainly.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List forest_bag(Rcpp::List bagging, int index) {
   const tree::Bagging plan = as_bagging(bagging);
   Indices draws;
   plan.draw(index, draws);
-  Indices donors = tree::shuffle_out_of_bag(plan, index).donors;
-  for (int& donor : donors) ++donor;
-  return Rcpp::List::create(Rcpp::Named("draws") = draws, Rcpp::Named("donors") = donors);
+  Indices circle = tree::shuffle_out_of_bag(plan, index);
+  for (int& row : circle) ++row;
+  return Rcpp::List::create(Rcpp::Named("draws") = draws, Rcpp::Named("circle") = circle);
 }
 
 // An unpruned tree without each of `held_out`.

@@ -13,7 +13,8 @@ test_that("permutation importance equals plain re-prediction", {
     fit <- fit_forest(x, y, trees = 3, min_leaf = 2, weights = weights)
     rises <- sapply(1:3, function(t) {
       bag <- tree_bag(fit, t)
-      out <- which(bag$draws == 0)
+      out <- bag$circle
+      donors <- c(out[-1L], out[1L])
       loss <- function(rows) {
         errors <- if (classes == 0L) {
           (predict(one_tree(fit, t), rows) - y[out])^2
@@ -22,8 +23,8 @@ test_that("permutation importance equals plain re-prediction", {
         }
         weighted.mean(errors, weights[out])
       }
-      expect_setequal(bag$donors, out)
-      sapply(names(x), function(term) loss(replace(x[out, ], term, x[bag$donors, ][term]))) - loss(x[out, ])
+      expect_equal(sort(out), which(bag$draws == 0))
+      sapply(names(x), function(term) loss(replace(x[out, ], term, x[donors, ][term]))) - loss(x[out, ])
     })
     importance <- var_importance(fit)
     expect_equal(by_term(importance, names(x)), unname(rowMeans(rises)))

@@ -98,7 +98,7 @@ class BucketSearch {
 
   // More buckets cost more to bound, and leave less to sort. Many classes make each one dearer.
   int most_buckets(int size) const {
-    const double balanced = 4 * std::sqrt(size);
+    const double balanced = 5 * std::sqrt(size);
     return static_cast<int>(std::clamp(16.0 * size / criterion_.cell_size(), 2.0, balanced + 2));
   }
 

@@ -1,13 +1,14 @@
 #include "core/tree/forest.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "core/tree/router.h"
 
 namespace honestfit::tree {
 namespace {
 
-// Rows go down a tree in blocks whose predictors stay in the cache.
-constexpr Index kBlockRows = 2048;
+// Rows go down a tree in blocks: large enough to repay loading it, and small enough for the cache.
+constexpr Index kBlockRows = 32768;
 constexpr double kCostOfPath = 60;
 
 // Many trees a round keep threads busy, and few keep the results in waiting small.
@@ -88,7 +89,7 @@ void sum_predictions(const Forest& forest, const Predictors& predictors, Executo
     Router router(predictors);
     std::vector<Link> leaves(count);
     for (Index t = 0; t < length(forest); ++t) {
-      if (t % 16 == 15) executor.checkpoint();
+      if (count > 64 || t % 64 == 63) executor.checkpoint();
       const TreeView tree = forest[t];
       router.find_leaves(tree, first, count, leaves.data());
       for (int i = 0; i < count; ++i) {

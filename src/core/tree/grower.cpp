@@ -13,8 +13,6 @@ namespace honestfit::tree {
 namespace {
 
 constexpr Index kWorkPerCheckpoint = 1 << 20;
-// Up to this many samples, sorting every candidate is cheaper than bounding it.
-constexpr int kSmallNode = 128;
 
 // Half way between neighbouring values, unless rounding would send the upper one left.
 double midpoint(double below, double above) {
@@ -53,12 +51,17 @@ class GreedyGrower final : public Grower {
     grown_.tree.thresholds.clear();
     grown_.tree.values.clear();
     grown_.decreases.clear();
+    gaps_.clear();
     pending_.assign(1, {0, size, 0, 0});
     while (!pending_.empty()) {
       const Pending next = pending_.back();
       pending_.pop_back();
       const Link link = grow_node(next, random);
       grown_.tree.links[next.link_at] = link;
+    }
+    // These reads miss the cache. Together at the end, they overlap.
+    for (const Gap& gap : gaps_) {
+      grown_.tree.thresholds[gap.split] = midpoint(*gap.below, *gap.above);
     }
     return grown_;
   }
@@ -70,6 +73,13 @@ class GreedyGrower final : public Grower {
     int size;
     int depth;
     int link_at;
+  };
+
+  // The values on either side of a split's cut.
+  struct Gap {
+    Index split;
+    const double* below;
+    const double* above;
   };
 
   Link grow_node(const Pending& at, RandomStream& random) {
@@ -112,7 +122,8 @@ class GreedyGrower final : public Grower {
     }
 
     Split best;
-    if (node.size <= kSmallNode && predictors_.x.rows < LaneSearch<Criterion>::kMaxRows) {
+    if (node.size <= LaneSearch<Criterion>::kMaxSize &&
+        predictors_.x.rows < LaneSearch<Criterion>::kMaxRows) {
       lanes_.search(node, ordered_.data(), ordered, best);
       count_work(Index{node.size} * ordered);
     } else {
@@ -173,7 +184,7 @@ class GreedyGrower final : public Grower {
     return static_cast<int>(left);
   }
 
-  Parting part_by_rank(Node node, int column, int cut, Sample* parted) const {
+  Parting part_by_rank(Node node, int column, int cut, Sample* parted) {
     // Ranks are counted from just past the cut and wrap around, so the least is the nearest on the
     // right and the greatest is the nearest on the left.
     Key least = ~Key{0};
@@ -186,7 +197,8 @@ class GreedyGrower final : public Grower {
       return rank < past;
     });
     const double* x = predictors_.x[column];
-    return {left, midpoint(x[index_of(greatest)], x[index_of(least)])};
+    gaps_.push_back({length(grown_.decreases), x + index_of(greatest), x + index_of(least)});
+    return {left, 0};
   }
 
   Parting part_by_levels(Node node, int column, Sample* parted) {
@@ -224,6 +236,7 @@ class GreedyGrower final : public Grower {
   std::vector<Candidate> factors_;
   std::vector<Sample> samples_[2];
   std::vector<Pending> pending_;
+  std::vector<Gap> gaps_;
   std::vector<std::uint8_t> level_marks_;
   GrownTree grown_;
   Index work_ = 0;

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "core/tree/keys.h"
+#include "core/tree/router.h"
+
 namespace honestfit::tree {
 namespace {
 
@@ -12,44 +15,50 @@ namespace {
 // detours are followed to a leaf.
 class Permuter {
  public:
-  Permuter(const Predictors& predictors, const Outcome& outcome, const Indices& term_of_column)
+  Permuter(const Predictors& predictors, const Outcome& outcome, const Indices& term_of_column,
+           Index terms)
       : predictors_(predictors),
         outcome_(outcome),
         term_of_column_(term_of_column),
+        terms_(terms),
         router_(predictors) {}
 
   /// Leaves `rises` empty if the tree has no row out of bag.
-  void measure(const TreeView& tree, const Shuffle& shuffle, Index terms, Executor& executor,
-               Vector& rises) {
-    rises.assign(shuffle.rows.empty() ? 0 : terms, 0.0);
-    parted_for_.assign(terms, -1);
-    losses_.resize(predictors_.x.rows);
-    double total_weight = 0;
-    for (Index i = 0; i < length(shuffle.rows); ++i) {
-      walk(tree, shuffle.rows[i], shuffle.donors[i]);
-      total_weight += weight(shuffle.rows[i]);
-      if (i % kRowsPerBatch == kRowsPerBatch - 1) {
-        follow_detours(tree, rises);
-        executor.checkpoint();
-      }
+  void measure(const TreeView& tree, const Indices& circle, Executor& executor, Vector& rises) {
+    rises.assign(circle.empty() ? 0 : terms_, 0.0);
+    if (circle.empty()) return;
+    list_columns(tree);
+    tabulate(circle, executor);
+    tree.prefetch();
+    const Index batch = std::clamp<Index>(kCellsPerBatch / (width_ + 1), 16, 4096);
+    for (Index start = 0; start < length(circle); start += batch) {
+      executor.checkpoint();
+      const auto count = static_cast<int>(std::min(batch, length(circle) - start));
+      measure_batch(tree, table_.data() + start * width_, circle.data() + start, count, rises);
     }
-    follow_detours(tree, rises);
+    double total_weight = 0;
+    for (const int row : circle) total_weight += weight(row);
     for (double& rise : rises) rise /= total_weight;
   }
 
  private:
-  static constexpr Index kRowsPerBatch = 512;
+  static constexpr Index kCellsPerBatch = 16384;
 
+  // Where a column is in the table, and where the first column of its term is.
+  struct Slot {
+    int own;
+    int term;
+  };
+
+  // A row of the batch, and the slot of the term that it borrows.
   struct Detour {
-    int row;
-    int donor;
+    int traveller;
     int term;
   };
 
   double weight(int row) const { return outcome_.weights == nullptr ? 1 : outcome_.weights[row]; }
 
-  double loss(const TreeView& tree, Link leaf, int row) const {
-    const double y = outcome_.y[row];
+  static double loss(const TreeView& tree, Link leaf, double y) {
     if (tree.classes() == 0) return (tree.mean(leaf) - y) * (tree.mean(leaf) - y);
     double squares = 1;
     tree.read_leaf(leaf, [&](int k, double share) {
@@ -58,58 +67,103 @@ class Permuter {
     return squares / 2;
   }
 
-  void walk(const TreeView tree, int row, int donor) {
-    // A row has at most one detour for each term, and one more entry is written and not kept.
-    const Index room = count_ + length(parted_for_) + 1;
-    if (length(detours_) < room) {
-      detours_.resize(2 * room);
-      links_.resize(2 * room);
+  // Gives a slot to each column that the tree reads.
+  void list_columns(const TreeView& tree) {
+    const Index columns = predictors_.x.cols();
+    slots_.assign(columns, {-1, -1});
+    slot_of_term_.assign(terms_, -1);
+    column_of_slot_.clear();
+    for (int split = 0; split < tree.splits() && length(column_of_slot_) < columns; ++split) {
+      const int column = tree.column(split, columns);
+      if (slots_[column].own >= 0) continue;
+      const auto slot = static_cast<int>(column_of_slot_.size());
+      int& first = slot_of_term_[term_of_column_[column]];
+      if (first < 0) first = slot;
+      slots_[column] = {slot, first};
+      column_of_slot_.push_back(column);
     }
-    Index count = count_;
-    Link link = tree.root();
-    while (link >= 0) {
-      const int column = tree.column(link, predictors_.x.cols());
-      const int term = term_of_column_[column];
-      const int levels = predictors_.levels[column];
-      const bool right = tree.goes_right(link, predictors_.x[column][row], levels);
-      const bool other = tree.goes_right(link, predictors_.x[column][donor], levels);
-      const int parts =
-          static_cast<int>(right != other) & static_cast<int>(parted_for_[term] != row);
-      parted_for_[term] += parts * (row - parted_for_[term]);
-      detours_[count] = {row, donor, term};
-      links_[count] = tree.child(link, other);
-      count += parts;
-      link = tree.child(link, right);
-    }
-    count_ = count;
-    losses_[row] = loss(tree, link, row);
+    width_ = length(column_of_slot_);
   }
 
-  void follow_detours(const TreeView& tree, Vector& rises) {
-    const Detour* detours = detours_.data();
-    const int* term_of_column = term_of_column_.data();
-    router_.descend(tree, links_.data(), static_cast<int>(count_), [=](int i, int column) {
-      const Detour detour = detours[i];
-      const auto is_shuffled = static_cast<int>(term_of_column[column] == detour.term);
-      return detour.row + is_shuffled * (detour.donor - detour.row);
-    });
-    for (Index i = 0; i < count_; ++i) {
-      const int row = detours[i].row;
-      rises[detours[i].term] += weight(row) * (loss(tree, links_[i], row) - losses_[row]);
+  // Copies the rows in their shuffled order, a row at a time, so that each lies beside its donor.
+  // The predictors themselves are read in their own order.
+  void tabulate(const Indices& circle, Executor& executor) {
+    double* table = room_for(table_, (length(circle) + 1) * width_);
+    const Index count = length(circle);
+    Key* places = room_for(places_, 2 * count);
+    for (int place = 0; place < count; ++place) places[place] = make_key(circle[place], place);
+    sort_keys(places, count, bit_width(predictors_.x.rows), places + count);
+    // A few columns at a time are as many streams as the processor can fetch ahead.
+    constexpr Index kStreams = 8;
+    for (Index first = 0; first < width_; first += kStreams) {
+      executor.checkpoint();
+      const Index streams = std::min(kStreams, width_ - first);
+      const double* x[kStreams];
+      for (Index k = 0; k < streams; ++k) x[k] = predictors_.x[column_of_slot_[first + k]];
+      for (Index i = 0; i < count; ++i) {
+        const int row = value_of(places[i]);
+        double* copy = table + index_of(places[i]) * width_ + first;
+        for (Index k = 0; k < streams; ++k) copy[k] = x[k][row];
+      }
     }
-    count_ = 0;
+    std::copy_n(table, width_, table + length(circle) * width_);
+  }
+
+  void measure_batch(const TreeView& tree, const double* table, const int* rows, int count,
+                     Vector& rises) {
+    const Index width = width_;
+    const Slot* slots = slots_.data();
+    // A row has at most one detour for each slot, and one more entry is written and not kept.
+    Detour* detours = room_for(detours_, count * width + 1);
+    Link* ends = room_for(ends_, count * width + 1);
+    has_parted_.assign(count * width, 0);
+    std::uint16_t* has_parted = has_parted_.data();
+    leaves_.assign(count, tree.root());
+    Index found = 0;
+    router_.descend(tree, leaves_.data(), count, [=, &found](int i, int column, const auto& next) {
+      const Slot slot = slots[column];
+      const double* row = table + i * width;
+      const Link own = next(row[slot.own]);
+      const Link other = next(row[width + slot.own]);
+      const auto differs = static_cast<std::uint16_t>(own != other);
+      std::uint16_t& parted = has_parted[i * width + slot.term];
+      detours[found] = {i, slot.term};
+      ends[found] = other;
+      found += differs & ~parted;
+      parted |= differs;
+      return own;
+    });
+    router_.descend(tree, ends, static_cast<int>(found), [=](int i, int column, const auto& next) {
+      const Slot slot = slots[column];
+      const Index row = detours[i].traveller + static_cast<int>(slot.term == detours[i].term);
+      return next(table[row * width + slot.own]);
+    });
+
+    double* losses = room_for(losses_, count);
+    for (int i = 0; i < count; ++i) losses[i] = loss(tree, leaves_[i], outcome_.y[rows[i]]);
+    for (Index d = 0; d < found; ++d) {
+      const int row = rows[detours[d].traveller];
+      const double rise = loss(tree, ends[d], outcome_.y[row]) - losses[detours[d].traveller];
+      rises[term_of_column_[column_of_slot_[detours[d].term]]] += weight(row) * rise;
+    }
   }
 
   const Predictors& predictors_;
   const Outcome& outcome_;
   const Indices& term_of_column_;
+  Index terms_;
   Router router_;
-  // By term, the last row that had a detour for it.
-  Indices parted_for_;
-  Vector losses_;
+  std::vector<Slot> slots_;
+  Indices slot_of_term_;
+  Indices column_of_slot_;
+  Index width_ = 0;
+  std::vector<Key> places_;
+  Vector table_;
+  std::vector<std::uint16_t> has_parted_;
   std::vector<Detour> detours_;
-  std::vector<Link> links_;
-  Index count_ = 0;
+  std::vector<Link> leaves_;
+  std::vector<Link> ends_;
+  Vector losses_;
 };
 
 }  // namespace
@@ -130,7 +184,7 @@ Vector TreeAverage::errors() const {
   return errors;
 }
 
-Shuffle shuffle_out_of_bag(const Bagging& bagging, Index tree) {
+Indices shuffle_out_of_bag(const Bagging& bagging, Index tree) {
   Indices rows;
   RandomStream random(bagging.draw(tree, rows).next(), tree);
   int count = 0;
@@ -140,22 +194,21 @@ Shuffle shuffle_out_of_bag(const Bagging& bagging, Index tree) {
     count += is_out;
   }
   rows.resize(count);
-  Indices donors = rows;
-  for (int i = count - 1; i > 0; --i) std::swap(donors[i], donors[random.below(i + 1)]);
-  return {std::move(rows), std::move(donors)};
+  for (int i = count - 1; i > 0; --i) std::swap(rows[i], rows[random.below(i + 1)]);
+  return rows;
 }
 
 TreeAverage permutation_importance(const Forest& forest, const Predictors& predictors,
                                    const Outcome& outcome, const Bagging& bagging,
                                    const Indices& term_of_column, Index terms, Executor& executor) {
   std::vector<Permuter> permuters(executor.threads(),
-                                  Permuter(predictors, outcome, term_of_column));
+                                  Permuter(predictors, outcome, term_of_column, terms));
   std::vector<Vector> rises(Index{16} * executor.threads());
   TreeAverage average(terms);
   in_rounds(
       length(forest), length(rises), 300 * static_cast<double>(predictors.x.rows), executor,
       [&](Index tree, Index place, int worker) {
-        permuters[worker].measure(forest[tree], shuffle_out_of_bag(bagging, tree), terms, executor,
+        permuters[worker].measure(forest[tree], shuffle_out_of_bag(bagging, tree), executor,
                                   rises[place]);
       },
       [&](Index, Index place) {

@@ -22,13 +22,8 @@ class TreeAverage {
   Vector squares_;
 };
 
-/// A tree's out-of-bag rows, and the same rows shuffled.
-struct Shuffle {
-  Indices rows;
-  Indices donors;
-};
-
-Shuffle shuffle_out_of_bag(const Bagging& bagging, Index tree);
+/// A tree's out-of-bag rows in a random circle. Each one's donor is the next.
+Indices shuffle_out_of_bag(const Bagging& bagging, Index tree);
 
 /// The rise in each tree's mean out-of-bag loss when every row takes a term's values from its
 /// donor. The loss is the squared error, or for classes the Brier score.

@@ -101,11 +101,4 @@ class SampleWeights {
   const double* by_row_;
 };
 
-/// Makes scratch space at least `size` long, and returns its start.
-template <class T>
-T* room_for(std::vector<T>& scratch, Index size) {
-  if (length(scratch) < size) scratch.resize(size);
-  return scratch.data();
-}
-
 }  // namespace honestfit::tree

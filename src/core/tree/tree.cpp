@@ -30,14 +30,15 @@ bool TreeView::lists_level(double place, double level) const {
   return std::binary_search(list.begin, list.end, level);
 }
 
-Router::Router(const Predictors& predictors)
-    : predictors_(&predictors),
-      has_factors_(std::any_of(predictors.levels.begin(), predictors.levels.end(),
-                               [](int levels) { return levels > 0; })) {}
-
-void Router::find_leaves(const TreeView& tree, int first_row, int count, Link* leaves) {
-  std::fill_n(leaves, count, tree.root());
-  descend(tree, leaves, count, [first_row](int i, int) { return first_row + i; });
+void TreeView::prefetch() const {
+  constexpr Index kLine = 64;
+  const auto fetch = [](const auto* start, Index count) {
+    constexpr Index step = kLine / sizeof(*start);
+    for (Index i = 0; i < count; i += step) __builtin_prefetch(start + i, 0, 2);
+  };
+  fetch(links_, kFieldsPerSplit * splits_);
+  fetch(thresholds_, splits_);
+  fetch(values_, value_count_);
 }
 
 }  // namespace honestfit::tree

@@ -1,4 +1,4 @@
-// A grown tree, and how rows travel down it.
+// A grown tree, and how it is read.
 #pragma once
 
 #include <cstdint>
@@ -44,6 +44,13 @@ inline std::uint64_t bits_of(double value) {
   return bits;
 }
 
+/// Makes scratch space at least `size` long, and returns its start.
+template <class T>
+T* room_for(std::vector<T>& scratch, Index size) {
+  if (length(scratch) < size) scratch.resize(size);
+  return scratch.data();
+}
+
 [[noreturn]] void fail_damaged();
 
 /// Reads a tree that may have been damaged since it was saved. Each access is checked as it is
@@ -56,6 +63,10 @@ class TreeView {
   Link root() const { return links_[0]; }
   Index splits() const { return splits_; }
   int classes() const { return classes_; }
+
+  /// Starts loading the whole tree into the cache, in order, which is far quicker than missing it
+  /// a line at a time.
+  void prefetch() const;
 
   /// The column that `split` reads. The other accessors rely on its check of `split`.
   int column(Link split, Index columns) const {
@@ -121,62 +132,6 @@ class TreeView {
   Index splits_;
   Index value_count_;
   int classes_;
-};
-
-/// Takes many rows down a tree together, one level a pass. The steps of a pass do not depend on
-/// each other and have no branch to mispredict, so the processor overlaps them.
-class Router {
- public:
-  explicit Router(const Predictors& predictors);
-
-  /// Replaces each of `links[0, count)` with the leaf that is reached from it. Traveller `i` reads
-  /// a column at the row `row_of(i, column)`.
-  template <class RowOf>
-  void descend(const TreeView& tree, Link* links, int count, const RowOf& row_of) {
-    if (has_factors_) {
-      descend_all<true>(tree, links, count, row_of);
-    } else {
-      descend_all<false>(tree, links, count, row_of);
-    }
-  }
-
-  /// The leaves of `count` consecutive rows.
-  void find_leaves(const TreeView& tree, int first_row, int count, Link* leaves);
-
- private:
-  template <bool HasFactors, class RowOf>
-  void descend_all(const TreeView tree, Link* links, int count, const RowOf row_of) {
-    if (length(travelling_) < count) travelling_.resize(count);
-    int* travelling = travelling_.data();
-    const double* const* x = predictors_->x.data.data();
-    const int* levels = predictors_->levels.data();
-    const Index columns = predictors_->x.cols();
-    Index active = 0;
-    for (int i = 0; i < count; ++i) {
-      travelling[active] = i;
-      active += static_cast<Index>(links[i] >= 0);
-    }
-    while (active > 0) {
-      Index kept = 0;
-      for (Index a = 0; a < active; ++a) {
-        const int i = travelling[a];
-        const Link split = links[i];
-        const int column = tree.column(split, columns);
-        const double value = x[column][row_of(i, column)];
-        const Link next =
-            tree.child(split, HasFactors ? tree.goes_right(split, value, levels[column])
-                                         : tree.goes_right(split, value));
-        links[i] = next;
-        travelling[kept] = i;
-        kept += static_cast<Index>(next >= 0);
-      }
-      active = kept;
-    }
-  }
-
-  const Predictors* predictors_;
-  bool has_factors_;
-  Indices travelling_;
 };
 
 }  // namespace honestfit::tree
