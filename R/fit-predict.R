@@ -147,7 +147,7 @@ shape_response <- function(response, fit, type) {
     if (fit$ordered) class(classes) <- c("ordered", "factor")
     return(classes)
   }
-  if (type == "response" && fit$recipe$family == "binomial") unname(response[, 2L]) else response
+  if (type == "response" && identical(fit$recipe$family, "binomial")) unname(response[, 2L]) else response
 }
 
 # The chosen candidate's expected outcomes or probabilities on the rows of a dataset.

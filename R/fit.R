@@ -16,25 +16,27 @@ fit_learner <- function(learner, settings, label = learner, frame = parent.frame
   eval(bquote(check_dots(...length(), ...names(), fn = .(caller))), frame)
   recipe <- list(learner = learner, label = label, settings = settings)
   input <- eval(quote(read_interface(x, y, formula, data)), frame)
-  read <- read_recipe(recipe, input, frame)
+  roles <- list()
+  for (role in c("weights", if (isTRUE(learner_of(recipe)$linear)) "offset", "groups")) {
+    quosure <- eval(bquote(rlang::enquo(.(as.name(role)))), frame)
+    roles[[role]] <- read_role(quosure, table_names(input$table), role)
+  }
+  read <- read_recipe(recipe, input, roles, frame)
   dataset <- build_dataset(read$recipe, read$table, read$given)
   recipe <- settle_recipe(read$recipe, dataset)
   check_fold_count(recipe$plan, dataset)
   with_new_seed(function(seed) run_recipe(recipe, dataset, seed))
 }
 
-read_recipe <- function(recipe, input, frame) {
+# `frame` is an environment or a list, with those of the shared arguments that the learner has.
+read_recipe <- function(recipe, input, roles, frame) {
   learner <- learner_of(recipe)
   table <- input$table
   if (is_sparse(table) && !isTRUE(learner$sparse)) {
     table <- as_dense(table, paste0("`fit_", recipe$label, "()`"))
   }
-  columns <- table_names(table)
-  folds <- read_folds(frame[["folds"]], columns)
-  roles <- list(strata = folds$strata)
-  for (role in c("weights", if (isTRUE(learner$linear)) "offset", "groups")) {
-    roles[[role]] <- read_role(eval(bquote(rlang::enquo(.(as.name(role)))), frame), columns, role)
-  }
+  folds <- read_folds(frame[["folds"]], table_names(table))
+  roles$strata <- folds$strata
   is_vector <- vapply(roles, function(role) is.null(role$expr), NA)
   recipe$roles <- roles[!is_vector]
   recipe$spec <- adapt_spec(read_spec(input, role_columns(roles)), learner, recipe)

@@ -1,0 +1,256 @@
+#' Cross-validate a whole procedure, or compare several
+#'
+#' Each learner's whole recipe (imputing, encoding, scaling, selecting and tuning) is run again on
+#' every training part, so the estimate is of the procedure and nothing leaks from the held-out
+#' rows. All learners meet the same rows and folds: the rows that every one of them can use.
+#'
+#' A learner that fails in a fold is named in a warning with its error, and gets `NA`; the others'
+#' results are kept. Leave-one-out for least squares uses the leverages, where that is exact.
+#'
+#' @section Learners:
+#' A learner is one of
+#' * a honestfit fit, whose recipe is reused;
+#' * a formula, short for [fit_linear()] with the fits' weights and groups;
+#' * a `function(data)` that returns a honestfit fit, an [lm()] or [glm()] model, or a
+#'   `function(newdata)` that gives numbers or class probabilities. If no learner but such functions
+#'   is given, and no `outcome`, the first is run once on all rows to learn the outcome's name.
+#'
+#' @section Parallel work:
+#' Folds, replicates and blocks of a large forest's trees run on the [future::plan()] that is set,
+#' with the same result as in sequence. A worker uses no more threads than future grants it cores.
+#' honestfit must be installed wherever a worker runs.
+#'
+#' ```r
+#' future::plan(future::multisession, workers = 4)                   # this machine
+#' future::plan(future::cluster, workers = c("node1", "node2"))      # machines reached by ssh
+#' future::plan(future.batchtools::batchtools_slurm, workers = 20,   # Slurm jobs
+#'              resources = list(walltime = 3600, memory = 4096))
+#' ```
+#'
+#' @param ... Learners, named or not, or one list of them.
+#' @param learner A learner.
+#' @param data A data frame. By default, the fits' own.
+#' @param folds A count, `"loo"`, a vector of fold ids, a plan from [cv_folds()] or [cv_holdout()],
+#'   or an rsample `rset`.
+#' @param metric The name of a metric or a function, as listed in [assess()]. The default is
+#'   `"mse"` for numbers, `"deviance"` for counts and `"brier"` for classes.
+#' @param outcome A string: the outcome's column, where no learner names it.
+#' @param weights,groups A vector or a bare column name, in place of the fits' own. The weights
+#'   serve the metric and the formulas. Groups are held out whole, in tuning too.
+#' @return A data frame with a row for each learner: `model`, `metric`, `train` (the mean over the
+#'   training parts), `estimate`, `std.error`, and `difference` and `difference.se`, which are
+#'   paired against the best learner. [augment()] gives the out-of-fold predictions. `plot()` has
+#'   the types `"error"` and `"difference"`.
+#' @examples
+#' set.seed(1)
+#' lasso <- fit_lasso(mpg ~ ., mtcars)
+#' cross_validate(lasso, folds = 5)
+#' compare_fits(lasso, weight = mpg ~ wt, own = function(data) lm(mpg ~ hp, data), folds = 5)
+#' @export
+compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = NULL,
+                         weights = NULL, groups = NULL) {
+  learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L][seq_len(...length())])
+  quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
+  run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
+}
+
+#' @rdname compare_fits
+#' @export
+cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outcome = NULL,
+                           weights = NULL, groups = NULL, ...) {
+  check_dots(...length(), ...names())
+  check_learner(learner, "")
+  learners <- collect_learners(list(learner), list(substitute(learner)))
+  quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
+  run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
+}
+
+run_comparison <- function(contest, folds, metric) {
+  judged <- contest$judged
+  contest$metric <- check_metric(metric, judged$family, linear = FALSE)
+  given <- read_folds(folds %||% fail("{.arg folds} cannot be NULL here."), table_names(contest$table))
+  judged$strata <- role_values(given$strata, contest$table, "strata")[judged$rows]
+  judged$fold_ids <- slice_rows(check_fold_ids(given$fold_ids, nrow(contest$table)), judged$rows)
+  check_fold_count(given$plan, judged)
+  contest$unused <- nrow(contest$table) - length(judged$rows)
+  contest$table <- NULL
+  with_new_seed(function(seed) {
+    contest$seed <- seed
+    contest$folds <- with_stream(seed, 0L, draw_folds(given$plan, judged))
+    if (identical(metric, "auc")) check_auc_folds(judged$y, contest$folds)
+    contest$known <- lapply(contest$entrants, leave_one_out_shortcut, contest)
+    by_fold <- map_tasks(length(contest$folds), run_fold, contest, "Cross-validating")
+    attempts <- lapply(stats::setNames(nm = names(contest$entrants)), function(name) lapply(by_fold, `[[`, name))
+    summarise_comparison(contest, attempts)
+  })
+}
+
+check_auc_folds <- function(y, folds) {
+  score_auc(scored_rows(list(y = y), folds), array(0, c(length(unlist(folds)), 1L, nlevels(y))))
+}
+
+# For each entrant, an attempt at its held-out `predictions` and its `train` score.
+run_fold <- function(fold, contest) {
+  held_out <- contest$folds[[fold]]
+  Map(function(entrant, known) {
+    if (!is.null(known) && !is.na(known$predictions[held_out])) {
+      return(list(value = lapply(known, `[`, held_out)))
+    }
+    attempt({
+      rows <- seq_along(contest$judged$y)[-held_out]
+      trained <- train_entrant(entrant, contest, rows, derive_seed(contest$seed, fold))
+      list(predictions = trained$predict(held_out), train = training_score(trained, entrant, contest, rows))
+    })
+  }, contest$entrants, contest$known)
+}
+
+training_score <- function(trained, entrant, contest, rows) {
+  judged <- contest$judged
+  tuning <- if (is_fit(trained$model)) trained$model$tuning
+  if (!is.null(entrant$recipe) && !is.null(tuning) && identical(entrant$recipe$metric, contest$metric) &&
+    identical(entrant$dataset[c("weights", "family")], judged[c("weights", "family")])) {
+    return(tuning$train[tuning$chosen])
+  }
+  predictions <- trained$predict(rows)
+  known <- which(stats::complete.cases(predictions))
+  train <- c(slice_dataset(judged, rows[known]), list(metric = contest$metric))
+  tryCatch(
+    training_scores(train, as_estimates(slice_rows(predictions, known))),
+    honestfit_error = function(error) NA_real_
+  )
+}
+
+# By row, what leaving it out of a least-squares fit gives, or NULL where only refitting is exact.
+leave_one_out_shortcut <- function(entrant, contest) {
+  recipe <- entrant$recipe
+  shortcut <- if (!is.null(recipe) && recipe$family == "gaussian") learner_of(recipe)$leave_one_out
+  if (is.null(shortcut) || any(lengths(contest$folds) > 1L) || recipe$na == "impute") {
+    return(NULL)
+  }
+  fit <- attempt(run_recipe(recipe, entrant$dataset, contest$seed))$value
+  if (is.null(fit) || !has_fixed_span(fit)) {
+    return(NULL)
+  }
+  predictions <- shortcut(fit)
+  list(predictions = predictions, train = leave_one_out_training(fit, predictions, contest))
+}
+
+# Whether the model's columns span the same space on any rows: knots move with the rows, while
+# poly() and scale() beside an intercept only change the basis.
+has_fixed_span <- function(fit) {
+  spec <- fit$recipe$spec
+  learned <- which(!vapply(seq_along(spec$calls), function(i) identical(spec$calls[[i]], fit$blueprint$calls[[i]]), NA))
+  is_basis <- function(expr) {
+    rlang::is_call(expr, c("poly", "scale")) && !any(vapply(as.list(expr)[-1L], is.call, NA))
+  }
+  interacting <- unlist(spec$terms[lengths(spec$terms) > 1L])
+  length(learned) == 0L ||
+    (spec$intercept && all(vapply(spec$calls[learned], is_basis, NA)) && !any(spec$call_at[learned] %in% interacting))
+}
+
+# Without a row, the RSS falls by the product of its residual and its leave-one-out residual. For
+# other metrics the score of the fit to all rows stands in.
+leave_one_out_training <- function(fit, predictions, contest) {
+  y <- contest$judged$y
+  fitted <- fitted_response(fit)
+  weights <- row_weights(contest$judged)
+  if (identical(contest$metric, "mse") && identical(weights, row_weights(fit$data))) {
+    rss <- sum(weights * (y - fitted)^2) - weights * (y - fitted) * (y - predictions)
+    return(rss / (sum(weights) - weights))
+  }
+  whole <- list(predict = function(rows) fitted)
+  rep(training_score(whole, list(), contest, seq_along(y)), length(y))
+}
+
+summarise_comparison <- function(contest, attempts) {
+  errors <- report_learners(attempts, "fold")
+  working <- setdiff(names(attempts), names(errors))
+  gather <- function(own, field) lapply(own, function(one) one$value[[field]])
+  predictions <- lapply(attempts[working], function(own) {
+    parts <- gather(own, "predictions")
+    if (is.matrix(parts[[1L]])) do.call(rbind, parts) else unlist(parts)
+  })
+  scores <- score_together(predictions, contest)
+  best <- which.min(metric_sign(contest$metric) * scores$estimate)
+  if (length(best) == 0L) fail("The metric is not a number for any learner.")
+  # A learner that failed is not among the scores, and so gets NA.
+  at <- match(names(attempts), working)
+  paired <- unit_error(scores$by_unit - scores$by_unit[, best], scores$unit_weights, scores$folds)
+  train <- vapply(attempts[working], function(own) mean(unlist(gather(own, "train")), na.rm = TRUE), 0)
+  judged <- contest$judged
+  new_result(
+    list(
+      model = names(attempts), metric = rep(metric_label(contest$metric), length(at)),
+      train = unname(replace(train, is.nan(train), NA))[at], estimate = scores$estimate[at],
+      std.error = scores$std.error[at], difference = (scores$estimate - scores$estimate[best])[at],
+      difference.se = paired[at]
+    ),
+    "comparison",
+    sprintf(
+      "Held-out error for %s, by %s on %s", judged$name,
+      describe_folds(contest$folds, length(judged$y)), count_of(scores$rows, "row")
+    ),
+    c(
+      if (length(at) > 1L) "Differences are from the best learner, paired by fold.",
+      if (contest$unused + scores$lost > 0L) {
+        paste("Left out, as not every learner can use them:", count_of(contest$unused + scores$lost, "row"))
+      },
+      failure_notes(errors)
+    ),
+    predictions = predictions, judged = judged, folds = contest$folds, errors = errors
+  )
+}
+
+# Scores every learner on the rows that all of them predicted.
+score_together <- function(predictions, contest) {
+  folds <- contest$folds
+  known <- do.call(stats::complete.cases, unname(predictions))
+  if (!any(known)) fail("No held-out row was predicted by every learner.")
+  kept <- split(unlist(folds)[known], rep(seq_along(folds), lengths(folds))[known])
+  scored <- scored_rows(contest$judged, structure(unname(kept), repeats = attr(folds, "repeats")))
+  estimates <- unlist(lapply(predictions, slice_rows, which(known)), use.names = FALSE)
+  classes <- nlevels(scored$y)
+  estimates <- if (classes == 0L) {
+    matrix(estimates, sum(known))
+  } else {
+    aperm(array(estimates, c(sum(known), classes, length(predictions))), c(1L, 3L, 2L))
+  }
+  rows <- length(unique(unlist(kept)))
+  c(
+    score_estimates(contest$metric, scored, estimates),
+    list(folds = scored$folds, rows = rows, lost = length(unique(unlist(folds))) - rows)
+  )
+}
+
+#' Out-of-fold predictions
+#'
+#' @param x A result of [cross_validate()] or [compare_fits()].
+#' @param ... Not used.
+#' @return A data frame with a row for each learner and each time that a row was held out: `model`,
+#'   `.row` (its number in the data), `.fold`, `.truth`, `.fitted`, and `.resid` or a `.prob_`
+#'   column for each class.
+#' @examples
+#' set.seed(1)
+#' head(augment(cross_validate(mpg ~ wt, mtcars)))
+#' @export
+augment.honestfit_comparison <- function(x, ...) {
+  check_dots(...length(), ...names())
+  judged <- attr(x, "judged")
+  folds <- attr(x, "folds")
+  order <- order(unlist(folds))
+  rows <- unlist(folds)[order]
+  y <- judged$y[rows]
+  predictions <- attr(x, "predictions")
+  parts <- lapply(intersect(x$model, names(predictions)), function(name) {
+    response <- slice_rows(predictions[[name]], order)
+    new_frame(c(
+      list(
+        model = rep(name, length(rows)), .row = judged$rows[rows],
+        .fold = rep(seq_along(folds), lengths(folds))[order], .truth = y
+      ),
+      prediction_columns(response, list(levels = levels(y), ordered = is.ordered(y))),
+      if (!is.factor(y)) list(.resid = y - response)
+    ))
+  })
+  do.call(rbind, parts)
+}

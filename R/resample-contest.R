@@ -1,0 +1,130 @@
+# A contest is learners made ready to be judged on the same rows:
+#   entrants  by name, each with a `dataset` of exactly those rows, or a function `train`
+#   judged    a dataset without predictors: the outcome, weights and groups that all are scored on
+#   frame     the same rows as a data frame, if any entrant is a function
+
+# `quosures` holds the `weights` and `groups` arguments.
+new_contest <- function(learners, data, outcome, quosures) {
+  if (!is.null(outcome) && !rlang::is_string(outcome)) fail_argument(outcome, "outcome", "a column name")
+  table <- if (!is.null(data)) as_table(data, "data")
+  fits <- Filter(is_fit, learners)
+  if (is.null(table) && length(fits) == 0L) fail("{.arg data} is needed, as no learner is a fit.")
+  entrants <- lapply(fits, fit_entrant, table, outcome)
+  own_table <- table %||% entrants[[1L]]$dataset$table
+  frame <- if (length(fits) < length(learners)) {
+    if (is.null(table)) fit_frame(fits[[1L]]) else as_frame(table)
+  }
+  roles <- Map(read_role, quosures, list(table_names(own_table)), names(quosures))
+  roles <- roles[lengths(roles) > 0L]
+  inherited <- utils::modifyList(inherited_roles(entrants), lapply(roles, list))
+  for (name in names(Filter(function(learner) inherits(learner, "formula"), learners))) {
+    entrants[[name]] <- formula_entrant(learners[[name]], frame, lapply(inherited, `[[`, 1L))
+  }
+  judged <- if (length(entrants) > 0L) {
+    shared_rows(entrants, roles, own_table, outcome)
+  } else {
+    outcome_rows(learners[[1L]], frame, roles, outcome)
+  }
+  entrants <- lapply(entrants, restrict_entrant, judged)
+  functions <- lapply(Filter(is.function, learners), function_entrant)
+  list(
+    entrants = c(entrants, functions)[names(learners)], judged = judged, table = own_table,
+    frame = if (length(functions) > 0L) frame[judged$rows, , drop = FALSE]
+  )
+}
+
+# Formulas take their weights and groups from the first fit. Each role is wrapped in a list.
+inherited_roles <- function(entrants) {
+  if (length(entrants) == 0L) {
+    return(list())
+  }
+  roles <- c(entrants[[1L]]$recipe$roles, entrants[[1L]]$dataset$given)
+  lapply(roles[intersect(names(roles), c("weights", "groups"))], list)
+}
+
+# The rows that every entrant can use, once it is sure that they mean the same to all.
+shared_rows <- function(entrants, roles, table, outcome) {
+  datasets <- lapply(entrants, `[[`, "dataset")
+  sizes <- vapply(datasets, function(dataset) nrow(dataset$table), 0L)
+  check_agreement(as.list(sizes), "data with different numbers of rows")
+  given <- read_row_values(list(roles = roles), table, list())[names(roles)]
+  unusable <- which(is.na(given$groups %||% 0) | (given$weights %||% 1) %in% c(0, NA))
+  rows <- setdiff(Reduce(intersect, lapply(datasets, `[[`, "rows")), unusable)
+  if (length(rows) < 2L) fail("The learners have only {length(rows)} usable row{?s} in common.")
+  parts <- lapply(datasets, function(dataset) {
+    dataset$x <- NULL
+    slice_dataset(dataset, match(rows, dataset$rows))
+  })
+  check_agreement(lapply(parts, function(part) as.vector(part$y)), "different outcomes")
+  if (is.null(roles$groups)) check_agreement(lapply(parts, row_units), "different groups")
+  if (is.null(roles$weights)) check_agreement(lapply(parts, row_weights), "different weights")
+  judged <- parts[[1L]][c("y", "weights", "groups", "rows", "family")]
+  judged[names(given)] <- lapply(given, `[`, rows)
+  if (is.factor(judged$y)) judged$y <- drop_unused_levels(judged$y)
+  families <- vapply(parts, `[[`, "", "family")
+  if (any(families != judged$family) && !is.factor(judged$y)) judged$family <- "gaussian"
+  judged$name <- outcome_name(entrants[[1L]]$recipe$spec)
+  if (!is.null(outcome) && outcome != judged$name) {
+    fail("{.arg outcome} is {.val {outcome}}, but the learners model {.field {judged$name}}.")
+  }
+  judged
+}
+
+check_agreement <- function(values, what) {
+  other <- which(!vapply(values, identical, NA, values[[1L]]))
+  if (length(other) > 0L) {
+    fail(c(
+      "{.val {names(values)[1L]}} and {.val {names(values)[other[1L]]}} have {what}.",
+      i = "Learners can be compared only on the same rows, outcome, groups and weights."
+    ))
+  }
+}
+
+# With only functions to go by, the outcome is the column named, or else that of a trial model.
+outcome_rows <- function(train, frame, roles, outcome) {
+  expr <- if (!is.null(outcome)) as.name(outcome)
+  family <- NULL
+  env <- baseenv()
+  if (is.null(expr)) {
+    trial <- attempt(with_stream(0, 0L, train_function(train, frame)))
+    if (!is.null(trial$error)) fail(c("The learner failed on the data.", x = "{trial$error}"))
+    expr <- model_outcome(trial$value) %||%
+      fail("No learner names its outcome, so give the column's name as {.arg outcome}.")
+    family <- if (is_fit(trial$value)) trial$value$recipe$family else trial$value$family$family
+    env <- environment(stats::formula(trial$value))
+  }
+  read <- read_recipe(
+    list(learner = "linear"), formula_interface(stats::as.formula(call("~", expr, 1), env), frame),
+    roles, list(na = "omit", family = if (isTRUE(family %in% families)) family)
+  )
+  dataset <- quietly(build_dataset(read$recipe, read$table, read$given))
+  c(dataset[c("y", "weights", "groups", "rows", "family")], name = outcome_name(read$recipe$spec))
+}
+
+restrict_entrant <- function(entrant, judged) {
+  entrant$dataset <- slice_dataset(entrant$dataset, match(judged$rows, entrant$dataset$rows))
+  entrant$dataset["groups"] <- list(judged$groups)
+  entrant
+}
+
+# Fits an entrant to some of the contest's rows. Returns its `model`, and a `predict(rows)` that
+# gives expected outcomes or the probability of each of the contest's classes.
+train_entrant <- function(entrant, contest, rows, seed) {
+  levels <- levels(contest$judged$y)
+  if (is.null(entrant$recipe)) {
+    frame <- function(rows) contest$frame[rows, , drop = FALSE]
+    model <- with_stream(seed, 1L, train_function(entrant$train, frame(rows), contest$judged$name))
+    predict <- function(rows) with_stream(seed, 2L, predict_model(model, frame(rows), levels))
+    return(list(model = model, predict = predict))
+  }
+  training <- slice_dataset(entrant$dataset, rows)
+  if (!is.null(levels) && all(training$y == training$y[1L])) {
+    certain <- function(rows) matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))
+    return(list(predict = function(rows) widen_classes(certain(rows), levels)))
+  }
+  model <- run_recipe(entrant$recipe, training, seed)
+  predict <- function(rows) {
+    widen_classes(predict_dataset(model, slice_dataset(entrant$dataset, rows)), levels)
+  }
+  list(model = model, predict = predict)
+}
