@@ -11,7 +11,8 @@
 #' @export
 tuning <- function(fit) {
   check_fit(fit)
-  fit$tuning
+  own <- learner_of(fit$recipe)$tuning
+  if (is.null(own)) fit$tuning else own(fit)
 }
 
 # `settings` is a named list of vectors. `scores` is from `score_estimates()`, or NULL.
