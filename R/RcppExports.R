@@ -73,8 +73,8 @@ forest_sums <- function(trees, problem, threads) {
     .Call(`_honestfit_forest_sums`, trees, problem, threads)
 }
 
-forest_training_sums <- function(trees, problem, bagging, first, threads) {
-    .Call(`_honestfit_forest_training_sums`, trees, problem, bagging, first, threads)
+forest_out_of_bag <- function(trees, problem, bagging, first, threads) {
+    .Call(`_honestfit_forest_out_of_bag`, trees, problem, bagging, first, threads)
 }
 
 forest_impurity <- function(trees, decreases, assign, factors, terms) {
@@ -85,8 +85,8 @@ forest_permutation <- function(trees, problem, bagging, assign, terms, threads) 
     .Call(`_honestfit_forest_permutation`, trees, problem, bagging, assign, terms, threads)
 }
 
-forest_bag <- function(bagging, index) {
-    .Call(`_honestfit_forest_bag`, bagging, index)
+forest_bag <- function(bagging, rows, index) {
+    .Call(`_honestfit_forest_bag`, bagging, rows, index)
 }
 
 tree_grow <- function(problem, settings, held_out, threads) {

@@ -135,18 +135,20 @@ train_forest <- function(train, settings) {
   scores <- list()
   for (i in seq_along(mtry)) {
     grown <- grow_forest(problem, settings, bagging, mtry[i], train$threads)
-    judged <- judge_forest(grown$trees, problem, bagging, train)
-    for (name in names(judged$scores)) scores[[name]][i] <- judged$scores[[name]]
-    if (i == 1L || choose_forest(scores, train$metric) == i) {
-      model <- list(
-        trees = grown$trees, classes = problem$classes, mtry = mtry[i],
-        impurity = impurity_by_term(grown, train, problem), out_of_bag = judged$out_of_bag
-      )
-    }
+    tally <- from_core(forest_out_of_bag(grown$trees, problem, bagging, 0L, train$threads))
+    model <- list(
+      trees = grown$trees, classes = problem$classes, mtry = mtry[i],
+      impurity = impurity_by_term(grown, train, problem),
+      out_of_bag = out_of_bag_response(tally, train)
+    )
+    own <- score_out_of_bag(model$out_of_bag, train)
+    own$train <- if (length(mtry) > 1L) forest_training_score(model, train) else NA_real_
+    for (name in names(own)) scores[[name]][i] <- own[[name]]
+    if (i == 1L || choose_forest(scores, train$metric) == i) best <- model
   }
   list(
-    model = model, resampling = "out-of-bag rows",
-    tuning = new_tuning(list(mtry = mtry), scores$train, scores, match(model$mtry, mtry))
+    model = best, resampling = "out-of-bag rows",
+    tuning = new_tuning(list(mtry = mtry), scores$train, scores, match(best$mtry, mtry))
   )
 }
 
@@ -173,20 +175,26 @@ grow_forest <- function(problem, settings, bagging, mtry, threads) {
   from_core(forest_grow(problem, settings, bagging, mtry, 0L, settings$trees, threads))
 }
 
-judge_forest <- function(trees, problem, bagging, train) {
-  sums <- from_core(forest_training_sums(trees, problem, bagging, 0L, train$threads))
-  out_of_bag <- out_of_bag_response(sums, train)
-  in_sample <- leaf_response((sums$in_bag + sums$out_of_bag) / length(trees), nlevels(train$y))
-  scores <- score_out_of_bag(out_of_bag, train)
-  scores$train <- training_scores(train, as_estimates(in_sample))
-  list(out_of_bag = out_of_bag, scores = scores)
+# NA for a row that every tree has seen.
+out_of_bag_response <- function(tally, train) {
+  means <- tally$sums / tally$times_out
+  means[tally$times_out == 0L, ] <- NA
+  leaf_response(means, nlevels(train$y))
 }
 
-# NA for a row that every tree has seen.
-out_of_bag_response <- function(sums, train) {
-  means <- sums$out_of_bag / sums$times_out
-  means[sums$times_out == 0L, ] <- NA
-  leaf_response(means, nlevels(train$y))
+forest_training_score <- function(model, train) {
+  response <- average_trees(model, train$design, nlevels(train$y), train$threads)
+  training_scores(train, as_estimates(response))
+}
+
+# The training error of a single forest says little and takes a tenth of the fitting time, so it
+# waits until it is asked for.
+forest_tuning <- function(fit) {
+  table <- fit$tuning
+  if (anyNA(table$train) && !is.null(fit$data)) {
+    table$train <- forest_training_score(fit$model, fit_training(fit))
+  }
+  table
 }
 
 score_out_of_bag <- function(response, train) {
@@ -235,6 +243,7 @@ learner_forest <- list(
   predict = function(fit, design) predict_trees(fit, design),
   selected = function(fit) which(fit$model$impurity$used),
   fitted = function(fit) fit$model$out_of_bag,
+  tuning = forest_tuning,
   per_row = "out_of_bag",
   is_whole = function(fit) {
     has_whole_trees(fit) && length(fit$model$trees) == fit$recipe$settings$trees &&

@@ -55,11 +55,13 @@ leaf_response <- function(outputs, class_count) {
   if (ncol(outputs) < class_count) cbind(1 - outputs, outputs) else outputs
 }
 
+average_trees <- function(model, design, class_count, threads) {
+  sums <- from_core(forest_sums(model$trees, tree_predictors(design, model$classes), threads))
+  leaf_response(sums / length(model$trees), class_count)
+}
+
 predict_trees <- function(fit, design) {
-  model <- fit$model
-  predictors <- tree_predictors(design, model$classes)
-  sums <- from_core(forest_sums(model$trees, predictors, recipe_threads(fit$recipe)))
-  leaf_response(sums / length(model$trees), length(fit$levels))
+  average_trees(fit$model, design, length(fit$levels), recipe_threads(fit$recipe))
 }
 
 # Each column's decreases are multiplied by its entry in `signs`.

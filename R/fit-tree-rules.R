@@ -21,15 +21,13 @@ tree_rules <- function(fit) {
 }
 
 # The nodes down to `max_depth`, each before those below it and the left side first. A node's
-# `condition` leads to it from its `parent`, and `label` is what it predicts.
-tree_nodes <- function(fit, max_depth = Inf, name_width = Inf) {
+# `condition`, a `name` and a `test`, leads to it from its `parent`. `label` is what it predicts.
+tree_nodes <- function(fit, max_depth = Inf) {
   tree <- fit$model$trees[[1L]]
   fields <- split_fields(tree)
   links <- c(tree$links[1L], fields[-1L, ])
-  names <- fit$blueprint$names
-  if (is.finite(name_width)) names <- shorten(names, name_width)
   # `at` is a node's place in `links`, and `open` holds the levels that can still reach it.
-  pending <- list(list(at = 1L, parent = NA_integer_, depth = 0L, condition = "all rows"))
+  pending <- list(list(at = 1L, parent = NA_integer_, depth = 0L, name = "all", test = "rows"))
   nodes <- list()
   while (length(pending) > 0L) {
     node <- pending[[1L]]
@@ -37,10 +35,10 @@ tree_nodes <- function(fit, max_depth = Inf, name_width = Inf) {
     split <- links[node$at] + 1L
     children <- if (split > 0L && node$depth < max_depth) {
       column <- fields[1L, split] + 1L
-      sides <- describe_split(fit, split, column, names[column], node$open)
+      sides <- describe_split(fit, split, column, node$open)
       lapply(1:2, function(side) {
         place <- list(at = 2L * split - 1L + side, parent = length(nodes), depth = node$depth + 1L)
-        c(place, sides[[side]])
+        c(place, name = fit$blueprint$names[column], sides[[side]])
       })
     }
     pending <- c(children, pending[-1L])
@@ -50,7 +48,8 @@ tree_nodes <- function(fit, max_depth = Inf, name_width = Inf) {
   outputs <- from_core(tree_leaf_values(tree, tree$as_leaf[at], fit$model$classes))
   response <- leaf_response(outputs, length(fit$levels))
   list(
-    parent = field("parent"), depth = field("depth"), condition = field("condition"),
+    parent = field("parent"), depth = field("depth"), name = field("name"),
+    test = field("test"), condition = paste(field("name"), field("test")),
     is_leaf = links[at] < 0L, rows = tree$draws[at], response = response,
     label = label_predictions(response, fit$levels)
   )
@@ -71,14 +70,14 @@ format_apart <- function(x, spread) {
   vapply(x, format, "", digits = min(max(digits, 4), 15))
 }
 
-# The `condition` and the `open` levels of the left side and of the right.
-describe_split <- function(fit, split, column, name, open) {
+# The `test` and the `open` levels of the left side and of the right.
+describe_split <- function(fit, split, column, open) {
   tree <- fit$model$trees[[1L]]
   term <- fit$blueprint$assign[column]
   levels <- if (length(fit$blueprint$factors) > 0L) fit$blueprint$factors[[term]]$levels
   if (is.null(levels)) {
-    conditions <- paste(name, c("<=", ">"), format_threshold(fit, tree$thresholds[split], term))
-    return(lapply(conditions, function(condition) list(condition = condition, open = open)))
+    tests <- paste(c("<=", ">"), format_threshold(fit, tree$thresholds[split], term))
+    return(lapply(tests, function(test) list(test = test, open = open)))
   }
   key <- as.character(column)
   codes <- open[[key]] %||% seq_along(levels)
@@ -86,7 +85,7 @@ describe_split <- function(fit, split, column, name, open) {
   lapply(list(codes[!right], codes[right]), function(side) {
     shown <- name_some(levels[side], 6L)
     list(
-      condition = if (length(side) == 1L) paste(name, "=", shown) else sprintf("%s in {%s}", name, shown),
+      test = sprintf(if (length(side) == 1L) "= %s" else "in {%s}", shown),
       open = replace(as.list(open), key, list(side))
     )
   })
@@ -119,7 +118,7 @@ outline_tree <- function(fit, most = 40L) {
   )
   c(
     if (length(lines) > 1L) lines[-1L] else lines,
-    if (any(is_end & !nodes$is_leaf)) "* marks a leaf. See tree_rules() for the splits below ..."
+    if (any(is_end & !nodes$is_leaf)) "A leaf is marked *, and tree_rules() has the splits hidden by ..."
   )
 }
 

@@ -61,12 +61,12 @@ plot_confusion <- function(assessment) {
       colour = ifelse(counts$share > 0.6, "white", "black"), size = max(2, min(4, 45 / size))
     ) +
     ggplot2::scale_fill_gradient(
-      name = "Share of the true class", low = "grey96", high = colour_of("blue"), limits = c(0, 1),
+      name = "Share of the\ntrue class", low = "grey96", high = colour_of("blue"), limits = c(0, 1),
       breaks = c(0, 0.5, 1)
     ) +
     ggplot2::scale_x_discrete(guide = ggplot2::guide_axis(angle = if (slanted) 45 else 0)) +
     ggplot2::scale_y_discrete(limits = rev) +
-    ggplot2::theme(panel.grid = ggplot2::element_blank()) +
+    ggplot2::theme(panel.grid = ggplot2::element_blank(), legend.position = "right") +
     assessment_labels(assessment, "Confusion matrix", x = "Predicted class", y = "True class")
 }
 

@@ -60,7 +60,7 @@ plot_profiles <- function(data, labels, measure, deciles = NULL) {
     )
 }
 
-# Each point colours the cell of the plane that is nearest to it.
+# Each point colours the part of the grid's range that is nearest to it.
 plot_surface <- function(data, labels, measure) {
   data[c("xmin", "xmax")] <- cell_edges(data$x)
   data[c("ymin", "ymax")] <- cell_edges(data$z)
@@ -77,7 +77,8 @@ plot_surface <- function(data, labels, measure) {
       y = ggplot2::guide_axis(check.overlap = TRUE)
     ) +
     ggplot2::theme(
-      panel.grid = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines")
+      panel.grid = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines"),
+      panel.spacing = ggplot2::unit(1, "lines")
     ) +
     ggplot2::labs(x = labels[1L], y = labels[2L])
 }
@@ -87,7 +88,7 @@ cell_edges <- function(values) {
     return(list(as.integer(values) - 0.5, as.integer(values) + 0.5))
   }
   points <- sort(unique(as.double(values)))
-  halves <- if (length(points) > 1L) diff(points) / 2 else 0.5
+  halves <- if (length(points) > 1L) c(0, diff(points) / 2, 0) else c(0.5, 0.5)
   at <- match(as.double(values), points)
-  list(values - c(halves[1L], halves)[at], values + c(halves, halves[length(halves)])[at])
+  list(values - halves[at], values + halves[at + 1L])
 }

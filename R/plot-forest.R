@@ -27,7 +27,7 @@ out_of_bag_curve <- function(fit, points = 60L) {
   total <- NULL
   for (i in seq_along(ends)) {
     block <- trees[(starts[i] + 1):ends[i]]
-    sums <- from_core(forest_training_sums(block, problem, bagging, starts[i], train$threads))
+    sums <- from_core(forest_out_of_bag(block, problem, bagging, starts[i], train$threads))
     total <- if (is.null(total)) sums else Map(`+`, total, sums)
     estimate[i] <- score_out_of_bag(out_of_bag_response(total, train), train)$estimate
   }

@@ -1,8 +1,8 @@
 # Plots of a single tree.
 
 plot_tree <- function(fit, depth = NULL) {
-  depth <- check_number(depth, 0, whole = TRUE, null = TRUE) %||% depth_that_fits(fit, 16L)
-  nodes <- tree_nodes(fit, depth, name_width = 24L)
+  depth <- check_number(depth, 0, whole = TRUE, null = TRUE) %||% depth_that_fits(fit, 12L)
+  nodes <- tree_nodes(fit, depth)
   layout <- lay_out_tree(nodes)
   layout$label <- paste0(
     nodes$label, " (n = ", nodes$rows, ")", ifelse(layout$is_end & !nodes$is_leaf, " ...", "")
@@ -14,10 +14,12 @@ plot_tree <- function(fit, depth = NULL) {
   }
   ends <- layout[layout$is_end, ]
   edges <- layout[-1L, ]
-  size <- max(1.8, min(3.3, 14 / max(layout$x, 1), 50 / nrow(ends)))
-  edges$condition <- vapply(nodes$condition[-1L], function(text) {
-    wrap_lines(text, max(14, 270 / size / (max(layout$x) + 1)), if (nrow(ends) > 10L) 2L else 3L)
-  }, "")
+  # Widths are in characters, on a plot about seven inches wide.
+  size <- max(1.8, min(3.2, 12 / max(layout$x, 1), 34 / nrow(ends)))
+  room <- 290 / size
+  box <- max(nchar(ends$label)) + 3
+  edges$condition <- branch_labels(nodes, (room - box) / max(layout$x, 1) - 1)[-1L]
+  margins <- ggplot2::expansion(mult = c(0.01, box / max(room - box, box)), add = 0.02)
   new_plot(layout, ggplot2::aes(.data$x, .data$y)) +
     tree_branches(edges, size) +
     ggplot2::geom_label(
@@ -25,7 +27,7 @@ plot_tree <- function(fit, depth = NULL) {
       hjust = 0, size = size, alpha = 0.35, show.legend = FALSE
     ) +
     tree_fill(fit) +
-    ggplot2::scale_x_continuous(expand = ggplot2::expansion(mult = c(0.01, 0.24), add = 0.05)) +
+    ggplot2::scale_x_continuous(expand = margins) +
     ggplot2::scale_y_reverse(expand = ggplot2::expansion(add = c(0.5, 0.8))) +
     ggplot2::coord_cartesian(clip = "off") +
     ggplot2::theme(axis.text = ggplot2::element_blank(), panel.grid = ggplot2::element_blank()) +
@@ -66,12 +68,16 @@ tree_fill <- function(fit) {
   ggplot2::scale_fill_gradient(low = "white", high = colour_of("blue"))
 }
 
-wrap_lines <- function(text, width, most) {
-  lines <- strwrap(text, width)
-  long <- nchar(lines) > width
-  if (any(long)) lines[long] <- shorten(lines[long], floor(width))
-  if (length(lines) > most) lines <- c(lines[seq_len(most - 1L)], paste(lines[most], "..."))
-  paste(lines, collapse = "\n")
+# On one line if there is room, and otherwise the name above the test.
+branch_labels <- function(nodes, width) {
+  width <- max(floor(width), 12)
+  test <- nodes$test
+  long <- nchar(test) > width & endsWith(test, "}")
+  test[long] <- paste0(substr(test[long], 1L, width - 4L), "...}")
+  long <- nchar(test) > width & startsWith(test, "=")
+  if (any(long)) test[long] <- shorten(test[long], width)
+  two_lines <- paste0(shorten(nodes$name, width), "\n", test)
+  ifelse(nchar(nodes$condition) <= width, nodes$condition, two_lines)
 }
 
 plot_tree_tuning <- function(fit) {

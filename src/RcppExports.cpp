@@ -227,9 +227,9 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// forest_training_sums
-Rcpp::List forest_training_sums(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first, int threads);
-RcppExport SEXP _honestfit_forest_training_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
+// forest_out_of_bag
+Rcpp::List forest_out_of_bag(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first, int threads);
+RcppExport SEXP _honestfit_forest_out_of_bag(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
@@ -237,7 +237,7 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
     Rcpp::traits::input_parameter< int >::type first(firstSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_training_sums(trees, problem, bagging, first, threads));
+    rcpp_result_gen = Rcpp::wrap(forest_out_of_bag(trees, problem, bagging, first, threads));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -271,13 +271,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_bag
-Rcpp::List forest_bag(Rcpp::List bagging, int index);
-RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP indexSEXP) {
+Rcpp::List forest_bag(Rcpp::List bagging, int rows, int index);
+RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP rowsSEXP, SEXP indexSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< int >::type index(indexSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, index));
+    rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, rows, index));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -352,10 +353,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
-    {"_honestfit_forest_training_sums", (DL_FUNC) &_honestfit_forest_training_sums, 5},
+    {"_honestfit_forest_out_of_bag", (DL_FUNC) &_honestfit_forest_out_of_bag, 5},
     {"_honestfit_forest_impurity", (DL_FUNC) &_honestfit_forest_impurity, 5},
     {"_honestfit_forest_permutation", (DL_FUNC) &_honestfit_forest_permutation, 6},
-    {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 2},
+    {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 3},
     {"_honestfit_tree_grow", (DL_FUNC) &_honestfit_tree_grow, 4},
     {"_honestfit_tree_predict", (DL_FUNC) &_honestfit_tree_predict, 4},
     {"_honestfit_tree_leaf_values", (DL_FUNC) &_honestfit_tree_leaf_values, 3},

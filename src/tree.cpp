@@ -49,16 +49,21 @@ tree::GrowOptions as_options(const Rcpp::List& settings) {
   return options;
 }
 
-tree::Bagging as_bagging(const Rcpp::List& list) {
+tree::Bagging as_bagging(const Rcpp::List& list, int rows) {
   tree::Bagging bagging;
   bagging.seed = bridge::as_seed(list["seed"]);
   bagging.units = list["units"];
   bagging.size = list["size"];
   bagging.replace = list["replace"];
   bagging.unit_of_row = bridge::as_indices(list["unit_of_row"]);
-  bagging.rows =
-      bagging.unit_of_row.empty() ? bagging.units : honestfit::length(bagging.unit_of_row);
-  if (bagging.size < 1 || bagging.size > bagging.units) tree::fail_damaged();
+  bagging.rows = rows;
+  const Indices& units = bagging.unit_of_row;
+  const auto is_unit = [&](int unit) { return unit >= 0 && unit < bagging.units; };
+  if (bagging.size < 1 || bagging.size > bagging.units ||
+      (units.empty() ? bagging.units : honestfit::length(units)) != rows ||
+      !std::all_of(units.begin(), units.end(), is_unit)) {
+    tree::fail_damaged();
+  }
   return bagging;
 }
 
@@ -114,8 +119,8 @@ Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List baggi
   Rcpp::List trees(count);
   Rcpp::List decreases(count);
   Index kept = 0;
-  tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging), first, count,
-                    executor, [&](const tree::GrownTree& grown) {
+  tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging, problem["rows"]),
+                    first, count, executor, [&](const tree::GrownTree& grown) {
                       trees[kept] = wrap_tree(grown.tree);
                       decreases[kept++] = grown.decreases;
                     });
@@ -134,19 +139,17 @@ Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int thread
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_training_sums(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first,
-                                int threads) {
+Rcpp::List forest_out_of_bag(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first,
+                             int threads) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
   const auto rows = static_cast<int>(predictors.x.rows);
   honestfit::Executor executor = bridge::make_executor(threads);
-  Rcpp::NumericMatrix in_bag(rows, tree::output_count(classes));
-  Rcpp::NumericMatrix out_of_bag(rows, tree::output_count(classes));
+  Rcpp::NumericMatrix sums(rows, tree::output_count(classes));
   Rcpp::IntegerVector times_out(rows);
-  tree::sum_training_predictions(as_forest(trees, classes), predictors, as_bagging(bagging), first,
-                                 executor, {in_bag.begin(), out_of_bag.begin(), times_out.begin()});
-  return Rcpp::List::create(Rcpp::Named("in_bag") = in_bag, Rcpp::Named("out_of_bag") = out_of_bag,
-                            Rcpp::Named("times_out") = times_out);
+  tree::sum_out_of_bag(as_forest(trees, classes), predictors, as_bagging(bagging, rows), first,
+                       executor, sums.begin(), times_out.begin());
+  return Rcpp::List::create(Rcpp::Named("sums") = sums, Rcpp::Named("times_out") = times_out);
 }
 
 // Sums each tree's decreases by term, and averages over trees. A column counts `factors` times.
@@ -182,14 +185,14 @@ Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List b
   const tree::Outcome outcome = as_outcome(problem);
   honestfit::Executor executor = bridge::make_executor(threads);
   return wrap_average(tree::permutation_importance(
-      as_forest(trees, outcome.classes), as_predictors(problem), outcome, as_bagging(bagging),
-      bridge::as_indices(assign), terms, executor));
+      as_forest(trees, outcome.classes), as_predictors(problem), outcome,
+      as_bagging(bagging, problem["rows"]), bridge::as_indices(assign), terms, executor));
 }
 
 // A tree's draws, and its shuffled out-of-bag rows, so that tests can redo its work plainly.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_bag(Rcpp::List bagging, int index) {
-  const tree::Bagging plan = as_bagging(bagging);
+Rcpp::List forest_bag(Rcpp::List bagging, int rows, int index) {
+  const tree::Bagging plan = as_bagging(bagging, rows);
   Indices draws;
   plan.draw(index, draws);
   Indices circle = tree::shuffle_out_of_bag(plan, index);

@@ -74,7 +74,7 @@ one_tree <- function(fit, index) {
 }
 
 tree_bag <- function(fit, index) {
-  forest_bag(forest_bagging(fit_training(fit), fit$recipe$settings), index - 1L)
+  forest_bag(forest_bagging(fit_training(fit), fit$recipe$settings), nobs(fit), index - 1L)
 }
 
 # Columns with ties, a common value, heavy tails, extreme scales, factors and a constant.
@@ -83,6 +83,7 @@ awkward_predictors <- function(n) {
     smooth = rnorm(n), tied = round(rnorm(n), 1), zeros = rexp(n) * rbinom(n, 1, 0.5),
     tails = rcauchy(n)^3, huge = runif(n, -1, 1) * 1.7e308, tiny = runif(n) * 1e-310,
     close = 1 + sample(0:40, n, TRUE) * 2^-52, flag = rbinom(n, 1, 0.2), constant = 3,
+    genotype = rbinom(n, 2, 0.4),
     group = factor(sample(letters[1:5], n, TRUE)),
     grade = factor(sample(1:6, n, TRUE), ordered = TRUE)
   ))

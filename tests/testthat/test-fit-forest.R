@@ -153,7 +153,7 @@ test_that("a damaged forest gives an error or a prediction, and never a crash", 
       honestfit_error = function(error) "refused"
     )
   })
-  expect_setequal(outcomes, c("refused", "150 12"))
+  expect_setequal(outcomes, c("refused", "150 13"))
 
   looping <- fit
   looping$model$trees[[1L]][[1L]][3:4] <- 0L

@@ -16,18 +16,27 @@
 namespace honestfit::tree {
 
 /// Buckets of 2^shift ranks from `low` on, except that the `mode` has one to itself: its many rows
-/// would loosen the bound of any bucket that they shared.
+/// would loosen the bound of any bucket that they shared. They are first dealt among `spares`,
+/// buckets past the last, because additions to one sum must wait for each other.
 struct Bucketing {
+  static constexpr int kSpares = 4;
+
   int low = 0;
   int shift = 0;
   int mode = kNoMode;
   int count = 0;
+  int spares = 0;
 
   Bucketing() = default;
-  Bucketing(int lowest, int highest, int column_mode, int most) : low(lowest) {
-    shift = bit_width(static_cast<std::uint32_t>(highest - low) / most);
-    if (shift > 0 && column_mode >= low && column_mode <= highest) mode = column_mode;
-    count = ((highest - low) >> shift) + (mode == kNoMode ? 1 : 3);
+  Bucketing(int lowest, int highest, int column_mode, int most)
+      : low(lowest),
+        shift(bit_width(static_cast<std::uint32_t>(highest - lowest) / most)),
+        count(((highest - lowest) >> shift) + 1) {
+    if (count > 1 && column_mode >= lowest && column_mode <= highest) {
+      mode = column_mode;
+      count += 2;
+      spares = kSpares;
+    }
   }
 
   int mode_bucket() const { return mode == kNoMode ? kNoMode : ((mode - low) >> shift) + 1; }
@@ -52,7 +61,7 @@ class BucketSearch {
   /// Searches at most `kBatch` columns.
   void search(Node node, const Candidate* candidates, int count, Split& best) {
     const int most = most_buckets(node.size);
-    cells_.reserve(Index{most + 4} * criterion_.cell_size(), kBatch);
+    cells_.reserve(Index{most + 4 + Bucketing::kSpares} * criterion_.cell_size(), kBatch);
     for (int slot = 0; slot < count; ++slot) {
       simd::dispatch<BucketSearch>(*this, node, candidates[slot], slot, most, best);
     }
@@ -79,9 +88,20 @@ class BucketSearch {
     // Cell b is to hold the sums over all buckets before b.
     const Index stride = self.criterion_.cell_size();
     double* cells = self.cells_.col(slot);
-    std::fill_n(cells, stride * (count + 1), 0.0);
-    self.criterion_.template fill<Bytes>(buckets, node.size, cells + stride, count);
+    const int spares = column.bucketing.spares;
+    std::fill_n(cells, stride * (count + spares + 1), 0.0);
+    const typename Criterion::template Adder<Bytes> add(self.criterion_);
+    HONESTFIT_UNROLL for (Index i = 0; i < node.size; ++i)
+        add(i, cells + stride * (buckets[i] + Index{1}));
+    if (spares > 0) {
+      accumulate<std::min(Bytes, 32)>(cells + stride * (count + 1), stride, spares);
+      std::copy_n(cells + stride * (count + spares), stride,
+                  cells + stride * (column.bucketing.mode_bucket() + 1));
+    }
     accumulate<std::min(Bytes, 32)>(cells + stride, stride, count);
+    for (int bucket = 1; bucket <= count; ++bucket) {
+      self.criterion_.template complete<Bytes>(cells + stride * bucket);
+    }
     self.bound<Bytes>(cells, candidate, column, best);
   }
 
@@ -125,12 +145,17 @@ class BucketSearch {
       highest = std::max(highest, high[lane]);
     }
     const Bucketing bucketing(lowest, highest, ranks_.mode(column), most);
+    const V mode = V{} + bucketing.mode;
+    V spare{};
+    HONESTFIT_UNROLL for (int lane = 0; lane < lanes; ++lane) spare[lane] =
+        lane % Bucketing::kSpares;
+    spare += bucketing.count;
     for (int i = 0; i < node.size; i += lanes) {
       V rank;
       simd::load(rank, buckets + i);
-      // A difference shifted by 31 is -1 if it is negative and otherwise 0.
-      const V bucket = ((rank - lowest) >> bucketing.shift) - ((bucketing.mode - 1 - rank) >> 31) -
-                       ((bucketing.mode - rank) >> 31);
+      const V plain = (rank - lowest) >> bucketing.shift;
+      const V beside_mode = rank > mode ? plain + 2 : plain;
+      const V bucket = rank == mode ? spare : beside_mode;
       simd::store(buckets + i, bucket);
     }
     return bucketing;
@@ -157,7 +182,6 @@ class BucketSearch {
     const double total = criterion_.totals().weight;
     const double least = inner[kWeight];
     const double most = outer[kWeight];
-    constexpr double kRounding = 1 - 1e-9;
     const double reach = kRounding * std::max(target, 0.0);
     if (square < reach * std::min(least * (total - least), most * (total - most))) return false;
     const double needed = reach * std::max(least, total - most);
@@ -228,7 +252,7 @@ class BucketSearch {
                       column.open.end());
     if (column.open.empty()) return 0;
 
-    is_open_.assign(column.bucketing.count, 0);
+    is_open_.assign(column.bucketing.count + Bucketing::kSpares, 0);
     for (const OpenBucket& open : column.open) is_open_[open.bucket] = 1;
     const std::uint8_t* is_open = is_open_.data();
     const int* buckets = buckets_.col(slot);

@@ -1,5 +1,7 @@
 #include "core/tree/class_criterion.h"
 
+#include <utility>
+
 namespace honestfit::tree {
 
 ClassCriterion::ClassCriterion(Index rows, SampleWeights weights, int classes, bool entropy)
@@ -9,6 +11,8 @@ ClassCriterion::ClassCriterion(Index rows, SampleWeights weights, int classes, b
       terms_(rows),
       class_of_slot_(classes + 1),
       slot_of_class_(classes),
+      draws_by_class_(classes),
+      draws_by_slot_(classes),
       by_class_(classes),
       class_weights_(classes + 3) {
   if (!entropy || !weights.are_draws()) return;
@@ -25,23 +29,41 @@ double ClassCriterion::x_log_x(double weight) const {
 }
 
 void ClassCriterion::summarise(Node node) {
-  for (int slot = 0; slot < present_; ++slot) by_class_[class_of_slot_[slot]] = 0;
+  int* draws_by_class = draws_by_class_.data();
+  int* class_of_slot = class_of_slot_.data();
   int present = 0;
+  if (node.size > classes_) {
+    for (int i = 0; i < node.size; ++i) {
+      draws_by_class[static_cast<int>(node.samples[i].y)] += node.samples[i].draws;
+    }
+    for (int k = 0; k < classes_; ++k) {
+      class_of_slot[present] = k;
+      present += static_cast<int>(draws_by_class[k] > 0);
+    }
+  } else {
+    for (int i = 0; i < node.size; ++i) {
+      const int k = class_of_slot[present] = static_cast<int>(node.samples[i].y);
+      present += static_cast<int>(draws_by_class[k] == 0);
+      draws_by_class[k] += node.samples[i].draws;
+    }
+  }
   Index draws = 0;
-  double weight = 0;
-  for (int i = 0; i < node.size; ++i) {
-    const Sample& sample = node.samples[i];
-    const auto k = static_cast<int>(sample.y);
-    const double w = weights_(sample);
-    class_of_slot_[present] = k;
-    present += static_cast<int>(bits_of(by_class_[k]) == 0);
-    by_class_[k] += w;
-    weight += w;
-    draws += sample.draws;
+  for (int slot = 0; slot < present; ++slot) {
+    const int k = class_of_slot[slot];
+    slot_of_class_[k] = slot;
+    draws += draws_by_slot_[slot] = std::exchange(draws_by_class[k], 0);
+    by_class_[k] = weights_.are_draws() ? draws_by_slot_[slot] : 0;
   }
   present_ = present;
-  weight_ = weight;
-  totals_ = {weight, static_cast<double>(draws)};
+  weight_ = static_cast<double>(draws);
+  if (!weights_.are_draws()) {
+    for (int i = 0; i < node.size; ++i) {
+      by_class_[static_cast<int>(node.samples[i].y)] += weights_(node.samples[i]);
+    }
+    weight_ = 0;
+    for (int slot = 0; slot < present; ++slot) weight_ += by_class_[class_of_slot[slot]];
+  }
+  totals_ = {weight_, static_cast<double>(draws)};
 }
 
 double ClassCriterion::impurity(Node /*node*/) const {
@@ -69,16 +91,21 @@ void ClassCriterion::prepare(Node node) {
   weight_scale_ = weights_.scale(totals_.weight);
   padded_ = (present_ + 3) / 4 * 4;
   std::fill_n(class_weights_.begin() + padded_ - 4, 4, 0.0);
-  for (int slot = 0; slot < present_; ++slot) {
-    slot_of_class_[class_of_slot_[slot]] = slot;
-    class_weights_[slot] = weights_.are_draws() ? by_class_[class_of_slot_[slot]] : 0;
-  }
+  Term* terms = terms_.data();
+  const int* slot_of_class = slot_of_class_.data();
   for (int i = 0; i < node.size; ++i) {
     const Sample& sample = node.samples[i];
-    const int slot = slot_of_class_[static_cast<int>(sample.y)];
-    const double weight = weights_.exact(sample, weight_scale_);
-    if (!weights_.are_draws()) class_weights_[slot] += weight;
-    terms_[i] = {weight, sample.draws, slot, static_cast<int>(class_weights_[slot])};
+    terms[i] = {static_cast<double>(sample.draws), sample.draws,
+                slot_of_class[static_cast<int>(sample.y)]};
+  }
+  if (weights_.are_draws()) {
+    std::copy_n(draws_by_slot_.begin(), present_, class_weights_.begin());
+  } else {
+    std::fill_n(class_weights_.begin(), present_, 0.0);
+    for (int i = 0; i < node.size; ++i) {
+      terms[i].weight = weights_.exact(node.samples[i], weight_scale_);
+      class_weights_[terms[i].slot] += terms[i].weight;
+    }
   }
   totals_.weight = total_squares_ = total_entropy_ = 0;
   for (int slot = 0; slot < present_; ++slot) {

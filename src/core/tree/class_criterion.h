@@ -20,7 +20,6 @@ class ClassCriterion {
     double weight;
     int draws;
     int slot;
-    int class_draws;
   };
 
  public:
@@ -43,26 +42,47 @@ class ClassCriterion {
   }
 
   template <int Bytes>
-  HONESTFIT_INLINE void fill(const int* slots, int size, double* cells, int count) const {
-    const Index stride = cell_size();
-    if (!weights_.are_draws()) {
-      for (int i = 0; i < size; ++i) add(i, cells + stride * slots[i]);
-      return;
+  struct Adder {
+    const Term* terms;
+    bool is_weighted;
+
+    HONESTFIT_INLINE explicit Adder(const ClassCriterion& criterion)
+        : terms(criterion.terms_.data()), is_weighted(!criterion.weights_.are_draws()) {}
+    HONESTFIT_INLINE void operator()(Index i, double* cell) const {
+      cell[kClasses + terms[i].slot] += terms[i].weight;
+      if (!is_weighted) return;
+      cell[kWeight] += terms[i].weight;
+      cell[kDraws] += terms[i].draws;
     }
-    const Term* terms = terms_.data();
-    HONESTFIT_UNROLL for (int i = 0; i < size; ++i) {
-      cells[stride * slots[i] + kClasses + terms[i].slot] += terms[i].weight;
+  };
+
+  int first_summed() const { return weights_.are_draws() ? kClasses : 0; }
+
+  /// For cells of up to `kMaxMasked` fields.
+  template <class V>
+  HONESTFIT_INLINE void read_term(int i, int k, V& part) const {
+    static constexpr double kOneHot[2 * kMaxMasked] = {0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                                       0, 0, 0, 0, 0, 0, 0, 1};
+    const Term& term = terms_[i];
+    if (k == 0) {
+      part = V{term.weight, static_cast<double>(term.draws)};
+    } else {
+      simd::load(part, kOneHot + (kMaxMasked + k - kClasses - term.slot));
+      part *= term.weight;
     }
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE void complete(double* cell) const {
+    if (!weights_.are_draws()) return;
     constexpr int bytes = std::min(Bytes, 32);
-    for (double* cell = cells; cell < cells + stride * count; cell += stride) {
-      simd::Pack<double, bytes> total{};
-      for (int k = kClasses; k < stride; k += simd::kLanes<double, bytes>) {
-        simd::Pack<double, bytes> part;
-        simd::load(part, cell + k);
-        total += part;
-      }
-      cell[kWeight] = cell[kDraws] = simd::sum<double, bytes>(total);
+    simd::Pack<double, bytes> total{};
+    for (int k = 0; k < padded_; k += simd::kLanes<double, bytes>) {
+      simd::Pack<double, bytes> part;
+      simd::load(part, cell + kClasses + k);
+      total += part;
     }
+    cell[kWeight] = cell[kDraws] = simd::sum<double, bytes>(total);
   }
 
   /// Compiled once, for the baseline, so that no vector width fuses its products.
@@ -94,6 +114,11 @@ class ClassCriterion {
 
   double steepest_square() const { return 2 * totals_.weight * totals_.weight; }
 
+  template <int Bytes>
+  HONESTFIT_INLINE double spread(const double* cell) const {
+    return entropy_ ? HUGE_VAL : largest_square<Bytes>(cell, cell) / cell[kWeight];
+  }
+
   bool orders_levels_exactly() const { return present_ == 2; }
 
   /// Places the levels along the first principal component of their class shares (Coppersmith,
@@ -110,6 +135,7 @@ class ClassCriterion {
    public:
     HONESTFIT_INLINE explicit LaneSweep(const ClassCriterion& criterion)
         : terms_(criterion.terms_.data()),
+          totals_(criterion.draws_by_slot_.data()),
           total_(criterion.totals_.weight),
           total_squares_(criterion.total_squares_) {
       std::fill_n(&left_[0][0], criterion.present_ * Lanes, 0);
@@ -123,7 +149,7 @@ class ClassCriterion {
       HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) {
         const Term& term = terms_[index_of(lane)];
         draws[lane] = term.draws;
-        overlap[lane] = term.class_draws;
+        overlap[lane] = totals_[term.slot];
         own[lane] = left_[term.slot][lane] += term.draws;
       }
       const V w = __builtin_convertvector(draws, V);
@@ -138,6 +164,7 @@ class ClassCriterion {
     using Whole = simd::Pack<int, Lanes * 4>;
 
     const Term* terms_;
+    const int* totals_;
     double total_;
     double total_squares_;
     V squares_{};
@@ -153,11 +180,13 @@ class ClassCriterion {
   bool entropy_;
   std::vector<Term> terms_;
   Totals totals_;
-  // The node's classes, in the order met, are given slots.
+  // The node's classes are given slots. `draws_by_class_` is zeros between nodes.
   int present_ = 0;
   int padded_ = 0;
   Indices class_of_slot_;
   Indices slot_of_class_;
+  Indices draws_by_class_;
+  Indices draws_by_slot_;
   // Weights as given, and then by slot in exact units.
   double weight_ = 0;
   Vector by_class_;

@@ -1,6 +1,7 @@
 #include "core/tree/forest.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/tree/router.h"
 
@@ -15,6 +16,15 @@ constexpr double kCostOfPath = 60;
 Index round_size(Index rows, const Executor& executor) {
   if (executor.threads() == 1) return 1;
   return executor.threads() * std::clamp<Index>((1 << 19) / rows, 4, 256);
+}
+
+// `leaves` has a place for every row of `sums`.
+void add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>& leaves,
+                double* sums) {
+  const Index stride = length(leaves);
+  for (const int row : rows) {
+    tree.read_leaf(leaves[row], [=](int k, double value) { sums[row + k * stride] += value; });
+  }
 }
 
 }  // namespace
@@ -38,6 +48,18 @@ RandomStream Bagging::draw(Index tree, Indices& draws) const {
   return random;
 }
 
+RandomStream Bagging::leave_out(Index tree, Indices& left_out) const {
+  const RandomStream random = draw(tree, left_out);
+  int count = 0;
+  for (int row = 0; row < rows; ++row) {
+    const auto is_out = static_cast<int>(left_out[row] == 0);
+    left_out[count] = row;
+    count += is_out;
+  }
+  left_out.resize(count);
+  return random;
+}
+
 void in_rounds(Index trees, Index round, double cost_per_tree, Executor& executor,
                const std::function<void(Index, Index, int)>& make,
                const std::function<void(Index, Index)>& use) {
@@ -50,7 +72,7 @@ void in_rounds(Index trees, Index round, double cost_per_tree, Executor& executo
                         executor.advance();
                       });
     for (Index place = 0; place < count; ++place) {
-      executor.checkpoint();
+      if (cost_per_tree > 1e5) executor.checkpoint();
       use(start + place, place);
     }
   }
@@ -81,55 +103,45 @@ void sum_predictions(const Forest& forest, const Predictors& predictors, Executo
   const Index per_round = kBlockRows * executor.threads();
   const Index blocks = (rows + per_round - 1) / per_round * executor.threads();
   const double cost = kCostOfPath * static_cast<double>(rows * length(forest));
+  std::vector<Link> leaves(rows);
   executor.expect(blocks);
   executor.for_each(blocks, cost, [&](Index block, int) {
-    const auto first = static_cast<int>(rows * block / blocks);
-    const auto count = static_cast<int>(rows * (block + 1) / blocks - first);
-    if (count == 0) return;
+    const Index first = rows * block / blocks;
+    Indices own(rows * (block + 1) / blocks - first);
+    if (own.empty()) return;
+    std::iota(own.begin(), own.end(), first);
     Router router(predictors);
-    std::vector<Link> leaves(count);
     for (Index t = 0; t < length(forest); ++t) {
-      if (count > 64 || t % 64 == 63) executor.checkpoint();
-      const TreeView tree = forest[t];
-      router.find_leaves(tree, first, count, leaves.data());
-      for (int i = 0; i < count; ++i) {
-        tree.read_leaf(leaves[i],
-                       [&](int k, double value) { sums[first + i + k * rows] += value; });
-      }
+      if (own.size() > 64 || t % 64 == 63) executor.checkpoint();
+      router.find_leaves(forest[t], own.data(), static_cast<int>(own.size()), leaves.data());
+      add_leaves(forest[t], own, leaves, sums);
     }
     executor.advance();
   });
 }
 
-void sum_training_predictions(const Forest& forest, const Predictors& predictors,
-                              const Bagging& bagging, Index first, Executor& executor,
-                              const TrainingSums& sums) {
+void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Bagging& bagging,
+                    Index first, Executor& executor, double* sums, int* times_out) {
   const Index rows = predictors.x.rows;
   const Index round = std::min(length(forest), round_size(rows, executor));
   std::vector<Router> routers(executor.threads(), Router(predictors));
-  std::vector<Indices> draws(round);
+  std::vector<Indices> left_out(round);
   std::vector<std::vector<Link>> leaves(round, std::vector<Link>(rows));
-  double* const by_bag[2] = {sums.in_bag, sums.out_of_bag};
   in_rounds(
       length(forest), round, kCostOfPath * static_cast<double>(rows), executor,
       [&](Index tree, Index place, int worker) {
-        bagging.draw(first + tree, draws[place]);
-        for (Index row = 0; row < rows; row += kBlockRows) {
-          executor.checkpoint();
-          routers[worker].find_leaves(forest[tree], static_cast<int>(row),
-                                      static_cast<int>(std::min(kBlockRows, rows - row)),
-                                      leaves[place].data() + row);
+        Indices& out = left_out[place];
+        bagging.leave_out(first + tree, out);
+        for (Index start = 0; start < length(out); start += kBlockRows) {
+          if (start > 0) executor.checkpoint();
+          const auto count = static_cast<int>(std::min(kBlockRows, length(out) - start));
+          routers[worker].find_leaves(forest[tree], out.data() + start, count,
+                                      leaves[place].data());
         }
       },
-      [&](Index t, Index place) {
-        const TreeView tree = forest[t];
-        for (Index row = 0; row < rows; ++row) {
-          const auto is_out = static_cast<int>(draws[place][row] == 0);
-          sums.times_out[row] += is_out;
-          double* target = by_bag[is_out] + row;
-          tree.read_leaf(leaves[place][row],
-                         [&](int k, double value) { target[k * rows] += value; });
-        }
+      [&](Index tree, Index place) {
+        add_leaves(forest[tree], left_out[place], leaves[place], sums);
+        for (const int row : left_out[place]) ++times_out[row];
       });
 }
 

@@ -20,6 +20,9 @@ struct Bagging {
 
   /// Fills in how often each row is drawn, and returns the tree's stream for what comes next.
   RandomStream draw(Index tree, Indices& draws) const;
+
+  /// Fills in the rows that are never drawn, ascending, and returns the same stream.
+  RandomStream leave_out(Index tree, Indices& left_out) const;
 };
 
 using Forest = std::vector<TreeView>;
@@ -35,18 +38,10 @@ void grow_forest(const Predictors& predictors, const Outcome& outcome, const Gro
 void sum_predictions(const Forest& forest, const Predictors& predictors, Executor& executor,
                      double* sums);
 
-/// Sums of predictions on the training rows, as matrices of rows by outputs that start as zeros.
-struct TrainingSums {
-  double* in_bag;
-  double* out_of_bag;
-  /// By row, how many trees left it out.
-  int* times_out;
-};
-
-/// `forest` holds the trees from `first` on.
-void sum_training_predictions(const Forest& forest, const Predictors& predictors,
-                              const Bagging& bagging, Index first, Executor& executor,
-                              const TrainingSums& sums);
+/// Adds each tree's predictions of the rows that it left out to `sums`, and counts them by row in
+/// `times_out`. `forest` holds the trees from `first` on.
+void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Bagging& bagging,
+                    Index first, Executor& executor, double* sums, int* times_out);
 
 /// Runs `make(tree, place, worker)` on threads for a round of trees at a time, and then
 /// `use(tree, place)` for each in order. `place` is below `round`, and indexes results in waiting.

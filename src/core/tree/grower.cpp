@@ -7,12 +7,16 @@
 #include "core/tree/class_criterion.h"
 #include "core/tree/lane_search.h"
 #include "core/tree/level_search.h"
+#include "core/tree/mask_search.h"
 #include "core/tree/mean_criterion.h"
 
 namespace honestfit::tree {
 namespace {
 
 constexpr Index kWorkPerCheckpoint = 1 << 20;
+
+// Which search a column needs.
+enum Kind : std::uint8_t { kOrdered, kFewValues, kFactor, kKinds };
 
 // Half way between neighbouring values, unless rounding would send the upper one left.
 double midpoint(double below, double above) {
@@ -33,10 +37,15 @@ class GreedyGrower final : public Grower {
         criterion_(std::move(criterion)),
         lanes_(ranks, criterion_, options.min_leaf),
         buckets_(ranks, criterion_, options.min_leaf, predictors.x.rows),
+        masks_(ranks, criterion_, options.min_leaf),
         levels_(ranks, criterion_, options.min_leaf),
         columns_(predictors.x.cols()),
-        ordered_(predictors.x.cols()),
-        factors_(predictors.x.cols()) {
+        kinds_(predictors.x.cols(), kOrdered) {
+    for (int column = 0; column < length(kinds_); ++column) {
+      if (ranks.values(column) <= MaskSearch<Criterion>::kMaxValues) kinds_[column] = kFewValues;
+      if (predictors.levels[column] > 0) kinds_[column] = kFactor;
+    }
+    for (std::vector<Candidate>& candidates : candidates_) candidates.resize(kinds_.size());
     for (std::vector<Sample>& samples : samples_) samples.resize(predictors.x.rows);
   }
 
@@ -111,33 +120,33 @@ class GreedyGrower final : public Grower {
   Split find_split(Node node, RandomStream& random) {
     const auto columns = static_cast<int>(columns_.size());
     const int tries = options_.mtry > 0 ? options_.mtry : columns;
-    int ordered = 0;
-    int factors = 0;
+    const Kind few_values = criterion_.cell_size() <= kMaxMasked ? kFewValues : kOrdered;
+    int counts[kKinds] = {};
     for (int i = 0; i < tries; ++i) {
       if (options_.mtry > 0) std::swap(columns_[i], columns_[i + random.below(columns - i)]);
-      ordered_[ordered] = factors_[factors] = {columns_[i], i};
-      const auto is_factor = static_cast<int>(predictors_.levels[columns_[i]] > 0);
-      factors += is_factor;
-      ordered += 1 - is_factor;
+      const Kind kind = kinds_[columns_[i]];
+      const Kind search = kind == kFewValues ? few_values : kind;
+      candidates_[search][counts[search]++] = {columns_[i], i};
     }
 
     Split best;
+    // Searches take columns in batches, between which an interrupt is answered.
+    const auto run = [&](auto& search, Kind kind, int most) {
+      const int batch = node.size > kWorkPerCheckpoint ? 1 : most;
+      for (int i = 0; i < counts[kind]; i += batch) {
+        const int count = std::min(batch, counts[kind] - i);
+        search.search(node, candidates_[kind].data() + i, count, best);
+        count_work(Index{node.size} * count);
+      }
+    };
     if (node.size <= LaneSearch<Criterion>::kMaxSize &&
         predictors_.x.rows < LaneSearch<Criterion>::kMaxRows) {
-      lanes_.search(node, ordered_.data(), ordered, best);
-      count_work(Index{node.size} * ordered);
+      run(lanes_, kOrdered, 256);
     } else {
-      // A very large node takes its columns singly, to answer an interrupt in good time.
-      const int batch = node.size > kWorkPerCheckpoint ? 1 : BucketSearch<Criterion>::kBatch;
-      for (int i = 0; i < ordered; i += batch) {
-        buckets_.search(node, ordered_.data() + i, std::min(batch, ordered - i), best);
-        count_work(Index{node.size} * batch);
-      }
+      run(buckets_, kOrdered, BucketSearch<Criterion>::kBatch);
     }
-    for (int i = 0; i < factors; ++i) {
-      levels_.search(node, factors_[i], predictors_.levels[factors_[i].column], best);
-      count_work(node.size);
-    }
+    run(masks_, kFewValues, 16);
+    run(levels_, kFactor, 16);
     return best;
   }
 
@@ -175,10 +184,12 @@ class GreedyGrower final : public Grower {
     Index left = 0;
     ranks_.read(column, [&](const auto* ranks) {
       for (Index i = 0; i < node.size; ++i) {
-        const Sample sample = node.samples[i];
-        parted[left] = sample;
-        parted[node.size - 1 - i + left] = sample;
-        left += static_cast<Index>(goes_left(ranks[sample.row], sample.row));
+        const int row = node.samples[i].row;
+        simd::Pack<int, sizeof(Sample)> sample;
+        simd::load(sample, node.samples + i);
+        simd::store(parted + left, sample);
+        simd::store(parted + (node.size - 1 - i + left), sample);
+        left += static_cast<Index>(goes_left(ranks[row], row));
       }
     });
     return static_cast<int>(left);
@@ -230,10 +241,11 @@ class GreedyGrower final : public Grower {
   Criterion criterion_;
   LaneSearch<Criterion> lanes_;
   BucketSearch<Criterion> buckets_;
+  MaskSearch<Criterion> masks_;
   LevelSearch<Criterion> levels_;
   Indices columns_;
-  std::vector<Candidate> ordered_;
-  std::vector<Candidate> factors_;
+  std::vector<Kind> kinds_;
+  std::vector<Candidate> candidates_[kKinds];
   std::vector<Sample> samples_[2];
   std::vector<Pending> pending_;
   std::vector<Gap> gaps_;

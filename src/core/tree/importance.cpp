@@ -186,14 +186,8 @@ Vector TreeAverage::errors() const {
 
 Indices shuffle_out_of_bag(const Bagging& bagging, Index tree) {
   Indices rows;
-  RandomStream random(bagging.draw(tree, rows).next(), tree);
-  int count = 0;
-  for (int row = 0; row < length(rows); ++row) {
-    const auto is_out = static_cast<int>(rows[row] == 0);
-    rows[count] = row;
-    count += is_out;
-  }
-  rows.resize(count);
+  RandomStream random(bagging.leave_out(tree, rows).next(), tree);
+  const auto count = static_cast<int>(rows.size());
   for (int i = count - 1; i > 0; --i) std::swap(rows[i], rows[random.below(i + 1)]);
   return rows;
 }

@@ -6,8 +6,8 @@
 #pragma once
 
 #include <numeric>
-#include <utility>
 
+#include "core/linalg/simd.h"
 #include "core/tree/ranks.h"
 #include "core/tree/split.h"
 
@@ -19,18 +19,25 @@ class LevelSearch {
   LevelSearch(const Ranks& ranks, Criterion& criterion, int min_leaf)
       : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
 
-  void search(Node node, Candidate candidate, int levels, Split& best) {
-    const int count = assign_slots(node, candidate.column, levels);
-    if (count < 2) return;
-    const Index stride = criterion_.cell_size();
-    // The cell after the levels' own holds the left side.
-    double* cells = room_for(cells_, stride * (count + 1));
-    std::fill_n(cells, stride * (count + 1), 0.0);
-    criterion_.template fill<16>(slots_.data(), node.size, cells, count);
-    if (count == 2 || (count <= kEverySet && !criterion_.orders_levels_exactly())) {
-      try_every_set(count, candidate, best);
-    } else {
-      try_in_order(count, candidate, best);
+  void search(Node node, const Candidate* candidates, int count, Split& best) {
+    simd::dispatch<LevelSearch, 32>(*this, node, candidates, count, best);
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE static void run(LevelSearch& self, Node node, const Candidate* candidates,
+                                   int count, Split& best) {
+    for (int i = 0; i < count; ++i) {
+      const int column = candidates[i].column;
+      const auto [present, between] =
+          self.sum_levels<Bytes>(node, column, self.ranks_.values(column));
+      // No set of levels gains more than giving every level a leaf of its own would.
+      if (present < 2 || between < kRounding * best.score * self.criterion_.totals().weight)
+        continue;
+      if (present == 2 || (present <= kEverySet && !self.criterion_.orders_levels_exactly())) {
+        self.try_every_set<Bytes>(present, candidates[i], best);
+      } else {
+        self.try_in_order<Bytes>(present, candidates[i], best);
+      }
     }
   }
 
@@ -41,36 +48,89 @@ class LevelSearch {
  private:
   static constexpr int kEverySet = 8;
 
-  // Gives each of the node's levels a slot, and returns how many there are.
-  int assign_slots(Node node, int column, int levels) {
-    int* slot_of_level = room_for(slot_of_level_, levels + 1);
-    int* level_of_slot = room_for(level_of_slot_, levels + 1);
-    int* slots = room_for(slots_, node.size);
+  static constexpr int kFewLevels = 63;
+
+  struct Levels {
     int count = 0;
-    if (levels < 64) {
-      std::uint64_t present = 0;
-      ranks_.read(column, [&](const auto* codes) {
-        for (int i = 0; i < node.size; ++i) {
-          slots[i] = static_cast<int>(codes[node.samples[i].row]);
-          present |= std::uint64_t{1} << slots[i];
-        }
-      });
-      if ((present & (present - 1)) == 0) return 1;
-      for (; present != 0; present &= present - 1)
-        level_of_slot[count++] = __builtin_ctzll(present);
-    } else {
-      std::uint8_t* is_met = room_for(is_met_, levels + 1);
-      ranks_.read(column, [&](const auto* codes) {
-        for (int i = 0; i < node.size; ++i) {
-          level_of_slot[count] = slots[i] = static_cast<int>(codes[node.samples[i].row]);
-          count += 1 - std::exchange(is_met[slots[i]], 1);
-        }
-      });
-      for (int slot = 0; slot < count; ++slot) is_met[level_of_slot[slot]] = 0;
+    double between = 0;
+  };
+
+  // Gives each of the node's levels a slot in `cells_` with its sums. The cell after theirs is for
+  // the left side. `bins_` and `slot_of_level_` are all zeros between searches.
+  template <int Bytes>
+  HONESTFIT_INLINE Levels sum_levels(Node node, int column, int levels) {
+    const Index slots = std::min(levels, node.size) + 1;
+    room_for(level_of_slot_, slots);
+    room_for(cells_, criterion_.cell_size() * slots);
+    if (levels > kFewLevels) return sum_many<Bytes>(node, column, levels);
+    // In a large node a level's rows are dealt among four bins, because additions to one sum must
+    // wait for each other.
+    if (!ranks_.are_narrow()) return sum_few<Bytes, 4>(node, ranks_.column<std::uint32_t>(column));
+    const auto* codes = ranks_.column<std::uint16_t>(column);
+    return node.size >= 32 ? sum_few<Bytes, 4>(node, codes) : sum_few<Bytes, 1>(node, codes);
+  }
+
+  template <int Bytes, int Copies, class Code>
+  HONESTFIT_INLINE Levels sum_few(Node node, const Code* codes) {
+    const Index stride = criterion_.cell_size();
+    double* bins = room_for(bins_, stride * (kFewLevels + 1) * Copies);
+    const typename Criterion::template Adder<Bytes> add(criterion_);
+    std::uint64_t present = 0;
+    for (Index i = 0; i < node.size; ++i) {
+      const Index level = codes[node.samples[i].row];
+      present |= std::uint64_t{1} << level;
+      add(i, bins + stride * (level * Copies + (i & (Copies - 1))));
     }
-    for (int slot = 0; slot < count; ++slot) slot_of_level[level_of_slot[slot]] = slot;
-    for (int i = 0; i < node.size; ++i) slots[i] = slot_of_level[slots[i]];
-    return count;
+    Levels levels;
+    for (; present != 0; present &= present - 1) {
+      const int level = level_of_slot_[levels.count] = __builtin_ctzll(present);
+      empty_bins<Bytes, Copies>(bins + stride * level * Copies, levels);
+    }
+    return levels;
+  }
+
+  template <int Bytes>
+  HONESTFIT_INLINE Levels sum_many(Node node, int column, int level_count) {
+    const Index stride = criterion_.cell_size();
+    double* bins = room_for(bins_, stride * (std::min(level_count, node.size) + 1));
+    int* slot_of_level = room_for(slot_of_level_, level_count + 1);
+    int count = 0;
+    ranks_.read(column, [&](const auto* codes) {
+      for (int i = 0; i < node.size; ++i) {
+        const auto level = static_cast<int>(codes[node.samples[i].row]);
+        level_of_slot_[count] = level;
+        const auto is_new = static_cast<int>(slot_of_level[level] == 0);
+        count += is_new;
+        criterion_.add(i, bins + stride * (slot_of_level[level] += is_new * count));
+      }
+    });
+    Levels levels;
+    for (int slot = 0; slot < count; ++slot) {
+      slot_of_level[level_of_slot_[slot]] = 0;
+      empty_bins<Bytes, 1>(bins + stride * (slot + 1), levels);
+    }
+    return levels;
+  }
+
+  // Moves the sums of one level's bins into the next slot.
+  template <int Bytes, int Copies>
+  HONESTFIT_INLINE void empty_bins(double* bins, Levels& levels) {
+    const Index stride = criterion_.cell_size();
+    double* cell = cells_.data() + stride * levels.count++;
+    for (Index k = 0; k < stride; k += simd::kLanes<double, Bytes>) {
+      const simd::Pack<double, Bytes> zero{};
+      simd::Pack<double, Bytes> total{};
+      HONESTFIT_UNROLL for (int copy = 0; copy < Copies; ++copy) {
+        simd::Pack<double, Bytes> part;
+        simd::load(part, bins + stride * copy + k);
+        simd::store(bins + stride * copy + k, zero);
+        total += part;
+      }
+      simd::store(cell + k, total);
+      simd::store(cell + stride + k, zero);
+    }
+    criterion_.template complete<Bytes>(cell);
+    levels.between += criterion_.template spread<Bytes>(cell);
   }
 
   struct Choice {
@@ -80,28 +140,38 @@ class LevelSearch {
   };
 
   // Adds `sign` times a level to the left side, and keeps the result if it is the best yet.
-  void move_level(int slot, double sign, int count, int step, Choice& choice) {
+  template <int Bytes>
+  HONESTFIT_INLINE void move_level(int slot, double sign, int count, int step, Choice& choice) {
     const Index stride = criterion_.cell_size();
     double* left = cells_.data() + stride * count;
     const double* cell = cells_.data() + stride * slot;
-    for (Index k = 0; k < stride; ++k) left[k] += sign * cell[k];
+    for (Index k = 0; k < stride; k += simd::kLanes<double, Bytes>) {
+      simd::Pack<double, Bytes> total;
+      simd::Pack<double, Bytes> part;
+      simd::load(total, left + k);
+      simd::load(part, cell + k);
+      total += sign * part;
+      simd::store(left + k, total);
+    }
     if (!criterion_.totals().can_part(left, min_leaf_)) return;
     const double score = criterion_.score(left);
     if (score > choice.score) choice = {score, step, left[kWeight]};
   }
 
   // In Gray code, where each set differs from the last by one level.
-  void try_every_set(int count, Candidate candidate, Split& best) {
+  template <int Bytes>
+  HONESTFIT_INLINE void try_every_set(int count, Candidate candidate, Split& best) {
     Choice choice;
     for (int step = 1; step < 1 << (count - 1); ++step) {
       const int slot = __builtin_ctz(step);
       const int set = step ^ (step >> 1);
-      move_level(slot, (set >> slot & 1) != 0 ? 1 : -1, count, set, choice);
+      move_level<Bytes>(slot, (set >> slot & 1) != 0 ? 1 : -1, count, set, choice);
     }
     offer(choice, count, candidate, best, [&](int slot) { return (choice.step >> slot & 1) != 0; });
   }
 
-  void try_in_order(int count, Candidate candidate, Split& best) {
+  template <int Bytes>
+  HONESTFIT_INLINE void try_in_order(int count, Candidate candidate, Split& best) {
     double* places = room_for(places_, count);
     int* order = room_for(order_, count);
     criterion_.place_levels(cells_.data(), count, places);
@@ -120,7 +190,8 @@ class LevelSearch {
       std::sort(order, order + count, is_before);
     }
     Choice choice;
-    for (int step = 0; step < count - 1; ++step) move_level(order[step], 1, count, step, choice);
+    for (int step = 0; step < count - 1; ++step)
+      move_level<Bytes>(order[step], 1, count, step, choice);
     offer(choice, count, candidate, best,
           [&](int slot) { return is_before(slot, order[choice.step + 1]) != 0; });
   }
@@ -142,10 +213,9 @@ class LevelSearch {
   const Ranks& ranks_;
   Criterion& criterion_;
   int min_leaf_;
-  Indices slots_;
   Indices slot_of_level_;
   Indices level_of_slot_;
-  std::vector<std::uint8_t> is_met_;
+  Vector bins_;
   Vector cells_;
   Vector places_;
   Indices order_;

@@ -18,23 +18,11 @@ class MeanCriterion {
 
   /// Reads a node: enough to make it a leaf, or to tell whether it is pure.
   void summarise(Node node) {
-    origin_ = node.samples[0].y;
-    double weight = 0;
-    double sum = 0;
-    double reach = 0;
-    Index draws = 0;
-    for (int i = 0; i < node.size; ++i) {
-      const Sample& sample = node.samples[i];
-      const double w = weights_(sample);
-      weight += w;
-      draws += sample.draws;
-      sum += w * (sample.y - origin_);
-      reach = std::max(reach, std::abs(sample.y - origin_));
+    if (weights_.are_draws()) {
+      summarise_as<false>(node);
+    } else {
+      summarise_as<true>(node);
     }
-    totals_ = {weight, static_cast<double>(draws)};
-    weight_ = weight;
-    sum_ = sum;
-    reach_ = reach;
   }
 
   bool is_pure() const { return reach_ == 0; }
@@ -57,36 +45,11 @@ class MeanCriterion {
 
   /// Readies the summarised node for a search. From here on, weights are in exact units.
   void prepare(Node node) {
-    weight_scale_ = weights_.scale(totals_.weight);
-    const double weight = totals_.weight * weight_scale_;
-    residual_scale_ = unit_scale(2 * reach_ * weight * weight);
-    const double slope = weight * residual_scale_;
-    const double shift = sum_ * weight_scale_ * residual_scale_;
-    const double origin = origin_;
-    double exact_weight = 0;
-    double remainder = 0;
-    double steepest = 0;
-    double* term = terms_.col(0);
-    for (int i = 0; i < node.size; ++i, term += kCell) {
-      const Sample& sample = node.samples[i];
-      const double w = weights_.exact(sample, weight_scale_);
-      const double deviation = (sample.y - origin) * slope - shift;
-      const double residual = to_grid(w * deviation);
-      term[kWeight] = w;
-      term[kDraws] = sample.draws;
-      term[kSum] = residual;
-      term[kSize] = std::abs(residual);
-      exact_weight += w;
-      remainder += residual;
-      steepest = std::max(steepest, std::abs(deviation));
+    if (weights_.are_draws()) {
+      prepare_as<false>(node);
+    } else {
+      prepare_as<true>(node);
     }
-    // One row takes up the rounding, so that the sum on the right is exactly minus that on the
-    // left.
-    term = terms_.col(0);
-    term[kSum] -= remainder;
-    term[kSize] = std::abs(term[kSum]);
-    totals_.weight = exact_weight;
-    steepest_ = steepest * steepest;
   }
 
   /// The decrease in impurity that a score stands for.
@@ -96,15 +59,30 @@ class MeanCriterion {
 
   static constexpr int cell_size() { return kCell; }
 
-  HONESTFIT_INLINE void add(int i, double* cell) const { add_cell<16>(term(i), cell); }
+  /// Adds sample `i` to a cell.
+  void add(int i, double* cell) const { add_cell<16>(term(i), cell); }
 
-  /// Adds each sample i of `size` to the cell `slots[i]`, of `count` cells that start as zeros.
+  /// Like `add()`, for hot loops. It may leave to `complete()` the fields of a cell that
+  /// come before `first_summed()`.
   template <int Bytes>
-  HONESTFIT_INLINE void fill(const int* slots, int size, double* cells, int /*count*/) const {
-    const double* terms = term(0);
-    HONESTFIT_UNROLL for (Index i = 0; i < size; ++i) {
-      add_cell<Bytes>(terms + kCell * i, cells + Index{kCell} * slots[i]);
+  struct Adder {
+    const double* terms;
+
+    HONESTFIT_INLINE explicit Adder(const MeanCriterion& criterion) : terms(criterion.term(0)) {}
+    HONESTFIT_INLINE void operator()(Index i, double* cell) const {
+      add_cell<Bytes>(terms + kCell * i, cell);
     }
+  };
+
+  static constexpr int first_summed() { return 0; }
+
+  template <int Bytes>
+  static void complete(double* /*cell*/) {}
+
+  /// What sample `i` adds to the fields of a cell from `k` on.
+  template <class V>
+  HONESTFIT_INLINE void read_term(int i, int k, V& part) const {
+    simd::load(part, term(i) + k);
   }
 
   /// The score of sending the rows in `cell` left.
@@ -123,6 +101,12 @@ class MeanCriterion {
 
   /// The largest S^2 of a unit of weight.
   double steepest_square() const { return steepest_; }
+
+  /// S^2 over the weight of a cell. Summed over the parts of a node, it is W^2 times the decrease.
+  template <int Bytes>
+  HONESTFIT_INLINE static double spread(const double* cell) {
+    return cell[kSum] * cell[kSum] / cell[kWeight];
+  }
 
   /// Sorted by their means, the levels of a factor have the best split among their cuts.
   static constexpr bool orders_levels_exactly() { return true; }
@@ -164,6 +148,60 @@ class MeanCriterion {
   static constexpr int kSum = 2;
   static constexpr int kSize = 3;
   static constexpr int kCell = 4;
+
+  template <bool Weighted>
+  void summarise_as(Node node) {
+    const double origin = node.samples[0].y;
+    double weight = 0;
+    double sum = 0;
+    double reach = 0;
+    Index draws = 0;
+    for (int i = 0; i < node.size; ++i) {
+      const Sample& sample = node.samples[i];
+      const double w = Weighted ? weights_(sample) : sample.draws;
+      if (Weighted) weight += w;
+      draws += sample.draws;
+      sum += w * (sample.y - origin);
+      reach = std::max(reach, std::abs(sample.y - origin));
+    }
+    origin_ = origin;
+    weight_ = Weighted ? weight : static_cast<double>(draws);
+    sum_ = sum;
+    reach_ = reach;
+    totals_ = {weight_, static_cast<double>(draws)};
+  }
+
+  template <bool Weighted>
+  void prepare_as(Node node) {
+    weight_scale_ = weights_.scale(weight_);
+    const double weight = weight_ * weight_scale_;
+    residual_scale_ = unit_scale(2 * reach_ * weight * weight);
+    const double slope = weight * residual_scale_;
+    const double shift = sum_ * weight_scale_ * residual_scale_;
+    const double origin = origin_;
+    double exact_weight = 0;
+    double remainder = 0;
+    double* term = terms_.col(0);
+    for (int i = 0; i < node.size; ++i, term += kCell) {
+      const Sample& sample = node.samples[i];
+      const double draws = sample.draws;
+      const double w = Weighted ? weights_.exact(sample, weight_scale_) : draws;
+      const double residual = to_grid(w * ((sample.y - origin) * slope - shift));
+      term[kWeight] = w;
+      term[kDraws] = draws;
+      term[kSum] = residual;
+      term[kSize] = std::abs(residual);
+      if (Weighted) exact_weight += w;
+      remainder += residual;
+    }
+    // One row takes up the rounding, so that the sum on the right is exactly minus the left's.
+    term = terms_.col(0);
+    term[kSum] -= remainder;
+    term[kSize] = std::abs(term[kSum]);
+    if (Weighted) totals_.weight = exact_weight;
+    const double steepest = reach_ * slope + std::abs(shift);
+    steepest_ = steepest * steepest;
+  }
 
   const double* term(Index i) const { return terms_.col(0) + kCell * i; }
 

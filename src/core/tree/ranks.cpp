@@ -63,15 +63,14 @@ class RowSorter {
   std::vector<Key> spare_;
 };
 
-// Writes the column's ranks and returns its mode.
 template <class Rank>
-int rank_column(const double* x, Index rows, int levels, RowSorter& sorter, Rank* ranks) {
+ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& sorter, Rank* ranks) {
   if (levels > 0) {
     for (Index i = 0; i < rows; ++i) {
       if (!(x[i] >= 1 && x[i] <= levels)) throw Error("A factor has a code that is not a level.");
       ranks[i] = static_cast<Rank>(x[i]);
     }
-    return kNoMode;
+    return {levels, kNoMode};
   }
   const Key* sorted = sorter.sort(x, rows);
   Rank rank = 0;
@@ -82,24 +81,24 @@ int rank_column(const double* x, Index rows, int levels, RowSorter& sorter, Rank
     previous = x[row];
     ranks[row] = rank;
   }
-  // The commonest value among evenly spaced places, if it fills at least two of them.
+  // The commonest value among evenly spaced places, if it fills a sixth of them.
   constexpr Index kPlaces = 32;
   const auto rank_at = [&](Index place) { return ranks[index_of(sorted[place * rows / kPlaces])]; };
   int mode = kNoMode;
-  for (Index place = 1, run = 0, longest = 0; place < kPlaces; ++place) {
+  for (Index place = 1, run = 0, longest = 3; place < kPlaces; ++place) {
     run = rank_at(place) == rank_at(place - 1) ? run + 1 : 0;
     if (run > longest) {
       longest = run;
       mode = static_cast<int>(rank_at(place));
     }
   }
-  return mode;
+  return {static_cast<int>(rank) + 1, mode};
 }
 
 }  // namespace
 
 Ranks::Ranks(const Predictors& predictors, Executor& executor)
-    : rows_(predictors.x.rows), modes_(predictors.x.cols()) {
+    : rows_(predictors.x.rows), summaries_(predictors.x.cols()) {
   const Index cells = rows_ * predictors.x.cols();
   if (rows_ <= std::numeric_limits<std::uint16_t>::max()) {
     narrow_.reset(new std::uint16_t[cells]);
@@ -112,7 +111,7 @@ Ranks::Ranks(const Predictors& predictors, Executor& executor)
       return rank_column(predictors.x[j], rows_, predictors.levels[j], sorters[worker],
                          ranks + j * rows_);
     };
-    modes_[j] = narrow_ ? rank_into(narrow_.get()) : rank_into(wide_.get());
+    summaries_[j] = narrow_ ? rank_into(narrow_.get()) : rank_into(wide_.get());
   });
 }
 

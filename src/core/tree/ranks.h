@@ -13,6 +13,11 @@ namespace honestfit::tree {
 
 constexpr int kNoMode = std::numeric_limits<int>::max();
 
+struct ColumnSummary {
+  int values;
+  int mode;
+};
+
 /// Equal values share a rank, and ranks count up from 0 without gaps. A factor's are its codes.
 class Ranks {
  public:
@@ -41,13 +46,16 @@ class Ranks {
   }
 
   /// The rank of a value that a large share of the rows have, or `kNoMode`.
-  int mode(int column) const { return modes_[column]; }
+  int mode(int column) const { return summaries_[column].mode; }
+
+  /// How many distinct values the column has, or for a factor its levels.
+  int values(int column) const { return summaries_[column].values; }
 
  private:
   Index rows_;
   std::unique_ptr<std::uint16_t[]> narrow_;
   std::unique_ptr<std::uint32_t[]> wide_;
-  Indices modes_;
+  std::vector<ColumnSummary> summaries_;
 };
 
 }  // namespace honestfit::tree

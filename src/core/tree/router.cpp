@@ -1,7 +1,6 @@
 #include "core/tree/router.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace honestfit::tree {
 namespace {
@@ -28,19 +27,19 @@ Router::Router(const Predictors& predictors)
       has_factors_(std::any_of(predictors.levels.begin(), predictors.levels.end(),
                                [](int levels) { return levels > 0; })) {}
 
-void Router::find_leaves(const TreeView& tree, int first_row, int count, Link* leaves) {
+void Router::find_leaves(const TreeView& tree, const int* rows, int count, Link* leaves) {
   if (count >= tree.splits() / 16) tree.prefetch();
-  const Index active = part_crowds(tree, first_row, count, leaves);
+  const Index active = part_crowds(tree, rows, count, leaves);
   const double* const* x = predictors_->x.data.data();
   finish(tree, leaves, active,
-         [=](int i, int column, const auto& next) { return next(x[column][first_row + i]); });
+         [=](int row, int column, const auto& next) { return next(x[column][row]); });
 }
 
 // Parts the rows node by node while they are many. Returns how many have yet to reach a leaf.
-Index Router::part_crowds(const TreeView& tree, int first_row, int count, Link* links) {
+Index Router::part_crowds(const TreeView& tree, const int* all_rows, int count, Link* links) {
   int* travelling = room_for(travelling_, count);
   int* const halves[2] = {room_for(parted_, 2 * Index{count}), parted_.data() + count};
-  std::iota(halves[0], halves[0] + count, 0);
+  std::copy_n(all_rows, count, halves[0]);
   Index active = 0;
   crowds_.assign(1, {tree.root(), 0, count, 0});
   while (!crowds_.empty()) {
@@ -54,7 +53,7 @@ Index Router::part_crowds(const TreeView& tree, int first_row, int count, Link* 
       continue;
     }
     const int column = tree.column(link, predictors_->x.cols());
-    const double* x = predictors_->x[column] + first_row;
+    const double* x = predictors_->x[column];
     const int levels = predictors_->levels[column];
     const int half = 1 - crowd.half;
     int* parted = halves[half] + crowd.start;

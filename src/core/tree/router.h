@@ -10,8 +10,8 @@ class Router {
  public:
   explicit Router(const Predictors& predictors);
 
-  /// The leaves of `count` consecutive rows.
-  void find_leaves(const TreeView& tree, int first_row, int count, Link* leaves);
+  /// Sets `leaves[row]` for each of `count` ascending rows.
+  void find_leaves(const TreeView& tree, const int* rows, int count, Link* leaves);
 
   /// Moves each of `links[0, count)` down to a leaf. `step(i, column, next)` returns where
   /// traveller `i` goes from a split on `column`, given that a value leads to `next(value)`.
@@ -35,7 +35,7 @@ class Router {
     int half;
   };
 
-  Index part_crowds(const TreeView& tree, int first_row, int count, Link* links);
+  Index part_crowds(const TreeView& tree, const int* all_rows, int count, Link* links);
 
   template <class Step>
   void finish(const TreeView& tree, Link* links, Index active, const Step& step) {

@@ -36,6 +36,12 @@ struct Candidate {
 constexpr int kWeight = 0;
 constexpr int kDraws = 1;
 
+/// The largest cell that is summed under masks, which reads the rows once for every vector of it.
+constexpr int kMaxMasked = 16;
+
+/// A bound need only reach this share of a score, so that rounding never discards a winner.
+constexpr double kRounding = 1 - 1e-9;
+
 /// The best split found so far. Ranks up to `cut` go left.
 struct Split {
   double score = -1;

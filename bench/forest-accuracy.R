@@ -1,0 +1,84 @@
+# Out-of-bag and test error against ranger on real data, and importances against ranger's and
+# randomForest's. All run at their defaults, with 300 trees, on the same five splits. Errors are
+# the mean squared error or the share of wrong classes; `se` is that of the paired difference.
+source("bench/common.R")
+
+real <- function(name, package, outcome, transform = identity, without = NULL) {
+  data <- as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
+  kept <- data[!names(data) %in% c(outcome, without)]
+  droplevels(stats::na.omit(cbind(kept, y = transform(data[[outcome]]))))
+}
+
+sets <- alist(
+  boston = real("Boston", "MASS", "medv"),
+  ames = real("ames", "modeldata", "Sale_Price", log),
+  concrete = real("concrete", "modeldata", "compressive_strength"),
+  hitters = real("Hitters", "ISLR2", "Salary", log),
+  carseats = real("Carseats", "ISLR2", "Sales"),
+  servo = real("Servo", "mlbench", "Class"),
+  sonar = real("Sonar", "mlbench", "Class"),
+  ionosphere = real("Ionosphere", "mlbench", "Class", without = "V2"),
+  credit = real("credit_data", "modeldata", "Status"),
+  churn = real("mlc_churn", "modeldata", "churn"),
+  vehicle = real("Vehicle", "mlbench", "Class"),
+  glass = real("Glass", "mlbench", "Type"),
+  soybean = real("Soybean", "mlbench", "Class"),
+  hpc = real("hpc_data", "modeldata", "class")
+)
+
+error_of <- function(predicted, y) if (is.factor(y)) mean(predicted != y) else mean((predicted - y)^2)
+
+run_ranger <- function(data, ...) ranger::ranger(y ~ ., data, 300, num.threads = 1, verbose = FALSE, ...)
+
+errors_on_split <- function(data, seed) {
+  set.seed(seed)
+  parts <- split_data(data, c(train = 0.75, test = 0.25))
+  fit <- fit_forest(y ~ ., parts$train, trees = 300)
+  peer <- run_ranger(parts$train)
+  test <- parts$test
+  c(
+    assess(fit)$estimate[1], peer$prediction.error,
+    error_of(suppressWarnings(predict(fit, test)), test$y),
+    error_of(predict(peer, test, num.threads = 1)$predictions, test$y)
+  )
+}
+
+describe_pair <- function(ours, peer) {
+  sprintf("%8.4g ranger %8.4g se %7.2g", mean(ours), mean(peer), sd(ours - peer) / sqrt(length(ours)))
+}
+
+for (name in Filter(wanted, names(sets))) {
+  errors <- vapply(1:5, errors_on_split, numeric(4), data = eval(sets[[name]]))
+  cat(sprintf(
+    "%-11s out of bag %s | test %s\n", name, describe_pair(errors[1, ], errors[2, ]),
+    describe_pair(errors[3, ], errors[4, ])
+  ))
+}
+
+compare_importance <- function(name, data) {
+  set.seed(1)
+  fit <- fit_forest(y ~ ., data, trees = 300)
+  classic <- randomForest::randomForest(y ~ ., data, ntree = 300, mtry = glance(fit)$mtry, importance = TRUE)
+  peers <- list(
+    permutation = list(
+      ranger = run_ranger(data, importance = "permutation")$variable.importance,
+      randomForest = randomForest::importance(classic, type = 1, scale = FALSE)[, 1]
+    ),
+    impurity = list(
+      ranger = run_ranger(data, importance = "impurity")$variable.importance,
+      randomForest = randomForest::importance(classic, type = 2)[, 1]
+    ),
+    corrected = list(ranger = run_ranger(data, importance = "impurity_corrected")$variable.importance)
+  )
+  for (type in names(peers)) {
+    ours <- var_importance(fit, type)
+    agreement <- vapply(peers[[type]], function(peer) {
+      sprintf("correlation %.3f, ratio %.2f", cor(ours$importance, peer[ours$term]), sum(ours$importance) / sum(peer))
+    }, "")
+    cat(sprintf("%-11s %-12s %s\n", name, type, paste(names(agreement), agreement, collapse = " | ")))
+  }
+}
+
+if (wanted("importance")) {
+  for (name in c("boston", "concrete", "ionosphere", "vehicle")) compare_importance(name, eval(sets[[name]]))
+}
