@@ -65,6 +65,10 @@ penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, thread
     .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
 }
 
+search_terms <- function(blocks, response, options, held_out, threads) {
+    .Call(`_honestfit_search_terms`, blocks, response, options, held_out, threads)
+}
+
 forest_grow <- function(problem, settings, bagging, mtry, first, count, threads) {
     .Call(`_honestfit_forest_grow`, problem, settings, bagging, mtry, first, count, threads)
 }

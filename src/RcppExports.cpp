@@ -199,6 +199,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// search_terms
+SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rcpp::List& options, const Rcpp::List& held_out, int threads);
+RcppExport SEXP _honestfit_search_terms(SEXP blocksSEXP, SEXP responseSEXP, SEXP optionsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type response(responseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type options(optionsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(search_terms(blocks, response, options, held_out, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 // forest_grow
 Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List bagging, int mtry, int first, int count, int threads);
 RcppExport SEXP _honestfit_forest_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP baggingSEXP, SEXP mtrySEXP, SEXP firstSEXP, SEXP countSEXP, SEXP threadsSEXP) {
@@ -351,6 +365,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
+    {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
     {"_honestfit_forest_out_of_bag", (DL_FUNC) &_honestfit_forest_out_of_bag, 5},

@@ -20,12 +20,6 @@ constexpr double kLargestInflation = 1e4;
 // Below this many rows QR costs next to nothing.
 constexpr Index kFewRows = 512;
 
-// `squares` is a column's sum of squares about `centre`.
-double negligible_length(double squares, double centre, double total_weight) {
-  return std::max(kAliasTolerance * std::sqrt(squares),
-                  kRounding * std::abs(centre) * std::sqrt(total_weight));
-}
-
 double total_weight(const CentredDesign& design) {
   return dot(design.rows(), design.row_scales, design.row_scales);
 }
@@ -102,6 +96,11 @@ std::optional<LeastSquares> solve_normal_equations(const CentredDesign& design,
 }
 
 }  // namespace
+
+double negligible_length(double squares, double centre, double total_weight) {
+  return std::max(kAliasTolerance * std::sqrt(squares),
+                  kRounding * std::abs(centre) * std::sqrt(total_weight));
+}
 
 LeastSquares solve_least_squares(const CentredDesign& design, Executor& executor) {
   if (design.rows() > std::max(kFewRows, design.cols())) {

@@ -14,6 +14,10 @@ struct LeastSquares {
   double rss = 0;
 };
 
+/// A column is aliased if what other columns leave of it is no longer than this. `squares` is its
+/// sum of squares about `centre`.
+double negligible_length(double squares, double centre, double total_weight);
+
 /// Regresses the design's last column on the others.
 LeastSquares solve_least_squares(const CentredDesign& design, Executor& executor);
 

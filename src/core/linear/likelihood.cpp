@@ -168,11 +168,10 @@ Vector score(const Columns& x, const Response& response, const Vector& mean) {
   return gradient;
 }
 
-Estimate maximize_likelihood(const Columns& x, const Response& response, Vector start,
+Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
                              Executor& executor) {
   const double mean_weight =
       std::reduce(response.weights.begin(), response.weights.end()) / static_cast<double>(x.rows);
-  Estimate estimate = evaluate(x, response, std::move(start));
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     if (!std::isfinite(estimate.deviance)) break;
     Vector step = score(x, response, estimate.mean);
@@ -212,7 +211,8 @@ Estimate fit_null_model(const Response& response, bool intercept, Executor& exec
     value = std::log((value > 0 ? value : 1e-8 * total) / (base > 0 ? base : 1e-8 * total)) - shift;
   }
   const Vector ones(n, 1.0);
-  return maximize_likelihood({n, {ones.data()}}, response, std::move(start), executor);
+  const Columns x{n, {ones.data()}};
+  return maximize_likelihood(x, response, evaluate(x, response, std::move(start)), executor);
 }
 
 }  // namespace honestfit::linear

@@ -40,8 +40,9 @@ Matrix<double> information(const Columns& x, const Response& response, const Vec
 /// The gradient of the log-likelihood at the given means.
 Vector score(const Columns& x, const Response& response, const Vector& mean);
 
-/// The columns of `x` must be linearly independent, and not nearly otherwise.
-Estimate maximize_likelihood(const Columns& x, const Response& response, Vector start,
+/// The columns of `x` must be linearly independent, and not nearly otherwise. `estimate` is the
+/// start, from `evaluate()`.
+Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
                              Executor& executor);
 
 /// The model of the offset and an intercept, or of the offset alone.

@@ -34,7 +34,8 @@ void fit_by_likelihood(const CentredDesign& design, const Matrix<double>& root,
   for (Index k = 0; k < length(null.coefficients); ++k) {
     start[k * rank] = null.coefficients[k] / root(0, 0);
   }
-  const Estimate estimate = maximize_likelihood(z, response, std::move(start), executor);
+  const Estimate estimate =
+      maximize_likelihood(z, response, evaluate(z, response, std::move(start)), executor);
   if (!std::isfinite(estimate.deviance)) {
     throw Error("The likelihood overflows. Is the offset on the scale of the linear predictor?");
   }

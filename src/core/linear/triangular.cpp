@@ -48,14 +48,46 @@ void reflect(Matrix<double>& head, Index head_row, Matrix<double>& tail, Index t
 
 }  // namespace
 
-void cholesky(Matrix<double>& a, Index size, Executor& executor) {
+bool cholesky(Matrix<double>& a, Index size, Executor& executor) {
+  bool is_definite = true;
   for (Index j = 0; j < size; ++j) {
     checkpoint_if_large(executor, j * j);
     double* column = a.col(j);
     forward_substitute(a, j, column);
     const double pivot = column[j] - dot(j, column, column);
-    column[j] = std::sqrt(std::max({pivot, kRounding * column[j], kTiny}));
+    const double least = std::max(kRounding * column[j], kTiny);
+    is_definite = is_definite && pivot > least;
+    column[j] = std::sqrt(std::max(pivot, least));
   }
+  return is_definite;
+}
+
+// Power iteration approaches the largest eigenvalue from below. A value is above it exactly when
+// value * I - C has a Cholesky factor.
+double bound_eigenvalues(const Matrix<double>& correlations, Executor& executor) {
+  constexpr int kIterations = 12;
+  const Index m = correlations.cols();
+  const std::vector<const double*> columns = correlations.columns(0, m);
+  Vector x(m);
+  for (Index j = 0; j < m; ++j) x[j] = dot(m, columns[j], columns[j]);
+  std::copy_n(columns[std::max_element(x.begin(), x.end()) - x.begin()], m, x.begin());
+  Vector product(m);
+  double value = 1;
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
+    std::fill(product.begin(), product.end(), 0.0);
+    add_product(m, columns.data(), m, x.data(), 0, 1, product.data(), 0);
+    value = std::sqrt(dot(product, product) / dot(x, x));
+    std::swap(x, product);
+  }
+  Matrix<double> shifted(m, m);
+  for (value *= 1.04; value < static_cast<double>(m); value *= 1.08) {
+    for (Index j = 0; j < m; ++j) {
+      for (Index i = 0; i <= j; ++i) shifted(i, j) = (i == j ? value : 0) - correlations(i, j);
+    }
+    if (cholesky(shifted, m, executor)) return value;
+  }
+  // The eigenvalues sum to m.
+  return static_cast<double>(m);
 }
 
 void solve_upper(const Matrix<double>& r, Vector& x) { back_substitute(r, length(x), x.data()); }

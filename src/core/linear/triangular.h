@@ -8,7 +8,8 @@ namespace honestfit::linear {
 
 /// Overwrites the upper triangle of the leading `size` columns of A with R, where R'R = A. A pivot
 /// that rounding has swallowed is raised to the size of that rounding, so R can always be inverted.
-void cholesky(Matrix<double>& a, Index size, Executor& executor);
+/// Returns whether none had to be.
+bool cholesky(Matrix<double>& a, Index size, Executor& executor);
 
 /// x = inverse(R) x, with the leading length(x) columns of R.
 void solve_upper(const Matrix<double>& r, Vector& x);
@@ -17,6 +18,10 @@ void solve_upper(const Matrix<double>& r, Vector& x);
 void solve_transposed(const Matrix<double>& r, Vector& x);
 
 Matrix<double> invert_upper(const Matrix<double>& r, Index size, Executor& executor);
+
+/// A value that is proven to be above every eigenvalue of a correlation matrix, and is near the
+/// largest.
+double bound_eigenvalues(const Matrix<double>& correlations, Executor& executor);
 
 /// Makes R'R grow by B'B, where B is the first `rows` rows of `block`, by Householder reflections.
 /// The block is destroyed.
