@@ -131,6 +131,12 @@ design_matrix <- function(design, columns = NULL) {
   x
 }
 
+select_columns <- function(design, columns) {
+  design$x <- list(design_matrix(design, columns))
+  design[c("names", "assign")] <- list(design$names[columns], design$assign[columns])
+  design
+}
+
 slice_design <- function(design, rows) {
   design$x <- slice_rows(design$x, rows)
   design$rows <- length(rows)

@@ -92,7 +92,10 @@ coefficient_tests <- function(fit, level) {
 confint.honestfit_linear <- function(object, parm = NULL, level = 0.95, ...) {
   check_fit(object)
   check_dots(...length(), ...names())
-  table <- coefficient_tests(object, check_number(level, 0, 1, open = TRUE))
+  interval_matrix(coefficient_tests(object, check_number(level, 0, 1, open = TRUE)), parm, level)
+}
+
+interval_matrix <- function(table, parm, level) {
   names <- parameter_names(table)
   ends <- format(100 * c(1 - level, 1 + level) / 2, trim = TRUE, scientific = FALSE, digits = 3L)
   intervals <- cbind(table$conf.low, table$conf.high)

@@ -78,22 +78,14 @@ check_solved <- function(path) {
 
 # With no penalty, nearly aliased columns need the accuracy of the solver behind `fit_linear()`.
 end_unpenalized <- function(path, train, problem) {
-  design <- train$design
   usable <- which(is.finite(problem$penalty_factor))
-  if (length(usable) < length(design$names)) {
-    design$x <- list(design_matrix(design, usable))
-    design[c("names", "assign")] <- list(design$names[usable], design$assign[usable])
-  }
-  exact <- fit_unpenalized(
-    design, train$y, train$weights, train$offset, train$family, problem$intercept, train$threads
-  )
+  exact <- solve_training(train, columns = usable)
   if (isTRUE(exact$separated)) {
     caution("The outcome is perfectly separated, so at lambda = 0 some coefficients are infinite.")
   }
   coefficients <- replace(exact$coefficients, is.na(exact$coefficients), 0)
   if (problem$responses > 1L) coefficients <- coefficients - rowMeans(coefficients)
-  slopes <- matrix(0, problem$responses, length(problem$penalty_factor))
-  slopes[, usable] <- t(coefficients[-1L, , drop = FALSE])
+  slopes <- t(coefficients[-1L, , drop = FALSE])
   last <- length(path$lambda)
   earlier <- seq_len(length(path$values) - length(path_entries(path, last)))
   path$variables <- c(path$variables[earlier], which(slopes != 0) - 1L)

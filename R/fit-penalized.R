@@ -259,6 +259,27 @@ penalized_ridge_penalty <- function(fit) {
   ridge * factors * if (settings$standardize) design_variances(train$design, train$weights) else 1
 }
 
+# The terms chosen for each column of `outcomes`, in one call to the core; or NULL where the tuning
+# needs more than the folds' squared errors.
+select_penalized <- function(train, settings, outcomes) {
+  folds <- if (length(settings$lambda) != 1L) train$folds()
+  is_plain <- length(settings$alpha) == 1L && length(folds) != 1L && !0 %in% settings$lambda &&
+    metric_label(train$metric) %in% c("mse", "deviance") && !is_sparse(train$design$x)
+  if (!is_plain) {
+    return(NULL)
+  }
+  paths <- from_core(penalized_paths_by_outcome(
+    train$design$x, penalized_problem(train, settings), outcomes, as.list(folds), settings$alpha,
+    as.double(settings$lambda), train$threads
+  ))
+  scored <- scored_rows(train, folds)
+  lapply(paths, function(path) {
+    k <- 1L
+    if (!is.null(folds)) k <- choose_candidate(pool_losses("mse", scored, path$held_out), "mse", train$rule)
+    train$design$assign[path$variables[path_entries(path, k)] + 1L]
+  })
+}
+
 # The chosen terms, in the order in which they entered the path.
 penalized_entry_order <- function(fit) {
   path <- fit$model$path
@@ -278,6 +299,7 @@ learner_penalized <- list(
   title = function(fit) c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]],
   describe = describe_penalized, summarise = summarise_penalized,
   ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
+  select_many = select_penalized,
   is_whole = function(fit) is_whole_path(fit$model$path, fit),
   plots = function(fit) {
     c(

@@ -80,7 +80,7 @@ Rcpp::List run_paths(const X& x, const Problem& problem, const honestfit::Folds&
                      const Vector& alphas, const Vector& lambdas,
                      const Rcpp::Nullable<Rcpp::Function>& score, int threads) {
   honestfit::Executor executor = bridge::make_executor(threads);
-  const PathDriver driver(x, problem, folds, executor, lambdas.empty() ? 100 : length(lambdas));
+  const PathDriver driver(x, problem, folds, executor, lambdas);
   Rcpp::List paths(alphas.size());
   for (int a = 0; a < length(alphas); ++a) {
     honestfit::penalized::Scorer scorer;
@@ -89,7 +89,7 @@ Rcpp::List run_paths(const X& x, const Problem& problem, const honestfit::Folds&
         return Rcpp::as<Vector>(Rcpp::Function(score.get())(stack_links(links), a + 1));
       };
     }
-    paths[a] = wrap_path(driver.run(alphas[a], lambdas, scorer), problem.responses);
+    paths[a] = wrap_path(driver.run(alphas[a], scorer), problem.responses);
   }
   return paths;
 }
@@ -109,4 +109,26 @@ Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& 
   }
   return run_paths(bridge::as_columns(x, length(given.y)), given, folds, alphas, lambdas, score,
                    threads);
+}
+
+// A path for each column of `outcomes`, which are shared out among the threads.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem,
+                                      const Rcpp::NumericMatrix& outcomes,
+                                      const Rcpp::List& held_out, double alpha,
+                                      const std::vector<double>& lambdas, int threads) {
+  const Problem shared = as_problem(problem);
+  const honestfit::Folds folds = bridge::as_folds(held_out);
+  const honestfit::Columns columns = bridge::as_columns(x, length(shared.y));
+  const honestfit::Columns ys = bridge::as_columns(Rcpp::List::create(outcomes), columns.rows);
+  honestfit::Executor executor = bridge::make_executor(threads);
+  std::vector<Path> paths(ys.cols());
+  executor.for_each(ys.cols(), 1e6 * static_cast<double>(ys.cols()), [&](Index k, int) {
+    Problem own = shared;
+    own.y.assign(ys[k], ys[k] + ys.rows);
+    paths[k] = PathDriver(columns, own, folds, executor, lambdas).run(alpha, {});
+  });
+  Rcpp::List wrapped(paths.size());
+  for (Index k = 0; k < length(paths); ++k) wrapped[k] = wrap_path(paths[k], shared.responses);
+  return wrapped;
 }

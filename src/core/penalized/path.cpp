@@ -283,28 +283,30 @@ class PathDriver::Run {
 };
 
 PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
-                       Executor& executor, Index lambda_count)
+                       Executor& executor, const Vector& lambdas)
     : problem_(problem),
       folds_(folds),
       executor_(executor),
+      lambdas_(lambdas),
       predictors_(make_predictors(x, problem, executor)),
       leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr) {
   const double tolerance = problem.family == Family::gaussian ? 2e-9 : 8e-6;
-  engine_ = suits_gram(x, problem, length(folds) + 1, lambda_count)
+  engine_ = suits_gram(x, problem, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas))
                 ? make_gram_engine(x, problem, folds, executor)
                 : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
 }
 
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
-                       Executor& executor, Index /*lambda_count*/)
+                       Executor& executor, const Vector& lambdas)
     : problem_(problem),
       folds_(folds),
       executor_(executor),
+      lambdas_(lambdas),
       predictors_(make_predictors(x, problem, executor)),
       engine_(make_newton_engine(*predictors_, problem, folds, 8e-6, executor)) {}
 
-Path PathDriver::run(double alpha, const Vector& lambdas, const Scorer& scorer) const {
-  return Run(*this, alpha, scorer).run(lambdas);
+Path PathDriver::run(double alpha, const Scorer& scorer) const {
+  return Run(*this, alpha, scorer).run(lambdas_);
 }
 
 Links PathDriver::links(const Indices& rows, const std::vector<Solution>& solutions) const {

@@ -25,24 +25,25 @@ struct Path {
 
 class PathDriver {
  public:
-  /// The arguments must outlive the driver. `lambda_count` is how many lambdas it should expect.
+  /// The arguments must outlive the driver. `lambdas` decrease. With none, the driver
+  /// chooses them, and extends them while the loss is lowest at their end.
   PathDriver(const Columns& x, const Problem& problem, const Folds& folds, Executor& executor,
-             Index lambda_count);
+             const Vector& lambdas);
   PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds, Executor& executor,
-             Index lambda_count);
+             const Vector& lambdas);
 
-  /// Solves the decreasing `lambdas`. With none, it chooses them, and extends them while the loss
-  /// is lowest at their end. Without a `scorer` the loss is the held-out deviance.
-  Path run(double alpha, const Vector& lambdas, const Scorer& scorer) const;
-
-  Links links(const Indices& rows, const std::vector<Solution>& solutions) const;
+  /// Without a `scorer`, the loss is the held-out deviance.
+  Path run(double alpha, const Scorer& scorer) const;
 
  private:
   class Run;
 
+  Links links(const Indices& rows, const std::vector<Solution>& solutions) const;
+
   const Problem& problem_;
   const Folds& folds_;
   Executor& executor_;
+  const Vector& lambdas_;
   std::unique_ptr<Predictors> predictors_;
   std::unique_ptr<Engine> engine_;
   /// The predictors, if a ridge's folds can be had from its leverages.

@@ -1,0 +1,42 @@
+# Lee, Sun, Sun and Taylor's test for a lasso at a fixed lambda. As one least-squares coefficient
+# moves with the rest of y held fixed, the residuals from the selected columns stay the same, so no
+# other column enters. The selection changes only when a lasso coefficient reaches zero.
+
+polyhedral_obstacle <- function(fit) {
+  settings <- fit$recipe$settings
+  spec <- fit$recipe$spec
+  levels <- vapply(fit$blueprint$factors, function(factor) length(factor$levels), 0L)
+  is_one_column <- if (spec$intercept) setdiff(seq_along(levels), unlist(spec$terms[lengths(spec$terms) > 1L]))
+  if (!identical(settings$alpha, 1)) {
+    "it needs a lasso"
+  } else if (length(settings$lambda) != 1L) {
+    "it needs one lambda fixed in advance, and this lambda was tuned"
+  } else if (any(levels > 2L) || !all(which(levels == 2L) %in% is_one_column)) {
+    "it cannot keep a factor of several columns whole"
+  }
+}
+
+infer_polyhedral <- function(fit, dataset, request) {
+  train <- prepare_training(fit$recipe, dataset, 0)
+  lasso <- chosen_coefficients(fit)[-1L, 1L]
+  active <- which(lasso != 0)
+  is_free <- penalty_factors(fit$recipe$settings, train$spec, train$design)[active] == 0 |
+    fit$recipe$settings$lambda == 0
+  train$design <- select_columns(train$design, active)
+  regression <- regress(train)
+  if (anyNA(regression$tests$at)) {
+    fail(c(
+      "{.code method = \"polyhedral\"} does not apply: the selected columns are aliased.",
+      i = "Use {.val randomize} instead."
+    ))
+  }
+  request$sigma <- sqrt(estimate_noise(fit, dataset, request$sigma)$pooled)
+  tests <- model_tests(regression, train, request)
+  covariance <- tcrossprod(regression$root[tests$at, , drop = FALSE])
+  pieces <- lapply(seq_along(active), function(j) {
+    reaches_zero <- (-lasso[active] / covariance[, j] * covariance[j, j] / tests$std.error[j])[!is_free]
+    cbind(max(reaches_zero[reaches_zero < 0], -Inf), min(reaches_zero[reaches_zero > 0], Inf))
+  })
+  selection <- list(train = train, terms = unique(train$design$assign))
+  inference(truncated_tests(tests, pieces, request$level), selection, regression)
+}

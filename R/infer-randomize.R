@@ -1,0 +1,74 @@
+# With z standard normal and v the noise variance of each row, y + sqrt(v) z and y - sqrt(v) z are
+# independent copies of y with twice its noise. One selects, and the other estimates.
+
+infer_randomized <- function(fit, dataset, request) {
+  noise <- estimate_noise(fit, dataset, request$sigma)
+  seed <- derive_seed(fit$seed, streams$refit)
+  rows <- length(dataset$y)
+  shake <- sqrt(noise$variances / row_weights(dataset)) * with_stream(seed, 0L, stats::rnorm(rows))
+  selecting <- dataset
+  selecting$y <- dataset$y + shake
+  selecting$table <- NULL
+  selector <- quietly(run_recipe(fit$recipe, selecting, seed))
+  selection <- select_for_inference(selector, fit$recipe, dataset, column_budget(rows, fit$recipe))
+  regression <- regress(selection$train, dataset$y - shake)
+
+  squares <- contrast_weights(regression)^2
+  variance <- 2 * colSums(squares * (noise$variances * noise$inflation))
+  tests <- regression$tests
+  df <- Inf
+  if (is.null(request$sigma)) {
+    # A level's own mean uses up one of its rows, which matters when it has two or three.
+    df <- 1 / (1 / pmax(effective_rows(squares) - 1, 1) + 1 / noise$df)
+    is_lonely <- rowSums(regression$basis^2) > lonely_leverage
+    tests <- withhold(tests, colSums(squares * is_lonely) > colSums(squares) / 2, lonely_reason)
+  }
+  inference(t_tests(tests, sqrt(variance), df, request$level), selection, regression)
+}
+
+# The noise `variances` of the whitened rows, the `inflation` that makes up for the error in those
+# of high leverage, their `pooled` value, and its `df`.
+estimate_noise <- function(fit, dataset, sigma = NULL) {
+  rows <- length(dataset$y)
+  if (!is.null(sigma)) {
+    return(list(variances = rep(sigma^2, rows), inflation = 1, pooled = sigma^2, df = Inf))
+  }
+  train <- prepare_training(fit$recipe, dataset, 0, "treatment")
+  columns <- length(train$design$names)
+  cells <- as.double(rows) * columns
+  is_affordable <- cells * columns <= 1e12 && (!is_sparse(train$design$x) || cells <= max_dense_cells)
+  solved <- if (columns < 2 * rows && is_affordable) solve_training(train)
+  if (is.null(solved) || rows - solved$rank < 5L) {
+    return(scaled_lasso_noise(prepare_training(fit$recipe, dataset, 0, "onehot"), fit$recipe$settings$keep))
+  }
+  df <- rows - solved$rank
+  squares <- train$weights * (train$y - linear_predictor(solved$coefficients, train$design, train$offset))^2
+  leverage <- train$weights * link_variances(solved, train$design, train$threads)
+  is_lonely <- leverage > lonely_leverage
+  list(
+    variances = ifelse(is_lonely, sum(squares) / df, squares / (1 - leverage)),
+    inflation = ifelse(is_lonely, 1, pmax(1, (1 - mean(leverage)) / (1 - leverage))),
+    pooled = sum(squares) / df, df = df
+  )
+}
+
+# The residuals at the first lambda that is at most sqrt(RSS / n) * sqrt(log(p) / n). Those of a
+# cross-validated lasso can be several times too small.
+scaled_lasso_noise <- function(train, keep) {
+  rows <- length(train$y)
+  columns <- length(train$design$names)
+  settings <- list(standardize = TRUE, penalty_scale = "glmnet", keep = keep)
+  train$metric <- "mse"
+  path <- solve_paths(train, settings, 1, NULL)[[1L]]
+  is_low <- function(path) path$lambda <= sqrt(path$deviance * log(max(columns, 2)) / rows)
+  if (!any(is_low(path))) {
+    path <- quietly(solve_paths(train, settings, 1, path$lambda[1L] * 0.9^(0:130)))[[1L]]
+  }
+  sizes <- diff(c(0, path$ends)) + train$spec$intercept
+  allowed <- which(sizes < rows - 1L | seq_along(sizes) == 1L)
+  k <- allowed[match(TRUE, is_low(path)[allowed], length(allowed))]
+  df <- max(rows - sizes[k], 1)
+  fitted <- linear_predictor(path_coefficients(path, k, columns), train$design, train$offset)
+  squares <- train$weights * (train$y - fitted)^2
+  list(variances = squares * rows / df, inflation = 1, pooled = sum(squares) / df, df = df)
+}
