@@ -37,7 +37,7 @@ shorten <- function(names, width = 30L) {
   size <- nchar(distinct)
   half <- (width - 3L) %/% 2L
   cut <- paste0(substr(distinct, 1L, half + 1L), "...", substring(distinct, size - half + 1L))
-  make.unique(ifelse(size > width, cut, distinct), " ")[match(names, distinct)]
+  make.unique(replace(distinct, size > width, cut[size > width]), " ")[match(names, distinct)]
 }
 
 # Names as a factor that keeps their order: down a vertical axis if `reverse`.

@@ -199,6 +199,22 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// penalized_paths_by_outcome
+Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& held_out, double alpha, const std::vector<double>& lambdas, int threads);
+RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP held_outSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcomes(outcomesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< double >::type alpha(alphaSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_outcome(x, problem, outcomes, held_out, alpha, lambdas, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 // search_terms
 SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rcpp::List& options, const Rcpp::List& held_out, int threads);
 RcppExport SEXP _honestfit_search_terms(SEXP blocksSEXP, SEXP responseSEXP, SEXP optionsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
@@ -365,6 +381,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
+    {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},

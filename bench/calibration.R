@@ -1,0 +1,89 @@
+# The calibration grid of refit()'s default. A cell that fails is run again with ten times the
+# replicates. With no arguments, the results are written to docs/calibration-grid.md.
+source("bench/common.R")
+source("bench/calibration-designs.R")
+
+replicates <- 400
+
+# For each tested coefficient: whether its interval holds the target, and what was rejected.
+one_replicate <- function(cell, has_signal) {
+  drawn <- designs[[cell$design]]()
+  link <- drawn$link * has_signal
+  family <- if (cell$errors %in% c("binomial", "poisson")) cell$errors else "gaussian"
+  y <- outcomes[[cell$errors]](link, drawn)
+  table <- tidy(refit(learners[[cell$learner]](drawn$data, y, family = family)))
+  target <- numeric(nrow(table))
+  if (has_signal && nrow(table) > 0) {
+    x <- cbind(1, drawn$x[, table$term, drop = FALSE])
+    target <- switch(family,
+      gaussian = qr.coef(qr(x), link),
+      binomial = stats::glm.fit(x, stats::plogis(link), family = stats::quasibinomial())$coefficients,
+      poisson = stats::glm.fit(x, exp(link), family = stats::quasipoisson())$coefficients
+    )[-1]
+  }
+  tested <- !is.na(table$p.value)
+  list(
+    term = table$term[tested], covered = (table$conf.low <= target & target <= table$conf.high)[tested],
+    any = any(table$p.adjusted[tested] < 0.05),
+    faults = sum(is.infinite(table$conf.high - table$conf.low), !tested & !table$term %in% drawn$tiny)
+  )
+}
+
+summarise_replicates <- function(runs, has_signal) {
+  covered <- lapply(runs, `[[`, "covered")
+  hits <- vapply(covered, sum, 0)
+  coverage <- sum(hits) / sum(lengths(covered))
+  by_term <- split(unlist(covered), unlist(lapply(runs, `[[`, "term")))
+  reach <- vapply(by_term, mean, 0) + 2 * sqrt(0.935 * 0.065 / lengths(by_term))
+  familywise <- mean(vapply(runs, `[[`, NA, "any"))
+  faults <- sum(vapply(runs, `[[`, 0, "faults"))
+  passes <- if (has_signal) coverage >= 0.935 && all(reach >= 0.935) else coverage >= 0.94 && familywise <= 0.06
+  list(
+    times = length(runs), coverage = coverage,
+    error = sqrt(sum((hits - coverage * lengths(covered))^2)) / sum(lengths(covered)),
+    familywise = familywise, worst = names(which.min(reach)),
+    worst_coverage = mean(by_term[[which.min(reach)]]), faults = faults, passes = passes && faults == 0
+  )
+}
+
+run_cell <- function(index, has_signal) {
+  cell <- grid[index, ]
+  for (times in c(replicates, 10 * replicates)) {
+    set.seed(1e6 * has_signal + 1e3 * index + (times > replicates))
+    runs <- replicate(times, one_replicate(cell, has_signal), simplify = FALSE)
+    result <- summarise_replicates(runs, has_signal)
+    if (result$passes) break
+  }
+  result
+}
+
+run_row <- function(index) {
+  signal <- run_cell(index, TRUE)
+  null <- run_cell(index, FALSE)
+  percent <- function(share, error) sprintf("%.1f (%.1f)", 100 * share, 100 * error)
+  row <- paste("|", paste(c(
+    unlist(grid[index, ]), percent(signal$coverage, signal$error),
+    sprintf("%s %.1f", signal$worst, 100 * signal$worst_coverage), percent(1 - null$coverage, null$error),
+    percent(null$familywise, sqrt(null$familywise * (1 - null$familywise) / null$times)),
+    signal$faults + null$faults, paste(signal$times, null$times, sep = ", "),
+    if (signal$passes && null$passes) "pass" else "FAIL"
+  ), collapse = " | "), "|")
+  message(row)
+  row
+}
+
+chosen <- which(vapply(do.call(paste, grid), wanted, NA))
+rows <- unlist(parallel::mclapply(chosen, run_row, mc.preschedule = FALSE))
+cat(sprintf("%d of %d rows pass\n", sum(endsWith(rows, "pass |")), length(rows)))
+if (length(chosen) == nrow(grid)) {
+  writeLines(c(
+    "# The calibration grid", "",
+    "Written by `Rscript bench/calibration.R`. [Calibration](calibration.md) explains the columns.",
+    "Figures are percentages, with Monte Carlo errors in brackets.", "",
+    paste(
+      "| Design | Errors | Learner | Coverage | Worst term | Type I | Family-wise |",
+      "Infinite or missing | Replicates | Result |"
+    ),
+    paste0(strrep("|---", 10), "|"), rows
+  ), "docs/calibration-grid.md")
+}
