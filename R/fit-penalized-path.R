@@ -8,7 +8,7 @@ path_entries <- function(path, k) {
   start + seq_len(path$ends[k] - start)
 }
 
-path_coefficients <- function(path, k, columns) {
+solution_at <- function(path, k, columns) {
   entries <- path_entries(path, k)
   responses <- nrow(path$intercepts)
   coefficients <- matrix(0, responses, columns + 1L)
@@ -56,7 +56,7 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
     if (ends_at_zero && length(path$lambda) == length(lambdas)) {
       path <- end_unpenalized(path, train, problem)
     }
-    c(path, scorer$finish(path, a), list(train = path_training_scores(path, train)))
+    c(path, scorer$finish(path, a), list(train = penalized_training_scores(path, train)))
   })
 }
 
@@ -121,7 +121,7 @@ path_scorer <- function(train, responses, folds) {
   list(
     score = function(links, a) {
       links <- links + (train$offset[unlist(folds)] %||% 0)
-      scores <- score_estimates(train$metric, scored, links_as_estimates(links, train$family, responses))
+      scores <- score_estimates(train$metric, scored, path_estimates(links, train$family, responses))
       seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
       loss <- metric_sign(train$metric) * scores$estimate
       replace(loss, is.na(loss), Inf)
@@ -134,7 +134,7 @@ path_scorer <- function(train, responses, folds) {
   )
 }
 
-links_as_estimates <- function(links, family, responses) {
+path_estimates <- function(links, family, responses) {
   if (!is_classification(family)) {
     return(inverse_link(links, family))
   }
@@ -144,7 +144,7 @@ links_as_estimates <- function(links, family, responses) {
   array(probabilities, c(shape, ncol(probabilities)))
 }
 
-path_training_scores <- function(path, train) {
+penalized_training_scores <- function(path, train) {
   multiplier <- deviance_multiplier(train$metric, train$family)
   if (!is.null(multiplier)) {
     whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
@@ -152,7 +152,7 @@ path_training_scores <- function(path, train) {
     return(pool_losses(train$metric, whole, sums)$estimate)
   }
   links <- lapply(seq_along(path$lambda), function(k) {
-    linear_predictor(path_coefficients(path, k, length(train$design$names)), train$design, train$offset)
+    linear_predictor(solution_at(path, k, length(train$design$names)), train$design, train$offset)
   })
-  training_scores(train, links_as_estimates(do.call(cbind, links), train$family, nrow(path$intercepts)))
+  training_scores(train, path_estimates(do.call(cbind, links), train$family, nrow(path$intercepts)))
 }

@@ -197,7 +197,7 @@ penalized_coefficients <- function(fit, lambda = NULL) {
   check_memory(8 * columns * nrow(path$intercepts) * length(lambda), "These coefficients")
   lapply(lambda, function(value) {
     source <- if (value %in% path$lambda) path else others
-    path_coefficients(source, match(value, source$lambda), columns)
+    solution_at(source, match(value, source$lambda), columns)
   })
 }
 

@@ -68,7 +68,7 @@ scaled_lasso_noise <- function(train, keep) {
   allowed <- which(sizes < rows - 1L | seq_along(sizes) == 1L)
   k <- allowed[match(TRUE, is_low(path)[allowed], length(allowed))]
   df <- max(rows - sizes[k], 1)
-  fitted <- linear_predictor(path_coefficients(path, k, columns), train$design, train$offset)
+  fitted <- linear_predictor(solution_at(path, k, columns), train$design, train$offset)
   squares <- train$weights * (train$y - fitted)^2
   list(variances = squares * rows / df, inflation = 1, pooled = sum(squares) / df, df = df)
 }
