@@ -95,13 +95,14 @@ run_recipe <- function(recipe, dataset, seed) {
 
 # What a learner's `train()` is given. `folds()` draws the tuning folds, or gives NULL.
 prepare_training <- function(recipe, dataset, seed, encoding = learner_of(recipe)$encoding) {
+  all_levels <- levels(dataset$y)
   if (is.factor(dataset$y)) dataset$y <- drop_unused_levels(dataset$y)
   weights <- row_weights(dataset)
   encoded <- learn_blueprint(recipe$spec, dataset$x, weights, recipe$na, encoding)
   c(encoded, list(
     spec = recipe$spec, y = dataset$y, weights = weights, weighted = !is.null(dataset$weights),
     offset = dataset$offset, groups = dataset$groups, family = recipe$family,
-    metric = recipe$metric, rule = recipe$rule, threads = recipe_threads(recipe),
+    all_levels = all_levels, metric = recipe$metric, rule = recipe$rule, threads = recipe_threads(recipe),
     seed = derive_seed(seed, streams$learner),
     folds = function() {
       if (!is.null(recipe$plan)) with_stream(seed, streams$folds, draw_folds(recipe$plan, dataset))
