@@ -105,6 +105,10 @@ tree_predict <- function(trees, problem, rows, costs) {
     .Call(`_honestfit_tree_predict`, trees, problem, rows, costs)
 }
 
+tree_tally <- function(grown, problem, rows, weights, class_count) {
+    .Call(`_honestfit_tree_tally`, grown, problem, rows, weights, class_count)
+}
+
 tree_leaf_values <- function(grown, leaves, classes) {
     .Call(`_honestfit_tree_leaf_values`, grown, leaves, classes)
 }

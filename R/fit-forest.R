@@ -13,7 +13,8 @@
 #' in-bag rows alone. With `min_leaf = 1` the best of all sets is found for numbers, for two
 #' classes, and for up to 8 levels. With more classes and more levels, the levels are cut along
 #' the first principal component of their class shares. A level that the node lacks follows the
-#' heavier side. An ordered factor keeps its order.
+#' heavier side. An ordered factor keeps its order. A factor with many levels has many sets to
+#' choose from and wins splits by chance, so leaving out one that is noise can lower the error.
 #'
 #' Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
 #' of bag for some trees. With `groups`, whole groups are drawn.
@@ -40,7 +41,8 @@
 #'   and the predicted probabilities, and do not weight the metrics.
 #' @return A fit of class `honestfit_forest`. Its [fitted()] values, [residuals()] and [assess()]
 #'   without new data are out of bag. Its `plot()` has the types `"error"` (the out-of-bag error
-#'   against the number of trees), `"importance"`, and `"tuning"` if `mtry` was tuned.
+#'   against the number of trees), `"importance"`, `"tuning"` if `mtry` was tuned, and the
+#'   residual plots, such as `"residuals"`.
 #' @seealso [var_importance()], [partial_dependence()], [fit_tree()]
 #' @examples
 #' set.seed(1)
@@ -89,19 +91,28 @@ loss_weights <- function(train, class_weights) {
   }
   classes <- levels(train$y)
   if (is.null(classes)) fail("{.arg class_weights} is for classes, but the outcome is numeric.")
-  if (is.character(class_weights)) {
-    class_weights <- 1 / sum_by(train$weights, train$y, length(classes))
-  } else if (!is.null(names(class_weights))) {
-    lacking <- setdiff(classes, names(class_weights))
-    if (length(lacking) > 0L) fail("{.arg class_weights} has no weight for {.val {lacking}}.")
-    class_weights <- class_weights[match(classes, names(class_weights))]
-  } else if (length(class_weights) != length(classes)) {
-    fail(c(
-      "{.arg class_weights} has {length(class_weights)} value{?s} for {length(classes)} classes.",
-      i = "Name each weight by its class."
-    ))
+  by_class <- if (is.character(class_weights)) {
+    1 / sum_by(train$weights, train$y, length(classes))
+  } else {
+    match_class_weights(class_weights, train$all_levels)[match(classes, train$all_levels)]
   }
-  train$weights * unname(class_weights / max(class_weights))[as.integer(train$y)]
+  train$weights * (by_class / max(by_class))[as.integer(train$y)]
+}
+
+# `classes` are those of the whole data, some of which a fold may lack.
+match_class_weights <- function(class_weights, classes) {
+  if (is.null(names(class_weights))) {
+    if (length(class_weights) != length(classes)) {
+      fail(c(
+        "{.arg class_weights} has {length(class_weights)} value{?s} for {length(classes)} classes.",
+        i = "Name each weight by its class."
+      ))
+    }
+    return(class_weights)
+  }
+  lacking <- setdiff(classes, names(class_weights))
+  if (length(lacking) > 0L) fail("{.arg class_weights} has no weight for {.val {lacking}}.")
+  unname(class_weights[match(classes, names(class_weights))])
 }
 
 forest_problem <- function(train, settings) {
@@ -172,7 +183,25 @@ check_forest_size <- function(settings, bagging, train) {
 
 # The `trees`, and the `decreases` in impurity at their splits.
 grow_forest <- function(problem, settings, bagging, mtry, threads) {
-  from_core(forest_grow(problem, settings, bagging, mtry, 0L, settings$trees, threads))
+  # Below about a second of work, sending the data to workers costs more than they save.
+  is_large <- as.double(settings$trees) * problem$rows * (mtry + 4) >= 5e7
+  blocks <- if (is_large) min(worker_count(), settings$trees) else 1L
+  job <- list(
+    problem = problem, settings = settings, bagging = bagging, mtry = mtry, threads = threads,
+    ends = round(seq(0, settings$trees, length.out = blocks + 1L))
+  )
+  if (blocks == 1L) {
+    return(grow_block(1L, job))
+  }
+  join_parts(map_tasks(blocks, grow_block, job, "Growing trees"))
+}
+
+grow_block <- function(index, job) {
+  first <- job$ends[index]
+  from_core(forest_grow(
+    job$problem, job$settings, job$bagging, job$mtry, first, job$ends[index + 1L] - first,
+    min(job$threads, the$max_threads)
+  ))
 }
 
 # NA for a row that every tree has seen.

@@ -83,3 +83,6 @@ has_whole_trees <- function(fit) {
     identical(unname(lengths(model$impurity)), rep(length(fit$recipe$spec$terms), 3L))
   )
 }
+
+# Lists with the same fields, as one list with each field end to end.
+join_parts <- function(parts) do.call(Map, c(list(c), parts))

@@ -25,7 +25,7 @@ tree_rules <- function(fit) {
 tree_nodes <- function(fit, max_depth = Inf) {
   tree <- fit$model$trees[[1L]]
   fields <- split_fields(tree)
-  links <- c(tree$links[1L], fields[-1L, ])
+  links <- node_links(tree)
   # `at` is a node's place in `links`, and `open` holds the levels that can still reach it.
   pending <- list(list(at = 1L, parent = NA_integer_, depth = 0L, name = "all", test = "rows"))
   nodes <- list()
@@ -45,8 +45,7 @@ tree_nodes <- function(fit, max_depth = Inf) {
   }
   field <- function(name) unlist(lapply(nodes, `[[`, name))
   at <- field("at")
-  outputs <- from_core(tree_leaf_values(tree, tree$as_leaf[at], fit$model$classes))
-  response <- leaf_response(outputs, length(fit$levels))
+  response <- node_response(tree, at, fit$model$classes, length(fit$levels))
   list(
     parent = field("parent"), depth = field("depth"), name = field("name"),
     test = field("test"), condition = paste(field("name"), field("test")),

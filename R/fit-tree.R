@@ -19,7 +19,8 @@
 #'   tuned over.
 #' @return A fit of class `honestfit_tree`. It prints its rules, and [selected_terms()] lists the
 #'   predictors in the order in which they enter as the cost falls. Its `plot()` has the types
-#'   `"tree"` (with `depth`, the levels to draw), `"tuning"` and `"importance"`.
+#'   `"tree"` (with `depth`, the levels to draw), `"tuning"`, `"importance"`, and the
+#'   residual plots, such as `"residuals"`.
 #' @seealso [tree_rules()], [var_importance()]
 #' @examples
 #' set.seed(1)
@@ -50,16 +51,15 @@ train_tree <- function(train, settings) {
   grown <- from_core(tree_grow(problem, settings, c(list(integer()), folds), train$threads))
   whole <- grown[[1L]]
   costs <- sort(unique(settings$cost %||% path_costs(whole$costs)), decreasing = TRUE)
-  estimates <- function(trees, rows) pruned_estimates(trees, rows, costs, problem, train)
 
   scores <- NULL
   chosen <- length(costs)
   if (!is.null(folds)) {
-    scores <- score_estimates(train$metric, scored_rows(train, folds), estimates(grown[-1L], folds))
+    scores <- score_pruned(grown[-1L], folds, costs, problem, train)
     chosen <- choose_candidate(scores, train$metric, train$rule)
   }
-  training <- training_scores(train, estimates(grown[1L], list(seq_len(problem$rows))))
-  leaves <- length(whole$costs) - findInterval(costs, sort(whole$costs)) + 1L
+  training <- score_pruned(grown[1L], NULL, costs, problem, train)$estimate
+  leaves <- count_leaves(whole, costs)
   tree <- prune_tree(whole, costs[chosen])
   pruned <- list(trees = list(tree), decreases = list(tree$decreases))
   list(
@@ -85,26 +85,23 @@ path_costs <- function(split_costs) {
   costs[unique(c(seq_len(half), round(spaced)))]
 }
 
-# Each tree's predictions of its own `rows` at every cost, stacked.
-pruned_estimates <- function(trees, rows, costs, problem, train) {
-  total <- sum(lengths(rows))
-  class_count <- nlevels(train$y)
-  check_memory(24 * total * length(costs) * max(class_count, 1L), "Scoring the pruned trees")
-  outputs <- from_core(tree_predict(trees, problem, rows, costs))
-  if (problem$classes < class_count) outputs <- c(1 - outputs, outputs)
-  dim(outputs) <- c(total, length(costs), if (class_count > 0L) class_count)
-  outputs
-}
-
 # A tree's splits as a matrix with a column each: the predictor's column, and the left and right
 # links. All count from 0, as src/core/tree/tree.h describes.
 split_fields <- function(tree) matrix(tree$links[-1L], 3L)
+
+# The link to each node: the root, and then the two children of each split.
+node_links <- function(tree) c(tree$links[1L], split_fields(tree)[-1L, ])
+
+# What the nodes at these places would predict as leaves.
+node_response <- function(tree, nodes, classes, class_count) {
+  leaf_response(from_core(tree_leaf_values(tree, tree$as_leaf[nodes], classes)), class_count)
+}
 
 prune_tree <- function(tree, cost) {
   kept <- tree$costs > cost
   nodes <- c(TRUE, rep(kept, each = 2L))
   fields <- split_fields(tree)
-  links <- c(tree$links[1L], fields[-1L, ])[nodes]
+  links <- node_links(tree)[nodes]
   as_leaf <- tree$as_leaf[nodes]
   stays <- links >= 0L
   stays[stays] <- kept[links[stays] + 1L]
@@ -147,7 +144,7 @@ is_whole_tree <- function(fit) {
   splits <- length(tree$thresholds)
   fields <- split_fields(tree)
   below <- fields[-1L, , drop = FALSE]
-  links <- c(tree$links[1L], below)
+  links <- node_links(tree)
   all(
     has_whole_trees(fit), length(fit$model$trees) == 1L, ncol(fields) == splits,
     length(tree$costs) == splits, is.integer(tree$as_leaf),

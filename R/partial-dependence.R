@@ -87,7 +87,8 @@ dependence_axes <- function(columns, grid) {
   }
   Map(function(column, name) {
     if (NCOL(column) > 1L) fail("{.field {name}} is a matrix, so it has no one axis to vary.")
-    if (is.null(given[[name]])) typical_values(column, size, name) else given_values(given[[name]], column, name)
+    values <- given[[name]]
+    if (is.null(values)) typical_values(column, size, name) else given_values(values, column, name)
   }, columns, names(columns))
 }
 
@@ -101,9 +102,15 @@ typical_values <- function(column, size, name) {
     return(column[match(sort(unique(codes)), codes)])
   }
   column <- sort(column)
-  values <- unique(column)
-  if (length(values) <= size) values else unique(column[round(seq(1, length(column), length.out = size))])
+  values <- distinct_values(column)
+  if (length(values) <= size) {
+    return(values)
+  }
+  distinct_values(column[round(seq(1, length(column), length.out = size))])
 }
+
+# unique() would drop a class such as difftime.
+distinct_values <- function(values) values[!duplicated(values)]
 
 given_values <- function(values, column, name) {
   if (length(values) == 0L || column_kind(values) != column_kind(column) || anyNA(values)) {
@@ -111,7 +118,7 @@ given_values <- function(values, column, name) {
   }
   unknown <- if (is_discrete(column)) setdiff(as.character(values), as.character(column))
   if (length(unknown) > 0L) fail("{.field {name}} never takes the value {.val {unknown[1L]}}.")
-  unique(values)
+  distinct_values(values)
 }
 
 # A matrix of points by outputs. Several points are predicted in one call, within a modest memory.

@@ -1,6 +1,8 @@
 # Out-of-bag and test error against ranger on real data, and importances against ranger's and
 # randomForest's. All run at their defaults, with 300 trees, on the same five splits. Errors are
 # the mean squared error or the share of wrong classes; `se` is that of the paired difference.
+# By default ranger splits a factor by its codes. `ordered` is its test error when it orders the
+# levels by the outcome, which is nearer to what honestfit does.
 source("bench/common.R")
 
 real <- function(name, package, outcome, transform = identity, without = NULL) {
@@ -35,11 +37,13 @@ errors_on_split <- function(data, seed) {
   parts <- split_data(data, c(train = 0.75, test = 0.25))
   fit <- fit_forest(y ~ ., parts$train, trees = 300)
   peer <- run_ranger(parts$train)
+  ordering <- run_ranger(parts$train, respect.unordered.factors = "order")
   test <- parts$test
   c(
     assess(fit)$estimate[1], peer$prediction.error,
     error_of(suppressWarnings(predict(fit, test)), test$y),
-    error_of(predict(peer, test, num.threads = 1)$predictions, test$y)
+    error_of(predict(peer, test, num.threads = 1)$predictions, test$y),
+    error_of(predict(ordering, test, num.threads = 1)$predictions, test$y)
   )
 }
 
@@ -48,10 +52,10 @@ describe_pair <- function(ours, peer) {
 }
 
 for (name in Filter(wanted, names(sets))) {
-  errors <- vapply(1:5, errors_on_split, numeric(4), data = eval(sets[[name]]))
+  errors <- vapply(1:5, errors_on_split, numeric(5), data = eval(sets[[name]]))
   cat(sprintf(
-    "%-11s out of bag %s | test %s\n", name, describe_pair(errors[1, ], errors[2, ]),
-    describe_pair(errors[3, ], errors[4, ])
+    "%-11s out of bag %s | test %s | ordered %.4g\n", name, describe_pair(errors[1, ], errors[2, ]),
+    describe_pair(errors[3, ], errors[4, ]), mean(errors[5, ])
   ))
 }
 

@@ -76,7 +76,8 @@ depend on it.}
 \value{
 A fit of class \code{honestfit_forest}. Its \code{\link[=fitted]{fitted()}} values, \code{\link[=residuals]{residuals()}} and \code{\link[=assess]{assess()}}
 without new data are out of bag. Its \code{plot()} has the types \code{"error"} (the out-of-bag error
-against the number of trees), \code{"importance"}, and \code{"tuning"} if \code{mtry} was tuned.
+against the number of trees), \code{"importance"}, \code{"tuning"} if \code{mtry} was tuned, and the
+residual plots, such as \code{"residuals"}.
 }
 \description{
 Grows unpruned trees on bootstrap samples, choosing each split among \code{mtry} predictors drawn
@@ -93,7 +94,8 @@ An unordered factor is split into two sets of levels, found in each node from th
 in-bag rows alone. With \code{min_leaf = 1} the best of all sets is found for numbers, for two
 classes, and for up to 8 levels. With more classes and more levels, the levels are cut along
 the first principal component of their class shares. A level that the node lacks follows the
-heavier side. An ordered factor keeps its order.
+heavier side. An ordered factor keeps its order. A factor with many levels has many sets to
+choose from and wins splits by chance, so leaving out one that is noise can lower the error.
 
 Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
 of bag for some trees. With \code{groups}, whole groups are drawn.

@@ -67,7 +67,8 @@ of it.}
 \value{
 A fit of class \code{honestfit_tree}. It prints its rules, and \code{\link[=selected_terms]{selected_terms()}} lists the
 predictors in the order in which they enter as the cost falls. Its \code{plot()} has the types
-\code{"tree"} (with \code{depth}, the levels to draw), \code{"tuning"} and \code{"importance"}.
+\code{"tree"} (with \code{depth}, the levels to draw), \code{"tuning"}, \code{"importance"}, and the
+residual plots, such as \code{"residuals"}.
 }
 \description{
 Grows a large tree by exact greedy splits, and prunes it by cost complexity: at a \code{cost}, the

@@ -338,6 +338,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// tree_tally
+Rcpp::NumericMatrix tree_tally(Rcpp::List grown, Rcpp::List problem, Rcpp::IntegerVector rows, std::vector<double> weights, int class_count);
+RcppExport SEXP _honestfit_tree_tally(SEXP grownSEXP, SEXP problemSEXP, SEXP rowsSEXP, SEXP weightsSEXP, SEXP class_countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< int >::type class_count(class_countSEXP);
+    rcpp_result_gen = Rcpp::wrap(tree_tally(grown, problem, rows, weights, class_count));
+    return rcpp_result_gen;
+END_RCPP
+}
 // tree_leaf_values
 Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes);
 RcppExport SEXP _honestfit_tree_leaf_values(SEXP grownSEXP, SEXP leavesSEXP, SEXP classesSEXP) {
@@ -391,6 +405,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 3},
     {"_honestfit_tree_grow", (DL_FUNC) &_honestfit_tree_grow, 4},
     {"_honestfit_tree_predict", (DL_FUNC) &_honestfit_tree_predict, 4},
+    {"_honestfit_tree_tally", (DL_FUNC) &_honestfit_tree_tally, 5},
     {"_honestfit_tree_leaf_values", (DL_FUNC) &_honestfit_tree_leaf_values, 3},
     {"_honestfit_tree_sends_right", (DL_FUNC) &_honestfit_tree_sends_right, 4},
     {NULL, NULL, 0}

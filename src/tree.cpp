@@ -243,6 +243,18 @@ Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::Lis
   return out;
 }
 
+// The weight of `rows` in each node, by class.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix tree_tally(Rcpp::List grown, Rcpp::List problem, Rcpp::IntegerVector rows,
+                               std::vector<double> weights, int class_count) {
+  const tree::TreeView view = as_view(grown, 0);
+  honestfit::Executor executor = bridge::make_executor(1);
+  Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()), class_count);
+  tree::tally_classes(view, as_predictors(problem), by_row(problem, "y"), bridge::as_indices(rows),
+                      weights, executor, tally.begin());
+  return tally;
+}
+
 // What each of `leaves` predicts, as a matrix of leaves by outputs.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes) {

@@ -177,3 +177,34 @@ test_that("bad settings are refused by name", {
     fit_forest(y ~ ., z, mtry = 1:2, replace = FALSE, sample_fraction = 1), "out of bag"
   )
 })
+
+test_that("blocks of trees join into the very same forest", {
+  withr::local_seed(1)
+  fit <- fit_forest(Species ~ ., iris, trees = 7)
+  train <- fit_training(fit)
+  settings <- settle_growth(fit$recipe$settings, train)
+  job <- list(
+    problem = forest_problem(train, settings), settings = settings, mtry = 2L, threads = 1L,
+    bagging = forest_bagging(train, settings), ends = c(0, 3, 7)
+  )
+  expect_identical(c(grow_block(1L, job)$trees, grow_block(2L, job)$trees), fit$model$trees)
+})
+
+test_that("a large forest is the same on two workers", {
+  data <- withr::with_seed(1, friedman_data(30000))
+  grow <- function() withr::with_seed(1, fit_forest(y ~ ., data, trees = 280, max_depth = 1))
+  local_workers()
+  on_workers <- grow()
+  future::plan(future::sequential)
+  expect_identical(on_workers[c("model", "tuning")], grow()[c("model", "tuning")])
+})
+
+test_that("class weights in the order of the levels survive a fold that lacks a class", {
+  withr::local_seed(1)
+  validate <- function(class_weights) {
+    withr::local_seed(1)
+    fit <- fit_forest(Species ~ ., iris[c(1, 51:150), ], trees = 10, class_weights = class_weights)
+    cross_validate(fit, folds = 3)$estimate
+  }
+  expect_equal(validate(c(9, 1, 3)), validate(c(virginica = 3, setosa = 9, versicolor = 1)))
+})

@@ -1,10 +1,3 @@
-local_workers <- function(frame = parent.frame()) {
-  skip_on_cran()
-  skip_if_not_installed("future")
-  previous <- future::plan(future::multisession, workers = 2)
-  withr::defer(future::plan(previous), frame)
-}
-
 test_that("results are identical in sequence, on threads and on two workers", {
   z <- numeric_data()
   degree <- 2

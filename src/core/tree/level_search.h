@@ -63,11 +63,13 @@ class LevelSearch {
     room_for(level_of_slot_, slots);
     room_for(cells_, criterion_.cell_size() * slots);
     if (levels > kFewLevels) return sum_many<Bytes>(node, column, levels);
-    // In a large node a level's rows are dealt among four bins, because additions to one sum must
-    // wait for each other.
+    // In a large node a level's rows are dealt among several bins, because additions to one sum
+    // must wait for each other.
     if (!ranks_.are_narrow()) return sum_few<Bytes, 4>(node, ranks_.column<std::uint32_t>(column));
     const auto* codes = ranks_.column<std::uint16_t>(column);
-    return node.size >= 32 ? sum_few<Bytes, 4>(node, codes) : sum_few<Bytes, 1>(node, codes);
+    const int rows_per_field = node.size / criterion_.cell_size();
+    if (rows_per_field >= 32) return sum_few<Bytes, 8>(node, codes);
+    return rows_per_field >= 3 ? sum_few<Bytes, 4>(node, codes) : sum_few<Bytes, 1>(node, codes);
   }
 
   template <int Bytes, int Copies, class Code>

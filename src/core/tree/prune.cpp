@@ -50,6 +50,15 @@ Vector pruning_costs(const GrownTree& grown) {
   return costs;
 }
 
+// Moves `link` from a split to the row's child, and returns that child's place among the nodes.
+Index step_down(const TreeView& tree, const Predictors& predictors, int row, Link& link) {
+  const int column = tree.column(link, predictors.x.cols());
+  const bool right = tree.goes_right(link, predictors.x[column][row], predictors.levels[column]);
+  const Index place = 1 + 2 * Index{link} + static_cast<int>(right);
+  link = tree.child(link, right);
+  return place;
+}
+
 }  // namespace
 
 std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
@@ -88,15 +97,22 @@ void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* spl
     for (Index i = 0; i < length(rows); ++i) {
       Link& link = links[i];
       while (link >= 0 && link < tree.splits() && split_costs[link] > cost) {
-        const int column = tree.column(link, predictors.x.cols());
-        const bool right =
-            tree.goes_right(link, predictors.x[column][rows[i]], predictors.levels[column]);
-        leaves[i] = as_leaf[1 + 2 * Index{link} + static_cast<int>(right)];
-        link = tree.child(link, right);
+        leaves[i] = as_leaf[step_down(tree, predictors, rows[i], link)];
       }
       tree.read_leaf(leaves[i], [&](int k, double value) { out[i + k * cells] = value; });
     }
     out += stride;
+  }
+}
+
+void tally_classes(const TreeView& tree, const Predictors& predictors, const double* y,
+                   const Indices& rows, const Vector& weights, Executor& executor, double* tally) {
+  for (Index i = 0; i < length(rows); ++i) {
+    if (i % 1024 == 1023) executor.checkpoint();
+    double* by_node = tally + static_cast<Index>(y[rows[i]]) * (1 + 2 * tree.splits());
+    by_node[0] += weights[i];
+    for (Link link = tree.root(); link >= 0;)
+      by_node[step_down(tree, predictors, rows[i], link)] += weights[i];
   }
 }
 

@@ -24,4 +24,9 @@ void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* spl
                     const Predictors& predictors, const Indices& rows, const Vector& costs,
                     Executor& executor, double* out, Index stride);
 
+/// Adds the weight of each of `rows` to its class `y[row]` in every node that it passes through.
+/// `tally` is a matrix of nodes, in the order of `as_leaf`, by classes.
+void tally_classes(const TreeView& tree, const Predictors& predictors, const double* y,
+                   const Indices& rows, const Vector& weights, Executor& executor, double* tally);
+
 }  // namespace honestfit::tree

@@ -1,0 +1,46 @@
+# The error of trees pruned at each of several costs, which must fall.
+
+# Scores each tree on its fold, or with no `folds` one tree on the rows that it was grown on.
+score_pruned <- function(trees, folds, costs, problem, train) {
+  rows <- folds %||% list(seq_len(problem$rows))
+  scored <- scored_rows(train, folds)
+  if (is.null(folds)) scored$unit[] <- 1L
+  # The error of a single holdout comes from its rows, which the nodes do not tell apart.
+  by_node <- is.factor(train$y) && !metric_label(train$metric) %in% c("auc", "custom") &&
+    length(folds) != 1L && min(lengths(rows)) >= 50L
+  score <- if (by_node) score_by_node else score_by_row
+  score(trees, rows, costs, problem, scored, train$metric)
+}
+
+# A few costs at a time, which keeps the array of rows by costs by classes small.
+score_by_row <- function(trees, rows, costs, problem, scored, metric) {
+  class_count <- nlevels(scored$y)
+  per_chunk <- ceiling(2e5 / length(scored$y) / max(class_count, 1L))
+  chunks <- unname(split(costs, (seq_along(costs) - 1L) %/% per_chunk))
+  join_parts(lapply(chunks, function(costs) {
+    estimates <- from_core(tree_predict(trees, problem, rows, costs))
+    if (problem$classes < class_count) estimates <- c(1 - estimates, estimates)
+    dim(estimates) <- c(length(scored$y), length(costs), if (class_count > 0L) class_count)
+    score_estimates(metric, scored, estimates)[c("estimate", "std.error")]
+  }))
+}
+
+# Rows of one class in one node have one loss. A pruned tree's loss is then its root's, plus the
+# change that each of its splits makes.
+score_by_node <- function(trees, rows, costs, problem, scored, metric) {
+  class_count <- nlevels(scored$y)
+  weights <- split(scored$weights, scored$unit)
+  sums <- Map(function(tree, rows, weights) {
+    tally <- from_core(tree_tally(tree, problem, rows, weights, class_count))
+    met <- which(tally > 0, arr.ind = TRUE)
+    response <- node_response(tree, met[, 1L], problem$classes, class_count)
+    losses <- class_losses(metric, met[, 2L], as_estimates(response))
+    by_node <- sum_by(losses[, 1L] * tally[met], met[, 1L], nrow(tally))
+    own <- by_node[match(seq_along(tree$costs) - 1L, node_links(tree))]
+    changes <- colSums(matrix(by_node[-1L], 2L)) - own
+    by_node[1L] + c(0, cumsum(changes[order(-tree$costs)]))[count_leaves(tree, costs)]
+  }, trees, rows, weights)
+  pool_losses(metric, scored, pmax(do.call(rbind, sums), 0))[c("estimate", "std.error")]
+}
+
+count_leaves <- function(tree, costs) length(tree$costs) - findInterval(costs, sort(tree$costs)) + 1L
