@@ -37,7 +37,8 @@ summarise_replicates <- function(runs, has_signal) {
   reach <- vapply(by_term, mean, 0) + 2 * sqrt(0.935 * 0.065 / lengths(by_term))
   familywise <- mean(vapply(runs, `[[`, NA, "any"))
   faults <- sum(vapply(runs, `[[`, 0, "faults"))
-  passes <- if (has_signal) coverage >= 0.935 && all(reach >= 0.935) else coverage >= 0.94 && familywise <= 0.06
+  passes <- all(reach >= 0.935) &&
+    if (has_signal) coverage >= 0.935 else coverage >= 0.94 && familywise <= 0.06
   list(
     times = length(runs), coverage = coverage,
     error = sqrt(sum((hits - coverage * lengths(covered))^2)) / sum(lengths(covered)),

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "core/linalg/products.h"
 
@@ -11,9 +10,13 @@ namespace {
 
 // Columns per task. A multiple of every tile's width.
 constexpr Index kStrip = 12;
+constexpr Index kWideStrip = 48;
 constexpr double kMostCachedBytes = 5e8;
 // A sum of squares that fell below this share of what it was subtracted from is computed afresh.
 constexpr double kCancellation = 1e-2;
+
+// Wide strips reuse more of a panel that is too large for the cache, and suit a tiny Gram too.
+Index strip_width(Index size) { return size > 400 || size <= 64 ? kWideStrip : kStrip; }
 
 void mirror_lower(Matrix<double>& matrix, Index size) {
   constexpr Index tile = 16;
@@ -130,8 +133,7 @@ std::vector<Matrix<double>> FoldGrams::raw_grams(const std::vector<const Indices
         }
       }
     });
-    // Wider strips reuse more of a panel that is too large for the cache.
-    const Index width = size > 400 ? 4 * kStrip : kStrip;
+    const Index width = strip_width(size);
     const Index blocks = (size + width - 1) / width;
     const double cost = cells * static_cast<double>(size) / 16;
     executor_.for_each(length(parts) * blocks, cost, [&](Index task, int) {
@@ -217,30 +219,24 @@ void FoldGrams::repair(Moments& moments, const Indices& cancelled, const Indices
   }
 }
 
-// With L the Gram's lower triangle and D its diagonal, v'Gv = 2 v'Lv - v'Dv.
+// A strip's square on the diagonal is stored whole, and what lies below it counts twice.
 Vector FoldGrams::held_out_squares(Index fold, const Matrix<double>& combinations) const {
   Matrix<double> storage;
   const Matrix<double>& gram = held_out_gram(fold, storage);
   const Index size = columns_.cols() + 1;
   const Index count = combinations.cols();
   Vector squares(count);
-  Vector products(kStrip * count);
-  for (Index first = 0; first < size; first += kStrip) {
-    const Index last = std::min(size, first + kStrip);
-    std::fill(products.begin(), products.end(), 0.0);
-    if (last < size) {
-      add_cross(size - last, gram.columns(first, last - first, last).data(), last - first,
-                combinations.columns(0, count, last).data(), count, products.data(), kStrip);
-    }
+  for (Index first = 0; first < size; first += strip_width(size)) {
+    const Index width = std::min(strip_width(size), size - first);
+    const Index last = first + width;
+    const std::vector<const double*> strip = gram.columns(first, width, first);
+    Matrix<double> products(size - first, count);
+    add_product(size - first, strip.data(), width, combinations.col(0) + first,
+                combinations.stride(), count, products.col(0), products.stride());
     for (Index k = 0; k < count; ++k) {
       const double* v = combinations.col(k);
-      for (Index j = first; j < last; ++j) {
-        if (v[j] == 0) continue;
-        const double* g = gram.col(j);
-        const double below = std::inner_product(g + j + 1, g + last, v + j + 1,
-                                                products[j - first + k * kStrip]);
-        squares[k] += v[j] * (2 * below + g[j] * v[j]);
-      }
+      squares[k] += dot(width, v + first, products.col(k)) +
+                    2 * dot(size - last, v + last, products.col(k) + width);
     }
   }
   for (double& square : squares) square = std::max(square, 0.0);

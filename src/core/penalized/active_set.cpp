@@ -204,9 +204,9 @@ bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
   const auto excess = [&](int variable) { return std::abs(pull_[variable]) - lasso(variable); };
   chosen_.clear();
   for (int variable = 0; variable < size(); ++variable) {
-    if (sign_[variable] == 0 && excess(variable) > tolerance.of(scales_[variable])) {
-      chosen_.push_back(variable);
-    }
+    // No active variable passes the first test, which keeps the branch predictable.
+    const double over = excess(variable) - std::abs(sign_[variable] * pull_[variable]);
+    if (over > 0 && over > tolerance.of(scales_[variable])) chosen_.push_back(variable);
   }
   if (chosen_.empty()) return false;
   // Rounded, so that of two equal columns it is the first that enters.

@@ -48,7 +48,7 @@ class GramSolver final : public PathSolver {
       if (scales_[j].factor == 0 || pull <= 100 * kRounding * null_.outcome_scale) continue;
       null_.largest_pull = std::max(null_.largest_pull, pull / scales_[j].lasso({1, 0}));
     }
-    null_.solution = solution(solver_.beta().data(), solver_.pull());
+    null_.solution = solution();
     return null_;
   }
 
@@ -71,7 +71,7 @@ class GramSolver final : public PathSolver {
       const Tolerance tolerance{kRelativeTolerance * tolerance_scale(penalty, null_),
                                 kRounding * null_.outcome_scale};
       if (!solver_.solve(penalty, tolerance)) break;
-      path.push_back(solution(solver_.beta().data(), solver_.pull()));
+      path.push_back(solution());
       if (stop(path)) break;
     }
     return path;
@@ -87,29 +87,37 @@ class GramSolver final : public PathSolver {
     const Matrix<double> betas = solve_ridge_path(product, target_, scales_, penalties, executor_);
     std::vector<Solution> path;
     Vector pull(count_);
+    Indices usable;
+    for (int j = 0; j < count_; ++j) {
+      if (columns_[j].inverse > 0) usable.push_back(j);
+    }
     for (Index k = 0; k < length(penalties); ++k) {
       for (Index j = 0; j < count_; ++j) pull[j] = scales_[j].ridge(penalties[k]) * betas(j, k);
-      path.push_back(solution(betas.col(k), pull));
+      path.push_back(solution(usable, betas.col(k), pull));
       if (stop(path)) break;
     }
     return path;
   }
 
   // With pull = c - Hb, the mean squared residual is y'y - b'(c + pull).
-  Solution solution(const double* beta, const Vector& pull) const {
-    const Index size = count_ - std::count(beta, beta + count_, 0.0);
-    Solution solution{Indices(size), Vector(size), {}, total_};
+  Solution solution(const Indices& variables, const double* beta, const Vector& pull) const {
+    Solution solution{variables, Vector(variables.size()), {}, 0};
     double intercept = center_;
-    for (int j = 0, k = 0; j < count_; ++j) {
-      if (beta[j] == 0) continue;
-      solution.variables[k] = j;
-      solution.values[k] = beta[j] * columns_[j].inverse;
-      intercept -= solution.values[k++] * columns_[j].center;
-      solution.deviance -= beta[j] * (target_[j] + pull[j]);
+    double deviance = total_;
+    for (Index k = 0; k < length(variables); ++k) {
+      const int j = variables[k];
+      const double slope = beta[j] * columns_[j].inverse;
+      solution.values[k] = slope;
+      intercept -= slope * columns_[j].center;
+      deviance -= beta[j] * (target_[j] + pull[j]);
     }
     solution.intercepts = {intercept};
-    solution.deviance = std::max(solution.deviance, 0.0);
+    solution.deviance = std::max(deviance, 0.0);
     return solution;
+  }
+
+  Solution solution() const {
+    return solution(solver_.active(), solver_.beta().data(), solver_.pull());
   }
 
   Executor& executor_;
