@@ -1,0 +1,126 @@
+# Random awkward data frames, and the checks that every export must pass on them.
+
+pick <- function(x) x[[sample(length(x), 1)]]
+
+random_column <- function(n) {
+  kinds <- list(
+    function() rnorm(n), function() rnorm(n), function() rnorm(n), function() rpois(n, 2),
+    function() runif(n) < 0.3, function() rep(pick(list(0, 1.5, "a", TRUE)), n),
+    function() rnorm(n) * 10^pick(c(-200, -90, -12, 12, 90, 200)), function() rnorm(n) + 1e9,
+    function() c(1e8, rnorm(n))[seq_len(n)], function() c(1, numeric(n))[seq_len(n)],
+    function() sample(c("a", "B", "", "\u00e9 {x}"), n, TRUE), function() gl(2, 1, n),
+    function() factor(sample(letters[1:8], n, TRUE), letters), function() ordered(rpois(n, 1)),
+    function() addNA(factor(sample(c("u", NA), n, TRUE))),
+    function() as.Date("2020-01-01") + rpois(n, 50),
+    function() as.POSIXct("2020-01-01", "UTC") + 1e5 * runif(n),
+    function() as.difftime(runif(n), units = "hours"), function() matrix(rnorm(2 * n), n)
+  )
+  rare <- list(
+    function() as.list(seq_len(n)), function() complex(n, 1), function() rep(NA, n),
+    function() paste0(seq_len(n), "%"), function() c(Inf, rnorm(n))[seq_len(n)]
+  )
+  column <- pick(if (runif(1) < 0.02) rare else kinds)()
+  if (runif(1) < 0.12) column[runif(length(column)) < 0.15] <- NA
+  column
+}
+
+random_frame <- function() {
+  n <- pick(c(0, 1, 2, 3, 5, 8, 8, 12, 12, 12, 20, 20, 20, 30, 30, 30, 50))
+  columns <- lapply(seq_len(pick(c(0, 1, 1, 2, 3, 3, 4, 6))), function(j) random_column(n))
+  if (length(columns) > 1 && runif(1) < 0.2) columns[[2]] <- columns[[1]]
+  names <- c("a", "b", "c", "a b", "1st", "gr\u00f6\u00dfe", "{x}", "a`b", "if", "x:z", "log(a)", "ab")
+  names(columns) <- sample(names, length(columns), replace = runif(1) < 0.03)
+  y <- pick(list(rnorm(n), rnorm(n), gl(2, 1, n), sample(letters[1:3], n, TRUE), random_column(n)))
+  if (length(columns) > 0 && is.double(y) && !is.object(y) && is.numeric(columns[[1]])) {
+    y <- y * pick(0:1) + columns[[1]][seq_len(n)]
+  }
+  structure(c(columns, list(y = y)), class = "data.frame", row.names = seq_len(n))
+}
+
+has_nan <- function(x) {
+  if (inherits(x, "honestfit_fit")) x <- x$tuning
+  if (is.list(x)) any(vapply(x, has_nan, NA)) else is.double(x) && any(is.nan(x))
+}
+
+# Runs every export on the frame of one seed, and describes each call that ends in anything but a
+# sound result or a honestfit_error. Every learner is fitted, and one of the fits is read.
+sweep_faults <- function(seed) {
+  withr::local_seed(seed)
+  faults <- character()
+  try_call <- function(expr, holds = function(value) TRUE) {
+    note <- function(what) faults <<- c(faults, sprintf("seed %d: %s: %s", seed, call, what))
+    call <- deparse1(substitute(expr))
+    value <- tryCatch(
+      suppressMessages(suppressWarnings(expr, "honestfit_warning")),
+      honestfit_error = function(error) NULL,
+      condition = function(condition) {
+        note(conditionMessage(condition))
+        NULL
+      }
+    )
+    if (!is.null(value) && !inherits(value, "ggplot_built") && has_nan(value)) note("NaN")
+    if (!is.null(value) && !isTRUE(holds(value))) note("an unsound result")
+    value
+  }
+  data <- random_frame()
+  fits <- sweep_learners(data, try_call)
+  try_call(split_data(data, strata = y), function(parts) sum(vapply(parts, nrow, 0)) == nrow(data))
+  if (seed %% 10 == 0) try_call(ggplot2::ggplot_build(plot_predictors(y ~ ., data)))
+  if (length(fits) > 0) sweep_readers(pick(fits), data, seed, try_call)
+  faults
+}
+
+sweep_learners <- function(data, try_call) {
+  n <- nrow(data)
+  shared <- list(
+    pick(list(y ~ ., y ~ ., y ~ ., y ~ .^2, y ~ . - 1)), data, na = pick(c("omit", "impute")),
+    weights = if (runif(1) < 0.25) pick(list(runif(n), rpois(n, 2), 10^runif(n, -6, 6))),
+    groups = if (runif(1) < 0.15) sample(5, n, TRUE)
+  )
+  folds <- list(folds = pick(list(3, 3, 10, "loo", cv_holdout(), cv_folds(2, 2))))
+  counts <- if (is.integer(data$y)) list(family = "poisson")
+  learners <- list(
+    fit_linear = counts, fit_lasso = c(folds, counts), fit_ridge = c(folds, counts),
+    fit_enet = c(folds, counts, standardize = FALSE), fit_knn = folds, fit_tree = folds,
+    fit_stepwise = c(folds, counts, direction = pick(c("forward", "backward", "both"))),
+    fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = 7)
+  )
+  fits <- lapply(names(learners), function(name) {
+    fit <- eval(bquote(try_call(do.call(.(name), c(shared, learners[[name]])))))
+    if (is.null(fit)) {
+      return(NULL)
+    }
+    is_sound <- function(value) length(value) == n && !anyNA(value[fit$data$rows])
+    try_call(predict(fit, data), is_sound)
+    fit
+  })
+  Filter(Negate(is.null), fits)
+}
+
+sweep_readers <- function(fit, data, seed, try_call) {
+  by_row <- function(value) NROW(value) == nrow(data)
+  try_call(capture.output(print(summary(fit))), function(lines) !any(grepl("NaN", lines)))
+  for (read in list(fitted, residuals, augment)) try_call(read(fit), by_row)
+  try_call(list(tidy(fit), glance(fit), tuning(fit), selected_terms(fit), nobs(fit), formula(fit)))
+  try_call(predict(slim(fit), data[rev(seq_len(nrow(data))), , drop = FALSE]), by_row)
+  term <- utils::head(fit$recipe$spec$labels, 2)
+  results <- list(
+    fit, try_call(assess(fit, data)), try_call(collinearity(fit)),
+    try_call(var_importance(fit, newdata = if (!inherits(fit, c("honestfit_forest", "honestfit_tree"))) data)),
+    try_call(partial_dependence(fit, term)),
+    try_call(refit(fit, pick(list(NULL, "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional")))),
+    switch(seed %% 5 + 1,
+      try_call(cross_validate(fit, folds = 2)),
+      try_call(compare_fits(fit, y ~ 1, folds = 2)),
+      try_call(selection_frequency(fit, 2)),
+      try_call(error_rates(fit, 2, pick(c("null", "fit")))),
+      try_call(bias_variance(fit, fit, sigma = 1, times = 2))
+    )
+  )
+  result <- pick(Filter(Negate(is.null), results))
+  try_call(capture.output(print(result)))
+  if (seed %% 3 == 0) {
+    type <- if (inherits(result, "honestfit_fit")) pick(c(list(NULL), names(learner_of(fit$recipe)$plots(fit))))
+    try_call(ggplot2::ggplot_build(autoplot(result, type)))
+  }
+}
