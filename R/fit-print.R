@@ -23,7 +23,10 @@ write_lines <- function(lines) {
   for (line in lines) cat(strwrap(line, getOption("width"), exdent = 2L), sep = "\n")
 }
 
-format_number <- function(x, digits = 4L) trimws(formatC(x, digits, format = "g"))
+format_number <- function(x, digits = 4L) {
+  x <- signif(as.double(x), digits)
+  sprintf(ifelse(abs(x) < 1e9 & !is.na(x), "%.12g", "%g"), x)
+}
 
 count_of <- function(count, noun) {
   paste0(format(count, big.mark = ",", scientific = FALSE), " ", noun, if (count != 1L) "s")

@@ -26,11 +26,11 @@ plot_intervals <- function(result, top = 30) {
   rows <- rows[rows$term %in% utils::head(terms, top), ]
   rows$term <- factor(shorten(terms)[match(rows$term, terms)], rev(shorten(terms)))
   reach <- 3 * max(abs(rows$estimate), 3)
-  new_plot(rows, ggplot2::aes(.data$estimate, .data$term, colour = .data$kind)) +
+  new_plot(rows, ggplot2::aes(.data$estimate, .data$term, colour = .data$kind, group = -as.integer(.data$kind))) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
     ggplot2::geom_pointrange(
       ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high),
-      position = ggplot2::position_dodge(-0.6), size = 0.25, linewidth = 0.7, orientation = "y"
+      position = ggplot2::position_dodge(0.6), size = 0.25, linewidth = 0.7, orientation = "y"
     ) +
     ggplot2::scale_colour_manual(
       name = NULL, values = stats::setNames(utils::tail(unname(palette[1:2]), length(labels)), labels)

@@ -28,12 +28,12 @@ plot_lambda_tuning <- function(fit) {
 plot_alpha_tuning <- function(fit) {
   best <- vapply(split(seq_len(nrow(fit$tuning)), fit$tuning$alpha), function(rows) {
     choose_candidate(fit$tuning, fit$recipe$metric, "min", rows)
-  }, 0L)
+  }, 0L, USE.NAMES = FALSE)
   plot_tuning(fit, "alpha", "alpha, each at its best lambda", rule_marks(fit, best)[1L], fit$tuning[best, ])
 }
 
 # `labels` is how many of the paths are named and coloured.
-plot_path <- function(fit, labels = 8) {
+plot_path <- function(fit, labels = 7) {
   labels <- check_number(labels, 0, 40, whole = TRUE)
   curves <- path_curves(fit)
   named <- utils::head(levels(curves$term), labels)

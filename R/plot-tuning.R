@@ -23,6 +23,7 @@ plot_tuning <- function(fit, setting, label = setting, marks = rule_marks(fit), 
     (if (nrow(table) <= 30L) ggplot2::geom_point(ggplot2::aes(colour = .data$curve))) +
     discrete_colours(2L) +
     ggplot2::scale_linetype_manual(name = NULL, values = c("dashed", "dotted")) +
+    ggplot2::guides(colour = ggplot2::guide_legend(order = 1L)) +
     ggplot2::labs(
       x = label, y = metric,
       title = fit_heading(fit),

@@ -83,7 +83,7 @@ test_that("rerunning many outcomes in the core selects what single fits select",
   fit <- function(y) fit_lasso(x, y, folds = rep(1:5, 12), rule = "1se")
   first <- fit(outcomes[, 1])
   expect_equal(
-    select_penalized(fit_training(first), first$recipe$settings, outcomes),
+    lapply(select_penalized(fit_training(first), first$recipe$settings, outcomes), sort),
     apply(outcomes, 2, function(y) match(selected_terms(fit(y)), colnames(x)), simplify = FALSE)
   )
 })

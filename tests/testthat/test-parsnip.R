@@ -34,6 +34,7 @@ test_that("case weights and engine arguments reach the learner", {
 })
 
 test_that("tune_grid() finds the errors that the learners' own tuning finds", {
+  withr::local_envvar(TZ = "UTC")
   skip_if_not_installed("tune")
   withr::local_seed(1)
   folds <- rsample::vfold_cv(mtcars, 4)
