@@ -61,6 +61,14 @@ quadratic_forms <- function(blocks, rows, kept, centres, root, threads) {
     .Call(`_honestfit_quadratic_forms`, blocks, rows, kept, centres, root, threads)
 }
 
+predict_neighbors <- function(model, blocks, rows, ks, threads) {
+    .Call(`_honestfit_predict_neighbors`, model, blocks, rows, ks, threads)
+}
+
+hold_out_neighbors <- function(model, held_out, ks, threads) {
+    .Call(`_honestfit_hold_out_neighbors`, model, held_out, ks, threads)
+}
+
 penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, threads) {
     .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
 }

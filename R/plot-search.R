@@ -8,10 +8,6 @@ size_axis <- function() ggplot2::scale_x_continuous(breaks = whole_breaks)
 
 size_label <- "Size (coefficients without the intercept)"
 
-search_heading <- function(fit) {
-  paste(learner_of(fit$recipe)$title(fit), "for", shorten(outcome_name(fit$recipe$spec), 40L))
-}
-
 plot_search_tuning <- function(fit) {
   if (!is_tuned(fit)) {
     return(draw_criteria(fit, if (fit$model$chosen_by == "aic") "aic" else "bic"))
@@ -45,7 +41,7 @@ draw_criteria <- function(fit, columns) {
     (if (length(columns) > 1L) ggplot2::facet_wrap(~panel, ncol = 2L, scales = "free_y")) +
     size_axis() +
     ggplot2::labs(
-      title = search_heading(fit), x = size_label, y = if (length(columns) == 1L) labels[[columns]],
+      title = fit_heading(fit), x = size_label, y = if (length(columns) == 1L) labels[[columns]],
       subtitle = "The large point is the best value, and the line is at the chosen size",
       caption = unproven_note(fit)
     )
@@ -76,7 +72,7 @@ plot_search_path <- function(fit, top = 40L) {
     ) +
     size_axis() +
     ggplot2::labs(
-      title = search_heading(fit), subtitle = "The terms in the model of each size",
+      title = fit_heading(fit), subtitle = "The terms in the model of each size",
       x = size_label, y = NULL, caption = if (length(notes) > 0L) paste(notes, collapse = "\n")
     )
 }

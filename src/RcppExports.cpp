@@ -183,6 +183,33 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// predict_neighbors
+Rcpp::NumericVector predict_neighbors(const Rcpp::List& model, const Rcpp::List& blocks, int rows, const std::vector<int>& ks, int threads);
+RcppExport SEXP _honestfit_predict_neighbors(SEXP modelSEXP, SEXP blocksSEXP, SEXP rowsSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type ks(ksSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(predict_neighbors(model, blocks, rows, ks, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// hold_out_neighbors
+Rcpp::NumericVector hold_out_neighbors(const Rcpp::List& model, const Rcpp::List& held_out, const std::vector<int>& ks, int threads);
+RcppExport SEXP _honestfit_hold_out_neighbors(SEXP modelSEXP, SEXP held_outSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type ks(ksSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(hold_out_neighbors(model, held_out, ks, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 // penalized_paths
 Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& held_out, const std::vector<double>& alphas, const std::vector<double>& lambdas, const Rcpp::Nullable<Rcpp::Function>& score, int threads);
 RcppExport SEXP _honestfit_penalized_paths(SEXP xSEXP, SEXP problemSEXP, SEXP held_outSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP scoreSEXP, SEXP threadsSEXP) {
@@ -394,6 +421,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
+    {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
+    {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
     {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},

@@ -29,3 +29,33 @@ test_that("one term has a VIF of 1, and no term has no row", {
   expect_identical(nrow(collinearity(fit_linear(mpg ~ 1, cars))), 0L)
   expect_honest_error(collinearity(lm(mpg ~ wt, cars)), "honestfit fit")
 })
+
+test_that("ridge VIFs equal Marquardt's formula, and fall below the full model's", {
+  fit <- fit_ridge(mpg ~ ., mtcars, lambda = 8, penalty_scale = "rss")
+  correlations <- cor(mtcars[-1])
+  damped <- solve(correlations + diag(8 / 32, 10))
+  vifs <- collinearity(fit)
+  expect_equal(vifs$vif, unname(diag(damped %*% correlations %*% damped)))
+  expect_equal(vifs$vif.full, unname(diag(solve(correlations))))
+  expect_equal(sum(leverages(fit)), 1 + sum(diag(correlations %*% damped)))
+  expect_draws(autoplot(vifs))
+})
+
+test_that("a ridge fit's factors tend to their unpenalised VIFs", {
+  formula <- mpg ~ wt + cyl + gear
+  for (lambda in c(1e-9, 0)) {
+    vifs <- collinearity(fit_ridge(formula, cars, lambda = lambda))
+    expect_equal(vifs$vif, collinearity(fit_linear(formula, cars))$vif, tolerance = 1e-5)
+    expect_identical(vifs$df, c(1L, 2L, 2L))
+  }
+})
+
+test_that("a selection's VIFs are those of its terms, and other learners get a linear model's", {
+  for (fit in list(fit_lasso(mpg ~ ., mtcars, lambda = 1), fit_subset(mpg ~ ., mtcars, folds = NULL))) {
+    expected <- collinearity(fit_linear(reformulate(selected_terms(fit), "mpg"), mtcars))
+    expect_equal(collinearity(fit)[c("term", "vif")], expected[c("term", "vif")])
+  }
+  expect_equal(
+    collinearity(fit_knn(mpg ~ ., cars, k = 3))$vif, collinearity(fit_linear(mpg ~ ., cars))$vif
+  )
+})

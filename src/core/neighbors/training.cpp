@@ -1,0 +1,101 @@
+#include "core/neighbors/training.h"
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include "core/linalg/gram.h"
+
+namespace honestfit::neighbors {
+namespace {
+
+// A sum that loses all but this share when a row leaves is computed afresh.
+constexpr double kCancellation = 1e-2;
+
+std::uint64_t hash_step(std::uint64_t hash, double value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(bits));
+  hash = (hash ^ bits) * 0x9E3779B97F4A7C15ULL;
+  return hash ^ (hash >> 29U);
+}
+
+}  // namespace
+
+Scaling::Scaling(const Training& training, const Indices& rows, Executor& executor)
+    : training_(training) {
+  for (Index j = 0; j < training.x.cols(); ++j) {
+    if (rows.size() > 1000) executor.checkpoint();
+    spreads_.push_back(measure(j, rows));
+    scales_.push_back(scale_of(spreads_[j].squares, spreads_[j].weight));
+  }
+}
+
+Scaling::Spread Scaling::measure(Index column, const Indices& rows) const {
+  const double* x = training_.x[column];
+  const double* weights = training_.weights.data();
+  const double shift = x[rows[0]];
+  double weight = 0;
+  double sum = 0;
+  for (const int row : rows) {
+    weight += weights[row];
+    sum += weights[row] * (x[row] - shift);
+  }
+  const double mean = sum / weight;
+  double squares = 0;
+  for (const int row : rows) {
+    const double deviation = x[row] - shift - mean;
+    squares += weights[row] * deviation * deviation;
+  }
+  return {weight, shift, mean, squares};
+}
+
+double Scaling::scale_of(double squares, double weight) const {
+  if (!(squares > 0)) return 0;
+  return training_.standardize ? std::sqrt(weight / squares) : 1;
+}
+
+double Scaling::without_row(Index column, int row) const {
+  const Spread& all = spreads_[column];
+  const double own = training_.weights[row];
+  const double deviation = training_.x[column][row] - all.shift - all.mean;
+  const double weight = all.weight - own;
+  const double squares = all.squares - own * deviation * deviation * (all.weight / weight);
+  if (weight > kCancellation * all.weight && squares >= kCancellation * all.squares) {
+    return scale_of(squares, weight);
+  }
+  const Spread rest = measure(column, training_rows(training_.x.rows, {row}));
+  return scale_of(rest.squares, rest.weight);
+}
+
+Points merge_duplicates(const Columns& x, const Indices& rows, Executor& executor) {
+  std::vector<std::uint64_t> hashes(rows.size());
+  for (const double* column : x.data) {
+    if (rows.size() > 1000) executor.checkpoint();
+    for (Index i = 0; i < length(rows); ++i) hashes[i] = hash_step(hashes[i], column[rows[i]]);
+  }
+  unsigned bits = 1;
+  while ((std::size_t{1} << bits) < 2 * rows.size()) ++bits;
+  // Open addressing. A slot holds the position in `rows` at which a point first appeared.
+  Indices slots(std::size_t{1} << bits, -1);
+  Points points{{}, Indices(rows.size())};
+  for (int i = 0; i < length(rows); ++i) {
+    const auto is_same = [&](int other) {
+      return hashes[other] == hashes[i] &&
+             std::all_of(x.data.begin(), x.data.end(), [&](const double* column) {
+               return column[rows[other]] == column[rows[i]];
+             });
+    };
+    std::size_t slot = hash_step(hashes[i], 0) >> (64 - bits);
+    while (slots[slot] >= 0 && !is_same(slots[slot])) slot = (slot + 1) & (slots.size() - 1);
+    if (slots[slot] >= 0) {
+      points.of_row[i] = points.of_row[slots[slot]];
+    } else {
+      slots[slot] = i;
+      points.of_row[i] = static_cast<int>(points.first_rows.size());
+      points.first_rows.push_back(rows[i]);
+    }
+  }
+  return points;
+}
+
+}  // namespace honestfit::neighbors
