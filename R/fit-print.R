@@ -25,7 +25,7 @@ write_lines <- function(lines) {
 
 format_number <- function(x, digits = 4L) {
   x <- signif(as.double(x), digits)
-  sprintf(ifelse(abs(x) < 1e9 & !is.na(x), "%.12g", "%g"), x)
+  sprintf(c("%g", "%.12g")[1L + (abs(x) < 1e9 & !is.na(x))], x)
 }
 
 count_of <- function(count, noun) {

@@ -3,8 +3,14 @@
 #' `autoplot()` returns a ggplot. `plot()` draws it and returns it invisibly.
 #'
 #' @section Types:
-#' The first type listed is the default.
-#' * Penalised fits: `"tuning"` (training and validation error against lambda) and `"path"`.
+#' The first type that applies is the default. Every fit also has the [assumption_plots] that suit
+#' it, and each result's help page lists its own types.
+#' * Penalised fits: `"tuning"` (training and validation error against lambda), `"path"` (with
+#'   `labels = 7` of the coefficients named), and `"alpha"` if that was tuned.
+#' * Steps and subsets: `"tuning"` (the criterion against size), `"criteria"` and `"path"`.
+#' * Nearest neighbours: `"tuning"`.
+#' * Trees: `"tree"`, `"tuning"` and `"importance"`.
+#' * Forests: `"error"`, `"importance"` and `"tuning"`.
 #'
 #' @param object,x A honestfit fit, or a result such as that of [assess()].
 #' @param type A string: which plot to make.

@@ -30,9 +30,15 @@ A ggplot.
 }
 \section{Types}{
 
-The first type listed is the default.
+The first type that applies is the default. Every fit also has the \link{assumption_plots} that suit
+it, and each result's help page lists its own types.
 \itemize{
-\item Penalised fits: \code{"tuning"} (training and validation error against lambda) and \code{"path"}.
+\item Penalised fits: \code{"tuning"} (training and validation error against lambda), \code{"path"} (with
+\code{labels = 7} of the coefficients named), and \code{"alpha"} if that was tuned.
+\item Steps and subsets: \code{"tuning"} (the criterion against size), \code{"criteria"} and \code{"path"}.
+\item Nearest neighbours: \code{"tuning"}.
+\item Trees: \code{"tree"}, \code{"tuning"} and \code{"importance"}.
+\item Forests: \code{"error"}, \code{"importance"} and \code{"tuning"}.
 }
 }
 
