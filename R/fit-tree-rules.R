@@ -117,7 +117,7 @@ outline_tree <- function(fit, most = 40L) {
   )
   c(
     if (length(lines) > 1L) lines[-1L] else lines,
-    if (any(is_end & !nodes$is_leaf)) "A leaf is marked *, and tree_rules() has the splits hidden by ..."
+    if (any(is_end & !nodes$is_leaf)) "* is a leaf, and ... hides splits: see tree_rules()"
   )
 }
 

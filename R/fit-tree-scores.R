@@ -43,4 +43,6 @@ score_by_node <- function(trees, rows, costs, problem, scored, metric) {
   pool_losses(metric, scored, pmax(do.call(rbind, sums), 0))[c("estimate", "std.error")]
 }
 
-count_leaves <- function(tree, costs) length(tree$costs) - findInterval(costs, sort(tree$costs)) + 1L
+count_leaves <- function(tree, costs) {
+  length(tree$costs) - findInterval(costs, sort(tree$costs)) + 1L
+}

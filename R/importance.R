@@ -159,7 +159,8 @@ held_out_importance <- function(fit, test, times, metric) {
     mc_error[i] <- stats::sd(rises) / sqrt(times)
     progress(i)
   }
-  measure <- paste(if (metric_sign(metric) > 0) "rise" else "fall", "in held-out", metric_label(metric))
+  change <- if (metric_sign(metric) > 0) "rise" else "fall"
+  measure <- paste(change, "in held-out", metric_label(metric))
   values <- list(importance = importance, mc.error = mc_error)
   new_importance(fit, values, "Permutation", measure, terms = names(groups))
 }

@@ -11,11 +11,10 @@ autoplot.honestfit_assessment <- function(object, type = NULL, ...) {
 }
 
 assessment_labels <- function(assessment, what, ...) {
+  rows <- count_of(length(attr(assessment, "truth")), "row")
   ggplot2::labs(
     title = paste(what, "for", shorten(attr(assessment, "outcome"), 45L)),
-    subtitle = paste0(
-      attr(assessment, "kind"), " predictions of ", count_of(length(attr(assessment, "truth")), "row")
-    ), ...
+    subtitle = paste(attr(assessment, "kind"), "predictions of", rows), ...
   )
 }
 

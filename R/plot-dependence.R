@@ -66,18 +66,19 @@ plot_surface <- function(data, labels, measure) {
   data[c("ymin", "ymax")] <- cell_edges(data$z)
   cells <- ggplot2::aes(
     xmin = .data$xmin, xmax = .data$xmax, ymin = .data$ymin, ymax = .data$ymax,
-    fill = .data$estimate
+    fill = .data$estimate, colour = .data$estimate
   )
   new_plot(data, ggplot2::aes(.data$x, .data$z)) +
     ggplot2::geom_blank() +
-    ggplot2::geom_rect(cells) +
-    ggplot2::scale_fill_viridis_c(name = measure) +
+    # The outline closes the seams that antialiasing leaves between cells.
+    ggplot2::geom_rect(cells, linewidth = 0.2) +
+    ggplot2::scale_fill_viridis_c(wrap_text(measure, 16L), aesthetics = c("fill", "colour")) +
     ggplot2::guides(
       x = ggplot2::guide_axis(angle = if (is.factor(data$x)) 45 else 0, check.overlap = TRUE),
       y = ggplot2::guide_axis(check.overlap = TRUE)
     ) +
     ggplot2::theme(
-      panel.grid = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines"),
+      panel.grid = ggplot2::element_blank(), legend.position = "right",
       panel.spacing = ggplot2::unit(1, "lines")
     ) +
     ggplot2::labs(x = labels[1L], y = labels[2L])

@@ -10,8 +10,8 @@ plot_forest_error <- function(fit) {
     ggplot2::geom_point(data = final, colour = colour_of("blue")) +
     ggplot2::scale_x_continuous(breaks = whole_breaks) +
     ggplot2::labs(
-      x = "Trees", y = paste("Out-of-bag", metric_label(fit$recipe$metric)), title = fit_heading(fit),
-      subtitle = "Once the curve is flat, more trees will not help"
+      x = "Trees", y = paste("Out-of-bag", metric_label(fit$recipe$metric)),
+      title = fit_heading(fit), subtitle = "Once the curve is flat, more trees will not help"
     )
 }
 

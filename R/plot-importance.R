@@ -7,7 +7,8 @@ autoplot.honestfit_importance <- function(object, type = NULL, ...) {
 
 plot_importance <- function(importance, top = 20) {
   top <- check_number(top, 1, whole = TRUE)
-  if (nrow(importance) == 0L) fail("The model has no terms, so there is no importance to draw.")
+  count <- nrow(importance)
+  if (count == 0L) fail("The model has no terms, so there is no importance to draw.")
   shown <- utils::head(as.data.frame(importance), top)
   shown$term <- as_labels(shown$term, reverse = TRUE)
   measure <- attr(importance, "measure")
@@ -20,7 +21,7 @@ plot_importance <- function(importance, top = 20) {
       title = paste(
         attr(importance, "kind"), "importance for", shorten(attr(importance, "outcome"), 45L)
       ),
-      subtitle = if (nrow(importance) > top) sprintf("The first %d of %d terms", top, nrow(importance)),
+      subtitle = if (count > top) sprintf("The first %d of %d terms", top, count),
       caption = attr(importance, "notes")
     )
 }

@@ -53,7 +53,10 @@ tree_branches <- function(edges, size) {
       ggplot2::aes(x = .data$x - 1, xend = .data$x - 1, yend = .data$from), edges,
       colour = "grey60"
     ),
-    ggplot2::geom_segment(ggplot2::aes(xend = .data$x - 1, yend = .data$y), edges, colour = "grey60"),
+    ggplot2::geom_segment(
+      ggplot2::aes(xend = .data$x - 1, yend = .data$y), edges,
+      colour = "grey60"
+    ),
     ggplot2::geom_text(
       ggplot2::aes(x = .data$x - 0.97, y = .data$y - 0.08, label = .data$condition), edges,
       hjust = 0, vjust = 0, size = size, lineheight = 0.85

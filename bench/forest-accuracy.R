@@ -28,9 +28,11 @@ sets <- alist(
   hpc = real("hpc_data", "modeldata", "class")
 )
 
-error_of <- function(predicted, y) if (is.factor(y)) mean(predicted != y) else mean((predicted - y)^2)
+error_of <- function(predicted, y) mean(if (is.factor(y)) predicted != y else (predicted - y)^2)
 
-run_ranger <- function(data, ...) ranger::ranger(y ~ ., data, 300, num.threads = 1, verbose = FALSE, ...)
+run_ranger <- function(data, ...) {
+  ranger::ranger(y ~ ., data, 300, num.threads = 1, verbose = FALSE, ...)
+}
 
 errors_on_split <- function(data, seed) {
   set.seed(seed)
@@ -48,7 +50,8 @@ errors_on_split <- function(data, seed) {
 }
 
 describe_pair <- function(ours, peer) {
-  sprintf("%8.4g ranger %8.4g se %7.2g", mean(ours), mean(peer), sd(ours - peer) / sqrt(length(ours)))
+  error <- sd(ours - peer) / sqrt(length(ours))
+  sprintf("%8.4g ranger %8.4g se %7.2g", mean(ours), mean(peer), error)
 }
 
 for (name in Filter(wanted, names(sets))) {
@@ -62,27 +65,35 @@ for (name in Filter(wanted, names(sets))) {
 compare_importance <- function(name, data) {
   set.seed(1)
   fit <- fit_forest(y ~ ., data, trees = 300)
-  classic <- randomForest::randomForest(y ~ ., data, ntree = 300, mtry = glance(fit)$mtry, importance = TRUE)
+  classic <- randomForest::randomForest(
+    y ~ ., data,
+    ntree = 300, mtry = glance(fit)$mtry, importance = TRUE
+  )
+  by_ranger <- function(type) run_ranger(data, importance = type)$variable.importance
   peers <- list(
     permutation = list(
-      ranger = run_ranger(data, importance = "permutation")$variable.importance,
+      ranger = by_ranger("permutation"),
       randomForest = randomForest::importance(classic, type = 1, scale = FALSE)[, 1]
     ),
     impurity = list(
-      ranger = run_ranger(data, importance = "impurity")$variable.importance,
+      ranger = by_ranger("impurity"),
       randomForest = randomForest::importance(classic, type = 2)[, 1]
     ),
-    corrected = list(ranger = run_ranger(data, importance = "impurity_corrected")$variable.importance)
+    corrected = list(ranger = by_ranger("impurity_corrected"))
   )
   for (type in names(peers)) {
     ours <- var_importance(fit, type)
     agreement <- vapply(peers[[type]], function(peer) {
-      sprintf("correlation %.3f, ratio %.2f", cor(ours$importance, peer[ours$term]), sum(ours$importance) / sum(peer))
+      ratio <- sum(ours$importance) / sum(peer)
+      sprintf("correlation %.3f, ratio %.2f", cor(ours$importance, peer[ours$term]), ratio)
     }, "")
-    cat(sprintf("%-11s %-12s %s\n", name, type, paste(names(agreement), agreement, collapse = " | ")))
+    line <- paste(names(agreement), agreement, collapse = " | ")
+    cat(sprintf("%-11s %-12s %s\n", name, type, line))
   }
 }
 
 if (wanted("importance")) {
-  for (name in c("boston", "concrete", "ionosphere", "vehicle")) compare_importance(name, eval(sets[[name]]))
+  for (name in c("boston", "concrete", "ionosphere", "vehicle")) {
+    compare_importance(name, eval(sets[[name]]))
+  }
 }

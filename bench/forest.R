@@ -71,7 +71,9 @@ compare_fitting <- function(name, work, data) {
   by_xy <- seconds(function() fit_forest(x, data$y, trees = work$trees, mtry = work$mtry))
   report("  through x and y", peer$seconds, by_xy, work$fit)
 
-  permuted <- time_peer(function() run_ranger(data, work$trees, work$mtry, importance = "permutation"))
+  permuted <- time_peer(function() {
+    run_ranger(data, work$trees, work$mtry, importance = "permutation")
+  })
   importance <- var_importance(fit)
   agreement <- cor(importance$importance, permuted$result$variable.importance[importance$term])
   report(

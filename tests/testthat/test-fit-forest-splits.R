@@ -60,9 +60,8 @@ test_that("bounds never hide the best cut of a large node", {
     y <- if (i %% 2 == 0) rt(700, 1 + i %% 3) else factor(sample(2 + i %% 5, 700, TRUE))
     weights <- if (i > 12) rlnorm(700) else rep(1, 700)
     fit <- fit_tree(x, y, max_depth = 1, min_leaf = 1, cost = 0, weights = weights)
-    expect_equal(
-      sum(var_importance(fit)$importance), best_decrease(x, y, weights / mean(weights), 1 + 0 * weights, 1)
-    )
+    best <- best_decrease(x, y, weights / mean(weights), rep(1, 700), 1)
+    expect_equal(sum(var_importance(fit)$importance), best)
   }
 })
 

@@ -42,7 +42,8 @@ test_that("the out-of-bag error is as low as ranger's", {
   skip_if_not_installed("MASS")
   withr::local_seed(1)
   peer <- ranger::ranger(medv ~ ., MASS::Boston, num.threads = 1)
-  expect_equal(tuning(fit_forest(medv ~ ., MASS::Boston))$estimate, peer$prediction.error, tolerance = 0.08)
+  fit <- fit_forest(medv ~ ., MASS::Boston)
+  expect_equal(tuning(fit)$estimate, peer$prediction.error, tolerance = 0.08)
 })
 
 test_that("mtry is tuned out of bag, and the winner is the forest that it gives alone", {
@@ -59,8 +60,8 @@ test_that("mtry is tuned out of bag, and the winner is the forest that it gives 
 test_that("samples follow `replace`, `sample_fraction` and `groups`", {
   withr::local_seed(1)
   data <- cbind(friedman_data(100), id = rep(1:20, 5))
-  draws <- tree_bag(fit_forest(y ~ ., data, trees = 1, replace = FALSE, sample_fraction = 0.3), 1L)$draws
-  expect_equal(sort(draws), rep(0:1, c(70, 30)))
+  part <- fit_forest(y ~ ., data, trees = 1, replace = FALSE, sample_fraction = 0.3)
+  expect_equal(sort(tree_bag(part, 1L)$draws), rep(0:1, c(70, 30)))
   grouped <- fit_forest(y ~ ., data, trees = 5, groups = id)
   for (t in 1:5) expect_equal(tree_bag(grouped, t)$draws, rep(tree_bag(grouped, t)$draws[1:20], 5))
 })

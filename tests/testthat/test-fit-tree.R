@@ -65,7 +65,8 @@ test_that("whole weights act as repeated rows", {
   data <- friedman_data(80)
   weights <- sample(3, 80, TRUE)
   grow <- function(...) fit_tree(y ~ ., ..., min_split = 2, min_leaf = 1, cost = 0.02)
-  expect_equal(predict(grow(data, weights = weights), data), predict(grow(data[rep(1:80, weights), ]), data))
+  repeated <- grow(data[rep(1:80, weights), ])
+  expect_equal(predict(grow(data, weights = weights), data), predict(repeated, data))
 })
 
 test_that("rules name levels and dates, and print as an outline", {

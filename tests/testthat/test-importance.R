@@ -24,7 +24,8 @@ test_that("permutation importance equals plain re-prediction", {
         weighted.mean(errors, weights[out])
       }
       expect_equal(sort(out), which(bag$draws == 0))
-      sapply(names(x), function(term) loss(replace(x[out, ], term, x[donors, ][term]))) - loss(x[out, ])
+      shuffled <- lapply(names(x), function(term) replace(x[out, ], term, x[donors, ][term]))
+      sapply(shuffled, loss) - loss(x[out, ])
     })
     importance <- var_importance(fit)
     expect_equal(by_term(importance, names(x)), unname(rowMeans(rises)))
@@ -83,7 +84,8 @@ test_that("on new data a linear term's importance is twice its variance", {
   importance <- var_importance(fit_linear(y ~ a + I(2 * b), data), newdata = data)
   expect_equal(importance$term, c("a", "I(2 * b)"))
   expect_equal(importance$importance, c(18 * var(data$a), 2 * var(data$b)), tolerance = 0.03)
-  expect_equal(var_importance(fit_linear(y ~ a * b, data), newdata = data, times = 1)$term, c("a", "b"))
+  shared <- var_importance(fit_linear(y ~ a * b, data), newdata = data, times = 1)
+  expect_equal(shared$term, c("a", "b"))
 })
 
 test_that("new data may be a matrix, and a metric of which more is better falls", {

@@ -22,7 +22,8 @@ test_that("calibration bins have Wilson's intervals", {
   expect_equal(curve$observed, c(0.3, 0.9))
   wilson <- suppressWarnings(prop.test(3, 10, correct = FALSE))$conf.int
   expect_equal(c(curve$lower[1L], curve$upper[1L]), as.vector(wilson))
-  expect_draws(autoplot(assess(fit_tree(Species ~ ., iris, cost = 0), iris), "calibration", bins = 5))
+  result <- assess(fit_tree(Species ~ ., iris, cost = 0), iris)
+  expect_draws(autoplot(result, "calibration", bins = 5))
 })
 
 test_that("numbers are drawn against their predictions", {

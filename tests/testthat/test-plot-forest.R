@@ -3,7 +3,9 @@ test_that("the error curve is the out-of-bag error of the first trees", {
   picture <- autoplot(grow(12))
   expect_draws(picture)
   curve <- picture$data
-  expect_equal(curve$estimate[curve$trees %in% c(5, 12)], c(tuning(grow(5))$estimate, tuning(grow(12))$estimate))
+  for (trees in c(5, 12)) {
+    expect_equal(curve$estimate[curve$trees == trees], tuning(grow(trees))$estimate)
+  }
 })
 
 test_that("tuning and importance are drawn", {
