@@ -174,7 +174,7 @@ choose_forest <- function(scores, metric) {
 }
 
 check_forest_size <- function(settings, bagging, train) {
-  draws <- length(train$y) * bagging$size / bagging$units
+  draws <- length(train$y) * (bagging$size / bagging$units)
   # Nodes of classes turn pure before they turn small.
   per_leaf <- max(settings$min_split / 2, settings$min_leaf, if (is.factor(train$y)) 6 else 1.5)
   splits <- min(draws / per_leaf, 2^settings$max_depth)

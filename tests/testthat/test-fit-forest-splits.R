@@ -96,6 +96,9 @@ test_that("more than 65,535 distinct values are told apart", {
   x <- data.frame(a = sample(70000), b = runif(70000))
   y <- as.numeric(x$a > 66000) + 3 * (x$a == 69990)
   expect_identical(predict(fit_tree(x, y, min_split = 2, min_leaf = 1, cost = 0), x), y)
+  fit <- fit_forest(x, y, trees = 1, mtry = 2, min_split = 2)
+  in_bag <- tree_bag(fit, 1L)$draws > 0
+  expect_identical(predict(fit, x)[in_bag], y[in_bag])
 })
 
 test_that("factors with many levels are split into the right sets", {

@@ -12,10 +12,13 @@
 
 #define HONESTFIT_INLINE __attribute__((always_inline)) inline
 
+// The second is for loops whose length is not a constant, which Clang unrolls by itself.
 #if defined(__clang__)
 #define HONESTFIT_UNROLL _Pragma("unroll")
+#define HONESTFIT_UNROLL_SOME
 #else
 #define HONESTFIT_UNROLL _Pragma("GCC unroll 16")
+#define HONESTFIT_UNROLL_SOME _Pragma("GCC unroll 8")
 #endif
 
 // MinGW does not align its stack for 256-bit spills.

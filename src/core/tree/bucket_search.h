@@ -91,7 +91,7 @@ class BucketSearch {
     const int spares = column.bucketing.spares;
     std::fill_n(cells, stride * (count + spares + 1), 0.0);
     const typename Criterion::template Adder<Bytes> add(self.criterion_);
-    HONESTFIT_UNROLL for (Index i = 0; i < node.size; ++i)
+    HONESTFIT_UNROLL_SOME for (Index i = 0; i < node.size; ++i)
         add(i, cells + stride * (buckets[i] + Index{1}));
     if (spares > 0) {
       accumulate<std::min(Bytes, 32)>(cells + stride * (count + 1), stride, spares);
@@ -127,7 +127,8 @@ class BucketSearch {
     using V = simd::Pack<int, Bytes>;
     constexpr int lanes = simd::kLanes<int, Bytes>;
     ranks_.read(column, [&](const auto* ranks) {
-      HONESTFIT_UNROLL for (int i = 0; i < node.size; ++i) buckets[i] = ranks[node.samples[i].row];
+      HONESTFIT_UNROLL_SOME for (int i = 0; i < node.size; ++i) buckets[i] =
+          ranks[node.samples[i].row];
     });
     V low = V{} + buckets[0];
     V high = low;
@@ -258,7 +259,7 @@ class BucketSearch {
     const int* buckets = buckets_.col(slot);
     Key* keys = room_for(keys_, 2 * Index{node.size});
     Index count = 0;
-    HONESTFIT_UNROLL for (int i = 0; i < node.size; ++i) {
+    HONESTFIT_UNROLL_SOME for (int i = 0; i < node.size; ++i) {
       keys[count] = i;
       count += is_open[buckets[i]];
     }
