@@ -174,11 +174,8 @@ replicate_recipe <- function(entrant, design, y, grid, world, seed) {
   test <- entrant$test
   list(
     test = predict_scores(fit, test$x, test$rows, test$offset)[[1L]],
-    train = if (identical(fit$recipe$metric, "mse") && is.null(dataset$weights)) {
-      fit$tuning$train[fit$tuning$chosen]
-    } else {
-      mean((dataset$y - predict_dataset(fit, dataset))^2)
-    },
+    train = (if (is.null(dataset$weights)) known_training_score(fit, "mse")) %||%
+      mean((dataset$y - predict_dataset(fit, dataset))^2),
     curve = if (!is.null(grid) && is.null(test$offset)) predict(fit, grid)
   )
 }

@@ -106,10 +106,10 @@ run_fold <- function(fold, contest) {
 
 training_score <- function(trained, entrant, contest, rows) {
   judged <- contest$judged
-  tuning <- if (is_fit(trained$model)) trained$model$tuning
-  if (!is.null(entrant$recipe) && !is.null(tuning) && identical(entrant$recipe$metric, contest$metric) &&
-    identical(entrant$dataset[c("weights", "family")], judged[c("weights", "family")])) {
-    return(tuning$train[tuning$chosen])
+  is_alike <- identical(entrant$dataset[c("weights", "family")], judged[c("weights", "family")])
+  known <- if (is_alike) known_training_score(trained$model, contest$metric)
+  if (!is.null(known)) {
+    return(known)
   }
   predictions <- trained$predict(rows)
   known <- which(stats::complete.cases(predictions))
@@ -118,6 +118,12 @@ training_score <- function(trained, entrant, contest, rows) {
     training_scores(train, as_estimates(slice_rows(predictions, known))),
     honestfit_error = function(error) NA_real_
   )
+}
+
+# The training score that a fit has computed already, or NULL.
+known_training_score <- function(fit, metric) {
+  score <- fit$tuning$train[fit$tuning$chosen]
+  if (identical(fit$recipe$metric, metric) && !is.na(score)) score
 }
 
 # By row, what leaving it out of a least-squares fit gives, or NULL where only refitting is exact.
