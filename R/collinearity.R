@@ -47,7 +47,8 @@ collinearity <- function(fit) {
   notes <- c(vif_notes(vifs), "vif.full is the VIF in the unpenalised model of every term.")
   new_result(
     columns, "collinearity", title, notes,
-    model = learner_of(fit$recipe)$title(fit), full = list(term = labels[full$term], vif = full$vif, df = full$df)
+    model = learner_of(fit$recipe)$title(fit),
+    full = list(term = labels[full$term], vif = full$vif, df = full$df)
   )
 }
 

@@ -11,8 +11,8 @@
 #' A factor of two levels gives one column, and one of more gives a column for each level. Each fold
 #' learns its own standard deviations, even under leave-one-out, and one search serves every `k`.
 #'
-#' [fitted()] and the training error count each row among its own neighbours, so they flatter a small
-#' `k`. The [assumption_plots] leave it out. [predict()] takes another `k`.
+#' [fitted()] and the training error count each row among its own neighbours, so they flatter a
+#' small `k`. The [assumption_plots] leave it out. [predict()] takes another `k`.
 #'
 #' @inheritParams fit_lasso
 #' @param k Whole numbers: one count of neighbours, which is not tuned, or several to tune over.
@@ -63,12 +63,12 @@ tune_k <- function(model, train, folds, given) {
   scored <- scored_rows(train, folds)
   most <- min(length(train$y) - max(lengths(folds)), last_k_range)
   wanted <- given %||% seq_len(min(first_k_range, most))
-  k <- scores <- NULL
+  k <- integer()
+  scores <- list(estimate = numeric(), std.error = numeric())
   while (length(wanted) > 0L) {
     check_knn_memory(model, length(scored$y), length(wanted))
     estimates <- from_core(hold_out_neighbors(model, folds, wanted, train$threads))
-    more <- score_estimates(train$metric, scored, estimates)
-    scores <- Map(c, scores %||% list(estimate = NULL, std.error = NULL), more[c("estimate", "std.error")])
+    scores <- Map(c, scores, score_estimates(train$metric, scored, estimates)[names(scores)])
     k <- c(k, wanted)
     best <- k[choose_candidate(scores, train$metric, "min", rev(seq_along(k)))]
     wanted <- if (is.null(given) && best > 0.9 * max(k)) further_k(max(k), most)

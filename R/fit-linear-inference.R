@@ -20,7 +20,8 @@
 #' confint(fit, "wt", level = 0.9)
 #' BIC(fit)
 #' @export
-tidy.honestfit_linear <- function(x, conf.int = TRUE, conf.level = 0.95, # nolint: object_name_linter.
+tidy.honestfit_linear <- function(x, conf.int = TRUE, # nolint: object_name_linter.
+                                  conf.level = 0.95, # nolint: object_name_linter.
                                   exponentiate = FALSE, ...) {
   check_fit(x)
   check_dots(...length(), ...names())

@@ -81,9 +81,9 @@ linear_training_scores <- function(train, candidates) {
 
 warn_unless_maximum <- function(solved, train) {
   if (solved$separated) {
-    cause <- if (train$family == "poisson") "pick out rows of zero counts" else "separate the classes"
+    cause <- if (train$family == "poisson") "pick out zero counts" else "separate the classes"
     caution(c(
-      "The predictors {cause} perfectly, so some coefficients have no finite estimate.",
+      paste("The predictors", cause, "perfectly, so some coefficients have no finite estimate."),
       i = "The separation involves {.field {name_some(separating_columns(solved, train))}}.",
       i = "Their tests and intervals mean nothing. {.fn fit_ridge} and {.fn fit_lasso} stay finite."
     ), "honestfit_separation")

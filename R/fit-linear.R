@@ -68,14 +68,16 @@ linear_title <- function(fit) {
 }
 
 describe_linear <- function(fit) {
-  figures <- lapply(glance_linear(fit), format_number)
+  figures <- glance_linear(fit)
+  criteria <- format_number(c(figures$AIC, figures$BIC), 6L)
+  figures <- lapply(figures, format_number)
   paste0(
     if (fit$recipe$family == "gaussian") {
       sprintf("Training R-squared %s (adjusted %s)", figures$r.squared, figures$adj.r.squared)
     } else {
       sprintf("Residual deviance %s (null %s)", figures$deviance, figures$null.deviance)
     },
-    sprintf(", AIC %s, BIC %s", format_number(stats::AIC(fit), 6L), format_number(stats::BIC(fit), 6L))
+    sprintf(", AIC %s, BIC %s", criteria[1L], criteria[2L])
   )
 }
 
@@ -85,7 +87,7 @@ summarise_linear <- function(fit) {
   is_gaussian <- fit$recipe$family == "gaussian"
   lines <- c(
     if (is_gaussian) {
-      sprintf("Residual standard error %s on %d degrees of freedom", shown$sigma, figures$df.residual)
+      sprintf("Residual standard error %s on %d degrees of freedom", shown$sigma, residual_df(fit))
     },
     if (!is.na(figures$statistic)) {
       sprintf(

@@ -6,7 +6,7 @@
 #' With `criterion = "cv"`, the search runs again in each fold, and the size with the best held-out
 #' score wins. With `"aic"` or `"bic"`, the chosen model is the best of all subsets by that
 #' criterion, which takes far less work to prove. The other sizes then get a short search of their
-#' own. If it does not finish, which can happen from about 45 terms on, [tuning()] marks them as not
+#' own. If it does not finish, which can happen from about 40 terms on, [tuning()] marks them as not
 #' `proven`, and asking for one gives a warning.
 #'
 #' The search is branch and bound, and its work grows exponentially with the number of terms. It is
@@ -19,7 +19,7 @@
 #' @inheritParams fit_stepwise
 #' @inheritParams fit_lasso
 #' @param max_work A number: roughly the most arithmetic operations that one search may take. The
-#'   default is some 10 to 30 seconds of one core. It counts work and not time, so that the speed of
+#'   default is about 15 seconds of one core. It counts work and not time, so that the speed of
 #'   the machine does not decide whether a call succeeds. `Inf` lifts the limit.
 #' @inherit fit_stepwise return
 #' @seealso [fit_stepwise()] and [fit_lasso()] for more terms or other families.
@@ -47,17 +47,17 @@ train_subset <- function(train, settings) {
   train_search(train, settings, "exhaustive")
 }
 
-# Where there are no bounds, or the size is too small to need them, every subset is tried, so the
-# work is known beforehand. Otherwise each level of the tree holds a copy or two of the factor.
+# Each level of the search's tree holds a few matrices of columns by columns. With no bounds every
+# subset is tried, so the work is known beforehand.
 is_hopeless_search <- function(train, options) {
   columns <- length(options$assign)
   places <- options$max_size - sum(options$assign %in% options$keep)
-  if (!is_wide(train) && (places > 3L || columns <= 100L)) {
-    return(32 * length(options$variables) * columns^2 > getOption("honestfit.max_memory", 8e9))
+  if (!is_wide(train)) {
+    return(32 * places * columns^2 > getOption("honestfit.max_memory", 8e9))
   }
   is_plain <- tabulate(options$assign) == 1L & lengths(options$variables) == 1L
   count <- sum(replace(is_plain, options$keep, FALSE))
-  choose(count, min(places, count %/% 2L)) * min(length(train$y), columns) > options$max_work
+  choose(count, min(places, count %/% 2L)) * length(train$y) > options$max_work
 }
 
 fail_too_large <- function(train, options) {

@@ -16,9 +16,10 @@ plot_vifs <- function(vifs, top = 30L) {
   points$aliased <- is.infinite(points$vif)
   points$x <- pmin(points$vif, 2 * max(10, points$vif[!points$aliased]))
   is_paired <- nlevels(points$model) > 1L
+  links <- ggplot2::geom_line(ggplot2::aes(group = .data$label), colour = "grey70")
   new_plot(points, ggplot2::aes(.data$x, .data$label)) +
     ggplot2::geom_vline(xintercept = c(1, 5, 10), colour = "grey50", linetype = c(1L, 3L, 2L)) +
-    (if (anyDuplicated(points$term)) ggplot2::geom_line(ggplot2::aes(group = .data$label), colour = "grey70")) +
+    (if (anyDuplicated(points$term)) links) +
     ggplot2::geom_point(
       ggplot2::aes(colour = .data$model, shape = .data$aliased),
       size = 2.5, show.legend = is_paired

@@ -3,13 +3,17 @@
 #' `plot(fit, type = )` takes these types for any fit to which they apply. A forest's residuals are
 #' out of bag, and those of nearest neighbours leave each row out of its own neighbourhood.
 #'
-#' | Type | Shows | Look for | Applies to |
-#' |---|---|---|---|
-#' | `"residuals"` | Pearson residuals against fitted values; for classes, their means in bins | a curve | every fit |
-#' | `"qq"` | standardised residuals against normal quantiles; for counts, randomised quantile residuals | tails that leave the line | numbers and counts |
-#' | `"scale"` | the root of their size against fitted values | a trend: unequal variance | numbers and counts |
-#' | `"leverage"` | standardised residuals against leverage, sized by Cook's distance | large points | linear fits, but not multinomial ones |
-#' | `"terms"` | partial residuals against each predictor, with the fitted shape and a smooth; plain residuals if the fit is not linear | a smooth that leaves the fitted shape: add a polynomial | all but multinomial fits |
+#' * `"residuals"`, for every fit: Pearson residuals against fitted values, or for classes their
+#'   means in bins. A curve suggests a missing term.
+#' * `"qq"`, for numbers and counts: standardised residuals, or for counts randomised quantile
+#'   residuals, against normal quantiles.
+#' * `"scale"`, for numbers and counts: the root of the standardised residuals' size against fitted
+#'   values. A trend means unequal variance.
+#' * `"leverage"`, for linear fits that are not multinomial: standardised residuals against
+#'   leverage, sized by Cook's distance.
+#' * `"terms"`, for all but multinomial fits: partial residuals against each predictor, or plain
+#'   residuals if the fit is not linear. Where the smooth leaves the fitted shape, try a polynomial.
+#'   Interactions are no part of that shape.
 #'
 #' `"terms"` shows up to 12 predictors, or those of the `terms` that you name. Leverage takes a
 #' fit's selected terms as given, and allows for a ridge penalty. Of more than 5,000 rows, an even
@@ -130,11 +134,12 @@ plot_quantiles <- function(fit) {
   # Quantile residuals are standard normal, so a line through their quartiles would hide
   # overdispersion.
   line <- if (is_count) c(0, 1) else c(mean(quartiles), diff(quartiles) / (2 * stats::qnorm(0.75)))
+  departure <- if (is_count) "counts that are not Poisson" else "errors that are not normal"
   picture +
     ggplot2::geom_abline(intercept = line[1L], slope = line[2L], colour = colour_of("vermilion")) +
     diagnostic_labels(
       fit, "Normal quantile plot",
-      paste("Points off the line mean", if (is_count) "counts that are not Poisson" else "errors that are not normal"),
+      paste("Points off the line mean", departure),
       "Normal quantile", if (is_count) "Randomised quantile residual" else "Standardised residual"
     )
 }
@@ -168,10 +173,11 @@ plot_spread <- function(fit) {
 plot_leverage <- function(fit) {
   table <- residual_table(fit, standardize = TRUE)
   exact <- table$label[is.na(table$standardized)]
+  high <- 2 * mean(table$leverage)
   size <- ggplot2::aes(size = .data$cook)
   residual_scatter(table, table$leverage, table$standardized, table$cook, size) +
     zero_line() +
-    ggplot2::geom_vline(xintercept = 2 * mean(table$leverage), colour = "grey40", linetype = "dotted") +
+    ggplot2::geom_vline(xintercept = high, colour = "grey40", linetype = "dotted") +
     ggplot2::scale_size(name = "Cook's distance", range = c(1, 6)) +
     diagnostic_labels(
       fit, "Residuals against leverage",
@@ -196,7 +202,7 @@ plot_binned_residuals <- function(fit) {
     ) +
     zero_line() +
     ggplot2::geom_point(colour = colour_of("blue")) +
-    ggplot2::facet_wrap(~panel) +
+    spaced_facets() +
     diagnostic_labels(
       fit, "Binned residuals", "If the probabilities are right, 95% of the bins lie in their bars",
       "Mean fitted probability", "Observed share less fitted probability",

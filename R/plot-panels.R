@@ -37,10 +37,10 @@ level_means <- function(x, y, weights) {
 # by side, panel k takes the stretch from 2k to 2k + 1 of one axis, with breaks labelled to suit.
 # Returns each variable's `positions`, and the `layers` that make the panels.
 panel_axes <- function(variables) {
-  facets <- ggplot2::facet_wrap(~panel, scales = "free_x")
+  facets <- spaced_facets(scales = "free_x")
   overlap <- ggplot2::guide_axis(check.overlap = TRUE)
   if (all(vapply(variables, function(x) is.numeric(x) && !is.object(x), NA))) {
-    axis <- ggplot2::scale_x_continuous(guide = overlap)
+    axis <- ggplot2::scale_x_continuous(n.breaks = 4L, guide = overlap)
     return(list(positions = variables, layers = list(facets, axis)))
   }
   axes <- Map(panel_axis, variables, 2 * seq_along(variables))
@@ -52,13 +52,18 @@ panel_axes <- function(variables) {
   list(positions = lapply(axes, `[[`, "positions"), layers = list(facets, axis))
 }
 
+spaced_facets <- function(...) {
+  spacing <- ggplot2::theme(panel.spacing.x = ggplot2::unit(1, "lines"))
+  list(ggplot2::facet_wrap(~panel, ...), spacing)
+}
+
 panel_axis <- function(x, start) {
   if (is.factor(x)) {
     x <- droplevels(x)
     breaks <- seq_len(nlevels(x))
     labels <- shorten(levels(x), 14L)
   } else {
-    breaks <- pretty(x, 4L)
+    breaks <- pretty(x, 3L)
     labels <- format(breaks, trim = TRUE)
   }
   ends <- range(as.double(x), as.double(breaks), na.rm = TRUE)

@@ -90,8 +90,9 @@ outcome_series <- function(y, by, name) {
   }
   height <- if (is.factor(y)) as.double(as.integer(y) == nlevels(y)) else y
   group <- by %||% new_factor(rep(1L, length(y)), "All")
+  values_of <- function(level) ifelse(group == level, height, NA)
   list(
-    values = lapply(stats::setNames(nm = levels(group)), function(one) ifelse(group == one, height, NA)),
+    values = lapply(stats::setNames(nm = levels(group)), values_of),
     height = height, group = group, straight = !is.null(by), is_share = is.factor(y),
     label = shorten(if (is.factor(y)) paste("Share of", levels(y)[nlevels(y)]) else name, 45L)
   )
@@ -106,7 +107,8 @@ predictor_panel <- function(variable, positions, series) {
   curves <- cbind(do.call(rbind, unname(curves)), group = group)
   curves$is_level <- rep(is.factor(variable), nrow(curves))
   if (!isFALSE(series$is_share)) curves$y <- pmin(pmax(curves$y, 0), 1)
-  points <- data.frame(x = spread_levels(positions, variable), y = series$height, group = series$group)
+  x <- spread_levels(positions, variable)
+  points <- data.frame(x = x, y = series$height, group = series$group)
   points <- points[stats::complete.cases(points), ]
   list(points = points[thin_rows(nrow(points), 2000L), ], curves = curves)
 }

@@ -30,7 +30,7 @@ plot_terms <- function(fit, terms = NULL) {
       "Where the smooth leaves the fitted shape, the model misses a curve",
       NULL, if (is_linear) "Partial residual" else "Residual",
       if (length(shown) < length(wanted)) {
-        sprintf("The first %d of %d predictors. Name others in `terms`.", length(shown), length(wanted))
+        sprintf("%d of %d predictors. Name others in `terms`.", length(shown), length(wanted))
       }
     )
 }
@@ -38,7 +38,9 @@ plot_terms <- function(fit, terms = NULL) {
 # For each term, the positions of the input columns that it reads.
 term_inputs <- function(spec) {
   reads <- as.list(match(spec$variables, spec$inputs))
-  reads[spec$call_at] <- lapply(spec$calls, function(call) which(spec$inputs %in% value_names(call)))
+  reads[spec$call_at] <- lapply(spec$calls, function(call) {
+    which(spec$inputs %in% value_names(call))
+  })
   lapply(spec$terms, function(term) unique(unlist(reads[term])))
 }
 
@@ -49,7 +51,8 @@ plotted_inputs <- function(fit, inputs, terms) {
     unlist(inputs[selected_positions(fit)[[1L]]]) %||% seq_along(spec$inputs)
   } else {
     is_input <- terms %in% spec$inputs
-    c(match(terms[is_input], spec$inputs), unlist(inputs[match_terms(terms[!is_input], spec, "terms")]))
+    others <- match_terms(terms[!is_input], spec, "terms")
+    c(match(terms[is_input], spec$inputs), unlist(inputs[others]))
   }
   wanted <- unique(wanted[!endsWith(fit$blueprint$kinds[wanted], "columns")])
   if (length(wanted) == 0L) fail("The model has no predictor of one column to plot against.")
@@ -74,7 +77,8 @@ input_effects <- function(fit, inputs, shown) {
   coefficients <- chosen_coefficients(fit)
   owner <- vapply(inputs, function(read) if (length(read) == 1L) read else 0L, 0L)
   lapply(shown, function(input) {
-    effect <- linear_predictor(coefficients * c(0, owner[train$design$assign] == input), train$design)
+    is_own <- c(FALSE, owner[train$design$assign] == input)
+    effect <- linear_predictor(coefficients * is_own, train$design)
     effect - stats::weighted.mean(effect, train$weights)
   })
 }
@@ -93,7 +97,8 @@ term_panel <- function(variable, positions, effect, residuals, weights) {
   trend <- (if (is_level) level_means else smooth_curve)(x, residuals[rows], weights[rows])
   shape <- level_means(x, effect[rows], weights[rows])
   # Smoothing the residuals alone keeps the smoother's bias from looking like a lack of fit.
-  trend$y <- trend$y + if (is_level) shape$y else stats::approx(shape$x, shape$y, trend$x, rule = 2L)$y
+  under <- if (is_level) shape else stats::approx(shape$x, shape$y, trend$x, rule = 2L)
+  trend$y <- trend$y + under$y
   shape <- shape[thin_rows(nrow(shape), 500L), ]
   curve <- rep(c("Fitted", "Smooth"), c(nrow(shape), nrow(trend)))
   points <- data.frame(x = spread_levels(x, variable), y = effect[rows] + residuals[rows])

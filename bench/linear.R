@@ -2,6 +2,7 @@
 # through both interfaces, and reports the slower. It stops if the answers differ.
 # Needs lmSubsets, FNN and caret.
 source("bench/common.R")
+library(lmSubsets)
 
 simulate <- function(n, p, rho = 0.5, signals = min(8, p), ratio = 1, seed = 1) {
   set.seed(seed)
@@ -52,12 +53,13 @@ compare(
   function(x, y, data) stats::lm(y ~ ., data), function(a, b) same(coef(a), coef(b))
 )
 
-for (shape in list(c(500, 50, 0.5), c(500, 55, 0.5), c(500, 45, 0.9), c(80, 40, 0.5), c(2000, 50, 0))) {
+shapes <- list(c(500, 50, 0.5), c(500, 55, 0.5), c(500, 45, 0.9), c(80, 40, 0.5), c(2000, 50, 0))
+for (shape in shapes) {
   d <- simulate(shape[1], shape[2], shape[3], seed = 4)
   compare(
     sprintf("subset, every size, %d x %d, rho %g", shape[1], shape[2], shape[3]), 3, d$x, d$y,
     function(x, y) fit_subset(x, y, folds = NULL),
-    function(x, y, data) lmSubsets::lmSubsets(x, y),
+    function(x, y, data) lmSubsets(x, y),
     function(a, b) same(tuning(a)$rss[-1], stats::na.omit(b$submodel$RSS))
   )
 }
@@ -67,12 +69,13 @@ for (shape in list(c(500, 60, 1), c(500, 60, 2), c(500, 60, 3), c(1000, 80, 1)))
   compare(
     sprintf("subset, BIC, %d x %d, seed %d", shape[1], shape[2], shape[3]), 2, d$x, d$y,
     function(x, y) fit_subset(x, y, criterion = "bic"),
-    function(x, y, data) lmSubsets::lmSelect(x, y, penalty = "BIC"),
+    function(x, y, data) lmSelect(x, y, penalty = "BIC"),
     function(a, b) same(stats::BIC(a), stats::BIC(b))
   )
 }
 
-for (case in list(list(2000, 60, "gaussian"), list(500, 40, "gaussian"), list(1000, 30, "binomial"))) {
+cases <- list(list(2000, 60, "gaussian"), list(500, 40, "gaussian"), list(1000, 30, "binomial"))
+for (case in cases) {
   d <- simulate(case[[1]], case[[2]])
   family <- case[[3]]
   compare(
@@ -99,7 +102,9 @@ for (shape in list(c(2e4, 5, 2), c(1e4, 50, 8), c(1e5, 2, 2), c(2e4, 12, 2), c(5
   }, 0)))
   compare(
     name, shape[3], d$x, d$y,
-    function(x, y) predict(fit_knn(x, y, k = 10, standardize = FALSE), if (is.matrix(x)) new else frame),
+    function(x, y) {
+      predict(fit_knn(x, y, k = 10, standardize = FALSE), if (is.matrix(x)) new else frame)
+    },
     function(x, y, data) FNN::knn.reg(x, new, y, 10, algorithm)$pred, same
   )
 }
@@ -112,7 +117,8 @@ for (shape in list(c(2000, 10), c(500, 5), c(3000, 30))) {
     sprintf("knn, tuning k, %d x %d", shape[1], shape[2]), 50, d$x, d$y,
     function(x, y) tuning(fit_knn(x, y, k = 1:50, folds = ids, metric = "mae"))$estimate,
     function(x, y, data) {
-      control <- caret::trainControl("cv", index = lapply(c(fold = 1:10), function(i) which(ids != i)))
+      training <- lapply(c(fold = 1:10), function(i) which(ids != i))
+      control <- caret::trainControl("cv", index = training)
       caret::train(
         x, y, "knn",
         preProcess = c("center", "scale"), tuneGrid = data.frame(k = 1:50), trControl = control

@@ -8,15 +8,19 @@
 out of bag, and those of nearest neighbours leave each row out of its own neighbourhood.
 }
 \details{
-\tabular{llll}{
-   Type \tab Shows \tab Look for \tab Applies to \cr
-   \code{"residuals"} \tab Pearson residuals against fitted values; for classes, their means in bins \tab a curve \tab every fit \cr
-   \code{"qq"} \tab standardised residuals against normal quantiles; for counts, randomised quantile residuals \tab tails that leave the line \tab numbers and counts \cr
-   \code{"scale"} \tab the root of their size against fitted values \tab a trend: unequal variance \tab numbers and counts \cr
-   \code{"leverage"} \tab standardised residuals against leverage, sized by Cook's distance \tab large points \tab linear fits, but not multinomial ones \cr
-   \code{"terms"} \tab partial residuals against each predictor, with the fitted shape and a smooth; plain residuals if the fit is not linear \tab a smooth that leaves the fitted shape: add a polynomial \tab all but multinomial fits \cr
+\itemize{
+\item \code{"residuals"}, for every fit: Pearson residuals against fitted values, or for classes their
+means in bins. A curve suggests a missing term.
+\item \code{"qq"}, for numbers and counts: standardised residuals, or for counts randomised quantile
+residuals, against normal quantiles.
+\item \code{"scale"}, for numbers and counts: the root of the standardised residuals' size against fitted
+values. A trend means unequal variance.
+\item \code{"leverage"}, for linear fits that are not multinomial: standardised residuals against
+leverage, sized by Cook's distance.
+\item \code{"terms"}, for all but multinomial fits: partial residuals against each predictor, or plain
+residuals if the fit is not linear. Where the smooth leaves the fitted shape, try a polynomial.
+Interactions are no part of that shape.
 }
-
 
 \code{"terms"} shows up to 12 predictors, or those of the \code{terms} that you name. Leverage takes a
 fit's selected terms as given, and allows for a ridge penalty. Of more than 5,000 rows, an even

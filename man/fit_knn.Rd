@@ -75,8 +75,8 @@ change how many rows count as neighbours. A tied vote goes to the first class.
 A factor of two levels gives one column, and one of more gives a column for each level. Each fold
 learns its own standard deviations, even under leave-one-out, and one search serves every \code{k}.
 
-\code{\link[=fitted]{fitted()}} and the training error count each row among its own neighbours, so they flatter a small
-\code{k}. The \link{assumption_plots} leave it out. \code{\link[=predict]{predict()}} takes another \code{k}.
+\code{\link[=fitted]{fitted()}} and the training error count each row among its own neighbours, so they flatter a
+small \code{k}. The \link{assumption_plots} leave it out. \code{\link[=predict]{predict()}} takes another \code{k}.
 }
 \examples{
 set.seed(1)

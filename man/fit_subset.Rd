@@ -50,7 +50,7 @@ of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns
 \eqn{n} rows exactly; then it is \eqn{n / \max(2, \log p)} beyond those kept.}
 
 \item{max_work}{A number: roughly the most arithmetic operations that one search may take. The
-default is some 10 to 30 seconds of one core. It counts work and not time, so that the speed of
+default is about 15 seconds of one core. It counts work and not time, so that the speed of
 the machine does not decide whether a call succeeds. \code{Inf} lifts the limit.}
 
 \item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
@@ -88,7 +88,7 @@ moves as a whole, and an interaction is in the model only with its main effects.
 With \code{criterion = "cv"}, the search runs again in each fold, and the size with the best held-out
 score wins. With \code{"aic"} or \code{"bic"}, the chosen model is the best of all subsets by that
 criterion, which takes far less work to prove. The other sizes then get a short search of their
-own. If it does not finish, which can happen from about 45 terms on, \code{\link[=tuning]{tuning()}} marks them as not
+own. If it does not finish, which can happen from about 40 terms on, \code{\link[=tuning]{tuning()}} marks them as not
 \code{proven}, and asking for one gives a warning.
 
 The search is branch and bound, and its work grows exponentially with the number of terms. It is

@@ -10,7 +10,8 @@ test_that("VIFs equal those of car", {
   )
   for (family in names(peers)) {
     expected <- as.matrix(suppressMessages(car::vif(peers[[family]])))
-    vifs <- collinearity(fit_linear(formula(peers[[family]]), cars, family = family, weights = carb))
+    fit <- fit_linear(formula(peers[[family]]), cars, family = family, weights = carb)
+    vifs <- collinearity(fit)
     expect_identical(vifs$term, rownames(expected))
     expect_equal(vifs$vif, unname(expected[, 1]), tolerance = 1e-6)
     if (ncol(expected) > 1) expect_equal(vifs$df, unname(expected[, "Df"]))
@@ -51,7 +52,8 @@ test_that("a ridge fit's factors tend to their unpenalised VIFs", {
 })
 
 test_that("a selection's VIFs are those of its terms, and other learners get a linear model's", {
-  for (fit in list(fit_lasso(mpg ~ ., mtcars, lambda = 1), fit_subset(mpg ~ ., mtcars, folds = NULL))) {
+  fits <- list(fit_lasso(mpg ~ ., mtcars, lambda = 1), fit_subset(mpg ~ ., mtcars, folds = NULL))
+  for (fit in fits) {
     expected <- collinearity(fit_linear(reformulate(selected_terms(fit), "mpg"), mtcars))
     expect_equal(collinearity(fit)[c("term", "vif")], expected[c("term", "vif")])
   }

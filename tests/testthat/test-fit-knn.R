@@ -2,7 +2,7 @@
 brute_force <- function(x, y, new, k, w = rep(1, nrow(x)), standardize = TRUE) {
   y <- as.matrix(y)
   varies <- apply(x, 2, function(column) any(column != column[1]))
-  scales <- if (standardize) sqrt(diag(cov.wt(x, w / sum(w), method = "ML")$cov)) else rep(1, ncol(x))
+  scales <- if (standardize) sqrt(diag(cov.wt(x, w / sum(w), method = "ML")$cov)) else 1
   predictions <- apply(new, 1, function(row) {
     distances <- colSums(((t(x) - row) / scales)[varies, , drop = FALSE]^2)
     last <- sort(distances)[k]

@@ -2,11 +2,11 @@ expect_same_table <- function(fit, peer, tolerance = 1e-9) {
   table <- tidy(fit)
   table <- table[!is.na(table$estimate), ]
   expected <- coef(summary(peer))
-  expect_identical(table$term, rownames(expected))
-  expect_equal(unname(as.matrix(table[2:5])), unname(expected), tolerance = tolerance)
-  expect_equal(c(AIC(fit), BIC(fit)), c(AIC(peer), BIC(peer)), tolerance = tolerance)
-  expect_equal(vcov(fit), vcov(peer), tolerance = tolerance)
-  expect_equal(c(deviance(fit), df.residual(fit)), c(deviance(peer), df.residual(peer)))
+  testthat::expect_identical(table$term, rownames(expected))
+  testthat::expect_equal(unname(as.matrix(table[2:5])), unname(expected), tolerance = tolerance)
+  testthat::expect_equal(c(AIC(fit), BIC(fit)), c(AIC(peer), BIC(peer)), tolerance = tolerance)
+  testthat::expect_equal(vcov(fit), vcov(peer), tolerance = tolerance)
+  testthat::expect_equal(c(deviance(fit), df.residual(fit)), c(deviance(peer), df.residual(peer)))
 }
 
 test_that("least squares equals lm, by QR and by the normal equations", {

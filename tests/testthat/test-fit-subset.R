@@ -48,6 +48,16 @@ test_that("the bounds lose no subset that leaps finds", {
   }
 })
 
+test_that("a search long enough to split into tasks is exact, on any number of threads", {
+  withr::local_seed(1)
+  x <- correlated_matrix(70, 42, 0.9)
+  y <- rnorm(70)
+  fits <- lapply(1:2, function(threads) fit_subset(x, y, folds = NULL, threads = threads))
+  expect_identical(fits[[1]]$model, fits[[2]]$model)
+  expect_equal(BIC(fit_subset(x, y, criterion = "bic")), BIC(fits[[1]]))
+  expect_honest_error(fit_subset(x, y, folds = NULL, max_work = 4e7), "too large")
+})
+
 test_that("with more columns than rows, small subsets are exact and large ones are refused", {
   withr::local_seed(1)
   x <- correlated_matrix(12, 20)

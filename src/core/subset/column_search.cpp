@@ -14,73 +14,23 @@
 #include "core/subset/column_search.h"
 
 #include <array>
-#include <cstdint>
 #include <deque>
 
 #include "core/linalg/products.h"
-#include "core/linalg/simd.h"
 #include "core/linear/triangular.h"
+#include "core/subset/kernels.h"
 
 namespace honestfit::subset {
 namespace {
 
 constexpr std::array<double, 4> kTangents = {0.5, 0.25, 0.75, 0};
-// Every vector has room for a last, partial pack.
-constexpr Index kPadding = 8;
 constexpr double kCancellation = 1e-6;
-// A tighter U pays for itself after a sibling has taken this many nodes.
-constexpr Index kLargeSubtree = 64;
-
-// out = in - v v' * scale, on the leading m by m block.
-struct RankOne {
-  template <int Bytes>
-  HONESTFIT_INLINE static void run(Index m, const Matrix<double>& in, const double* v, double scale,
-                                   Matrix<double>& out) {
-    simd::Pack<double, Bytes> left;
-    simd::Pack<double, Bytes> entries;
-    for (Index j = 0; j < m; ++j) {
-      const double right = v[j] * scale;
-      const double* from = in.col(j);
-      double* to = out.col(j);
-      for (Index i = 0; i < m; i += simd::kLanes<double, Bytes>) {
-        simd::load(left, v + i);
-        simd::load(entries, from + i);
-        entries -= left * right;
-        simd::store(to + i, entries);
-      }
-    }
-  }
-};
-
-// Sorts values that are not negative by counting the smaller ones, which takes no branch. Their
-// last bits are first replaced by their positions, so that no two are equal.
-struct SortByCounting {
-  template <int Bytes>
-  HONESTFIT_INLINE static void run(Index m, double* values, double* sorted) {
-    using Whole = simd::Pack<std::int64_t, Bytes>;
-    constexpr Index lanes = simd::kLanes<double, Bytes>;
-    Whole positions;
-    for (Index lane = 0; lane < lanes; ++lane) positions[lane] = lane;
-    for (Index i = 0; i < m; i += lanes) {
-      Whole bits;
-      simd::load(bits, values + i);
-      bits = (bits & ~std::int64_t{0xFFF}) | (positions + i);
-      simd::store(values + i, bits);
-    }
-    for (Index i = 0; i < m; i += 2 * lanes) {
-      simd::Pack<double, Bytes> own[2];
-      simd::load(own, values + i);
-      Whole smaller[2] = {};
-      for (Index j = 0; j < m; ++j) {
-        smaller[0] -= own[0] > values[j];
-        smaller[1] -= own[1] > values[j];
-      }
-      std::int64_t places[2 * lanes];
-      simd::store(places, smaller);
-      for (Index k = 0; k < std::min(2 * lanes, m - i); ++k) sorted[places[k]] = values[i + k];
-    }
-  }
-};
+// A tighter U pays for itself after a sibling has taken this many nodes, and one for each column.
+constexpr int kLargeSubtree = 64;
+constexpr double kTaskWork = 2e7;
+constexpr Index kRoundTasks = 64;
+// The waiting tasks of a wider search would take too much memory.
+constexpr Index kWidestSplit = 110;
 
 struct Column {
   double b;
@@ -121,40 +71,56 @@ void swap_symmetric(Matrix<double>& a, int i, int last) {
   for (int j = 0; j < last; ++j) a(i, j) = a(j, i);
 }
 
+// A node whose subtree is still to be searched, with the terms that are fixed above it.
+struct Task {
+  Node node;
+  Indices fixed_terms;
+};
+
+Task make_root(const Projection& inner, const Projection& outer, const Indices& free,
+               const Terms& terms, int max_size) {
+  const Index m = length(free);
+  Node root(m, max_size);
+  std::vector<const double*> residuals;
+  std::vector<const double*> duals;
+  for (const int t : free) {
+    residuals.push_back(inner.residual(terms[t].columns[0]));
+    duals.push_back(outer.dual(terms[t].columns[0]));
+  }
+  const Index rows = inner.residual_length();
+  add_cross(rows, residuals.data(), m, residuals.data(), m, root.gram.col(0), root.gram.stride());
+  add_cross(outer.rank(), duals.data(), m, duals.data(), m, root.inverse.col(0),
+            root.inverse.stride());
+  for (Index j = 0; j < m; ++j) {
+    const double c = dot(rows, residuals[j], inner.residual(inner.outcome()));
+    root.columns.push_back({outer.slope(terms[free[j]].columns[0]), c, root.inverse(j, j),
+                            root.gram(j, j), 0, 0, free[j]});
+  }
+  root.rss = outer.rss();
+  root.fixed = root.first = inner.rank();
+  root.last = max_size;
+  return {std::move(root), inner.members()};
+}
+
 class ColumnSearch {
  public:
-  ColumnSearch(const Projection& inner, const Projection& outer, const Indices& free,
-               const Terms& terms, Records& records, Executor& executor)
+  ColumnSearch(Task task, Records& records, Executor& executor)
       : records_(records),
         executor_(executor),
-        fixed_terms_(inner.members()),
-        scores_(free.size() + 2 * kPadding),
-        sorted_(free.size()) {
-    const Index m = length(free);
-    Node& root = nodes_.emplace_back(m, records.max_size());
-    std::vector<const double*> residuals;
-    std::vector<const double*> duals;
-    for (const int t : free) {
-      residuals.push_back(inner.residual(terms[t].columns[0]));
-      duals.push_back(outer.dual(terms[t].columns[0]));
-    }
-    const Index rows = inner.residual_length();
-    add_cross(rows, residuals.data(), m, residuals.data(), m, root.gram.col(0), root.gram.stride());
-    add_cross(outer.rank(), duals.data(), m, duals.data(), m, root.inverse.col(0),
-              root.inverse.stride());
-    for (Index j = 0; j < m; ++j) {
-      const double c = dot(rows, residuals[j], inner.residual(inner.outcome()));
-      root.columns.push_back({outer.slope(terms[free[j]].columns[0]), c, root.inverse(j, j),
-                              root.gram(j, j), 0, 0, free[j]});
-    }
-    root.rss = outer.rss();
-    root.fixed = root.first = inner.rank();
-    root.last = records.max_size();
+        fixed_terms_(std::move(task.fixed_terms)),
+        width_(task.node.m()),
+        scores_(width_ + 2 * kPadding),
+        sorted_(width_) {
+    nodes_.push_back(std::move(task.node));
   }
 
-  void run() {
+  // Searches until it has done about this much work. Returns what is left, the largest part first.
+  std::vector<Task> run(double work) {
+    pause_at_ = records_.work_done() + work;
     tighten(nodes_[0]);
     if (assess(nodes_[0])) explore(0);
+    std::reverse(unfinished_.begin(), unfinished_.end());
+    return std::move(unfinished_);
   }
 
  private:
@@ -163,10 +129,10 @@ class ColumnSearch {
   void explore(Index depth) {
     Node& node = nodes_[depth];
     if (depth + 1 == length(nodes_)) {
-      nodes_.emplace_back(nodes_[0].gram.cols() - depth - 1, records_.max_size());
+      nodes_.emplace_back(width_ - depth - 1, records_.max_size());
     }
     Node& child = nodes_[depth + 1];
-    while (true) {
+    while (records_.work_done() < pause_at_) {
       const int m = node.m() - 1;
       std::swap(node.columns[node.pivot], node.columns[m]);
       swap_symmetric(node.gram, node.pivot, m);
@@ -187,8 +153,9 @@ class ColumnSearch {
       drop(node, pivot);
       if (!assess(node)) return;
       simd::dispatch<RankOne>(m, node.inverse, node.inverse.col(m), 1 / pivot.v, node.inverse);
-      if (assessed_ - before > kLargeSubtree) tighten(node);
+      if (assessed_ - before > std::max(kLargeSubtree, m)) tighten(node);
     }
+    unfinished_.push_back({std::move(node), fixed_terms_});
   }
 
   static void fix(const Node& node, const Column& pivot, Node& child) {
@@ -325,19 +292,42 @@ class ColumnSearch {
   Indices fixed_terms_;
   // One node for each depth, which stays where it is as deeper ones are added.
   std::deque<Node> nodes_;
+  Index width_;
   Vector scores_;
   Vector sorted_;
   Index assessed_ = 0;
+  double pause_at_ = 0;
+  std::vector<Task> unfinished_;
 };
 
 }  // namespace
 
+// A long search goes in rounds. Each task of a round starts from the same records and runs for a
+// set amount of work, so that nothing depends on which thread runs it, or when.
 void search_columns(const Projection& inner, const Projection& outer, const Indices& free,
                     const Terms& terms, Records& records, Executor& executor) {
   // The sort has twelve bits for a position.
   if (free.size() > 0xFFF) throw WorkLimit();
   records.spend(std::pow(length(free), 2) * outer.rank());
-  ColumnSearch(inner, outer, free, terms, records, executor).run();
+  Task root = make_root(inner, outer, free, terms, records.max_size());
+  std::vector<Task> pending = ColumnSearch(std::move(root), records, executor)
+                                  .run(length(free) <= kWidestSplit ? kTaskWork : INFINITY);
+  while (!pending.empty()) {
+    const Index count = std::min(length(pending), kRoundTasks);
+    const Index first = length(pending) - count;
+    const double work_before = records.work_done();
+    std::vector<Records> copies(count, records);
+    std::vector<std::vector<Task>> rest(count);
+    executor.for_each(count, kTaskWork, [&](Index i, int) {
+      rest[i] = ColumnSearch(std::move(pending[first + i]), copies[i], executor).run(kTaskWork);
+    });
+    pending.erase(pending.begin() + first, pending.end());
+    for (Index i = 0; i < count; ++i) {
+      records.absorb(copies[i]);
+      records.spend(copies[i].work_done() - work_before);
+      std::move(rest[i].begin(), rest[i].end(), std::back_inserter(pending));
+    }
+  }
 }
 
 }  // namespace honestfit::subset

@@ -14,10 +14,7 @@ namespace {
 // Past this variance inflation, updates of a Gram matrix or its inverse lose too many digits.
 constexpr double kLargestInflation = 1e6;
 // What a search by AIC or BIC then spends on proving the other sizes.
-constexpr double kSpareWork = 2e7;
-// With this many free terms and this few places, trying every combination beats the bounds.
-constexpr Index kManyTerms = 100;
-constexpr int kFewPlaces = 3;
+constexpr double kSpareWork = 8e6;
 // A term with an F statistic above this is in nearly every good model.
 constexpr double kClearSignal = 10;
 
@@ -37,9 +34,8 @@ class TermSearch {
       }
     }
     offer(inner);
-    // A model that fits every row bounds nothing.
-    if (problem_.x.cols() + 1 > factor_.observations ||
-        is_sparse_choice(free, records_.max_size() - inner.rank())) {
+    // A model that fits every row bounds nothing, and a choice of one column needs no bounds.
+    if (problem_.x.cols() + 1 > factor_.observations || records_.max_size() <= inner.rank() + 1) {
       enumerate(inner, free, 0, records_.max_size());
       return;
     }
@@ -54,10 +50,6 @@ class TermSearch {
     Projection::Change added;
     Projection::Change dropped;
   };
-
-  static bool is_sparse_choice(const Indices& free, int places) {
-    return places <= 1 || (length(free) > kManyTerms && places <= kFewPlaces);
-  }
 
   void offer(const Projection& model) {
     records_.offer(model.rank(), model.rss(), [&] { return model.members(); });
@@ -98,7 +90,7 @@ class TermSearch {
       offer(outer);
       const int largest = largest_open_size(inner, outer, options);
       if (largest < 0) return;
-      if (is_sparse_choice(free, largest - inner.rank())) {
+      if (largest <= inner.rank() + 1) {
         enumerate(inner, free, 0, largest);
         return;
       }
@@ -242,7 +234,7 @@ Path find_best_subsets(const Problem& problem, const Factor& factor, Executor& e
   search.run();
   if (rate == 0) return fit_records(problem, factor, records, executor);
   try {
-    records.restart(0, std::min(kSpareWork, records.work_left()));
+    records.restart(0, std::min(kSpareWork, problem.max_work - records.work_done()));
     search.run();
   } catch (const WorkLimit&) {
     Path path = fit_records(problem, factor, records, executor);

@@ -21,7 +21,8 @@ class Records {
   /// size, and otherwise only the one with the least RSS * exp(rate * size).
   void restart(double rate, double max_work) {
     rate_ = rate;
-    work_left_ = next_checkpoint_ = max_work;
+    max_work_ = max_work;
+    work_done_ = last_checkpoint_ = 0;
     for (int size = 0; size <= max_size(); ++size) ceilings_[size] = rss_[size] * kMargin;
     for (int size = 0; size <= max_size(); ++size) lower_ceilings(size);
   }
@@ -35,13 +36,19 @@ class Records {
     lower_ceilings(size);
   }
 
-  double work_left() const { return work_left_; }
+  void absorb(const Records& other) {
+    for (int size = 0; size <= max_size(); ++size) {
+      offer(size, other.rss_[size], [&] { return other.terms_[size]; });
+    }
+  }
+
+  double work_done() const { return work_done_; }
 
   void spend(double work) {
-    work_left_ -= work;
-    if (work_left_ < 0) throw WorkLimit();
-    if (next_checkpoint_ - work_left_ < kCheckpointWork) return;
-    next_checkpoint_ = work_left_;
+    work_done_ += work;
+    if (work_done_ > max_work_) throw WorkLimit();
+    if (work_done_ - last_checkpoint_ < kCheckpointWork) return;
+    last_checkpoint_ = work_done_;
     executor_.checkpoint();
   }
 
@@ -63,8 +70,9 @@ class Records {
   std::vector<Indices> terms_;
   Executor& executor_;
   double rate_ = 0;
-  double work_left_ = 0;
-  double next_checkpoint_ = 0;
+  double max_work_ = 0;
+  double work_done_ = 0;
+  double last_checkpoint_ = 0;
 };
 
 }  // namespace honestfit::subset
