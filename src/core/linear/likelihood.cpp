@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/linalg/elementary.h"
+#include "core/linalg/elementwise.h"
 #include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
 #include "core/linear/triangular.h"
@@ -19,25 +21,41 @@ constexpr double kTolerance = 1e-10;
 // moves by about 1 at every step, however little the deviance falls.
 constexpr double kShortMove = 0.4;
 
+// Each of these three fills in the means and returns the deviance.
 double poisson_means(const Response& response, const Vector& link, Vector& mean) {
-  double loss = 0;
-  for (Index i = 0; i < response.rows(); ++i) {
-    const double y = response.y[i];
-    mean[i] = std::exp(link[i]);
-    loss += response.weights[i] * (y > 0 ? y * std::log(y / mean[i]) + (mean[i] - y) : mean[i]);
-  }
-  return 2 * loss;
+  const Index n = response.rows();
+  const auto ratio = [](auto& out, const auto& y, const auto& mu) HONESTFIT_LAMBDA {
+    out = y / mu;
+    out = out > 1e-300 ? out : 1e-300;
+    out = out < 1e300 ? out : 1e300;
+  };
+  const auto loss = [](auto& out, const auto& log_ratio, const auto& y, const auto& mu)
+                        HONESTFIT_LAMBDA { out = y * log_ratio + (mu - y); };
+  mean = link;
+  exponentiate(n, mean.data());
+  Vector losses(n);
+  simd::transform(n, ratio, losses.data(), response.y.data(), mean.data());
+  take_logarithms(n, losses.data());
+  simd::transform(n, loss, losses.data(), losses.data(), response.y.data(), mean.data());
+  return 2 * dot(response.weights, losses);
 }
 
+// Working with the odds of the less likely class, nothing overflows.
 double logistic_means(const Response& response, const Vector& link, Vector& mean) {
-  double loss = 0;
-  for (Index i = 0; i < response.rows(); ++i) {
-    const double odds = std::exp(-std::abs(link[i]));
-    mean[i] = (link[i] > 0 ? 1 : odds) / (1 + odds);
-    const double wrong_side = std::max((1 - 2 * response.y[i]) * link[i], 0.0);
-    loss += response.weights[i] * (std::log(1 + odds) + wrong_side);
-  }
-  return 2 * loss;
+  const Index n = response.rows();
+  const auto log_odds = [](auto& out, const auto& x) HONESTFIT_LAMBDA { out = x < 0.0 ? x : -x; };
+  const auto probability = [](auto& out, const auto& x, const auto& odds)
+                               HONESTFIT_LAMBDA { out = (x < 0.0 ? odds : 1.0) / (1.0 + odds); };
+  const auto loss = [](auto& out, const auto& least, const auto& x, const auto& y)
+                        HONESTFIT_LAMBDA { out = least + ((x > 0.0 ? x : 0.0) - y * x); };
+  simd::transform(n, log_odds, mean.data(), link.data());
+  exponentiate(n, mean.data());
+  Vector losses(n);
+  standardize(n, mean.data(), -1, 1, losses.data());
+  take_logarithms(n, losses.data());
+  simd::transform(n, loss, losses.data(), losses.data(), link.data(), response.y.data());
+  simd::transform(n, probability, mean.data(), link.data(), mean.data());
+  return 2 * dot(response.weights, losses);
 }
 
 double multinomial_means(const Response& response, const Vector& link, Vector& mean) {
@@ -61,19 +79,13 @@ double observed(const Response& response, Index row, Index link) {
   return static_cast<Index>(response.y[row]) == link + 1 ? 1 : 0;
 }
 
-// The size of the covariance of outcomes a and b of a row. It is negative where they differ.
-double covariance(const Response& response, const Vector& mean, Index row, Index a, Index b) {
-  const double first = mean[a * response.rows() + row];
-  if (response.family == Family::poisson) return first;
-  return first * (a == b ? 1 - first : mean[b * response.rows() + row]);
-}
-
 double longest_move(const Estimate& from, const Estimate& to) {
   double longest = 0;
   for (Index i = 0; i < length(from.link); ++i) {
     const double move = std::abs(to.link[i] - from.link[i]);
-    if (std::isnan(move)) return INFINITY;
-    longest = std::max(longest, move);
+    if (move <= longest) continue;
+    if (!std::isfinite(move)) return INFINITY;
+    longest = move;
   }
   return longest;
 }
@@ -91,7 +103,7 @@ double advance(const Columns& x, const Response& response, const Vector& step, E
     Estimate trial = evaluate(x, response, std::move(coefficients));
     const double move = longest_move(estimate, trial);
     if (halving == 0) whole_move = move;
-    if (move <= kShortMove || trial.deviance <= estimate.deviance) {
+    if (move <= kShortMove || (std::isfinite(move) && trial.deviance <= estimate.deviance)) {
       estimate = std::move(trial);
       break;
     }
@@ -129,16 +141,25 @@ Estimate evaluate(const Columns& x, const Response& response, Vector coefficient
   return estimate;
 }
 
+Vector covariances(const Response& response, const Vector& mean, Index a, Index b) {
+  const Index n = response.rows();
+  // A count's variance is p, a class's is p (1 - p), and two classes' covariance is -pq.
+  const double constant = a == b ? 1 : 0;
+  const double slope = response.family == Family::poisson ? 0 : a == b ? -1 : 1;
+  const auto covariance = [=](auto& out, const auto& weight, const auto& p, const auto& q)
+                              HONESTFIT_LAMBDA { out = weight * p * (constant + slope * q); };
+  Vector sizes(n);
+  simd::transform(n, covariance, sizes.data(), response.weights.data(), &mean[a * n], &mean[b * n]);
+  return sizes;
+}
+
 Matrix<double> information(const Columns& x, const Response& response, const Vector& mean,
                            Executor& executor) {
   const Index p = x.cols();
-  Vector scales(x.rows);
-  const CentredDesign weighted{x, Vector(p), scales.data()};
   const auto block = [&](Index a, Index b) {
-    for (Index i = 0; i < x.rows; ++i) {
-      scales[i] = std::sqrt(response.weights[i] * covariance(response, mean, i, a, b));
-    }
-    return cross_product(weighted, executor);
+    Vector scales = covariances(response, mean, a, b);
+    for (Index i = 0; i < x.rows; ++i) scales[i] = std::sqrt(scales[i]);
+    return cross_product({x, Vector(p), scales.data()}, executor);
   };
   if (response.links == 1) return block(0, 0);
   Matrix<double> whole(p * response.links, p * response.links);

@@ -33,6 +33,10 @@ struct Estimate {
 
 Estimate evaluate(const Columns& x, const Response& response, Vector coefficients);
 
+/// By row, the weight times the size of the covariance of outcomes a and b, which is negative where
+/// they differ.
+Vector covariances(const Response& response, const Vector& mean, Index a, Index b);
+
 /// The Fisher information at the given means. Only its upper triangle is to be read.
 Matrix<double> information(const Columns& x, const Response& response, const Vector& mean,
                            Executor& executor);

@@ -1,5 +1,6 @@
 #include "core/linear/triangular.h"
 
+#include <array>
 #include <cmath>
 
 #include "core/linalg/products.h"
@@ -17,7 +18,21 @@ void checkpoint_if_large(Executor& executor, Index work) {
 }
 
 void forward_substitute(const Matrix<double>& r, Index size, double* x) {
-  for (Index i = 0; i < size; ++i) x[i] = (x[i] - dot(i, r.col(i), x)) / r(i, i);
+  // The part of each sum that is known early is taken for a panel of columns at once.
+  constexpr Index kPanel = 8;
+  for (Index first = 0; first < size; first += kPanel) {
+    const Index count = std::min(kPanel, size - first);
+    std::array<const double*, kPanel> columns{};
+    std::array<double, kPanel> sums{};
+    for (Index k = 0; k < count; ++k) columns[k] = r.col(first + k);
+    if (first > 0) add_cross<double>(first, columns.data(), count, &x, 1, sums.data(), 0);
+    for (Index k = 0; k < count; ++k) {
+      const Index i = first + k;
+      const double inverse = 1 / columns[k][i];
+      x[i] = (x[i] - sums[k]) * inverse;
+      for (Index later = k + 1; later < count; ++later) sums[later] += columns[later][i] * x[i];
+    }
+  }
 }
 
 void back_substitute(const Matrix<double>& r, Index size, double* x) {

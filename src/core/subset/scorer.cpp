@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/linalg/elementwise.h"
 #include "core/linalg/products.h"
 #include "core/linear/triangular.h"
 
@@ -83,25 +84,29 @@ class LikelihoodScorer : public Scorer {
   // deviance, less twice their divergence from the current means, plus what the step takes from
   // the current linear predictor.
   double bound_after(const Move& move) override {
+    if (x_.rows() > 1000) executor_.checkpoint();
     const Indices columns = columns_after(move);
     Vector link = response_.offset;
     const Vector step = newton_step(columns);
     add_product(x_.rows(), select(columns).data.data(), length(columns), step.data(), 0, 1,
                 link.data(), 0);
-    const bool is_count = response_.family == Family::poisson;
-    double change = 0;
-    for (Index i = 0; i < x_.rows(); ++i) {
-      const double mean = fit_.estimate.mean[i];
-      const double shift = link[i] - fit_.estimate.link[i];
-      const double up = (is_count ? 1 : 1 - mean) * shift;
-      const double down = is_count ? 0 : -mean * shift;
-      if (!(up > -1 && down > -1)) return -INFINITY;
-      const double divergence =
-          mean * divergence_bound(up) + (is_count ? 0 : (1 - mean) * divergence_bound(down));
-      const double residual = mean * (1 + up) - response_.y[i];
-      const double predictor = fit_.estimate.link[i] - response_.offset[i];
-      change += response_.weights[i] * (divergence + residual * predictor);
-    }
+    // Events and non-events have their means moved by the shares `up` and `down`. For a share t
+    // above -1, the divergence (1 + t) log(1 + t) - t is at most its series up to t^4 / 3.
+    const double two_sided = response_.family == Family::poisson ? 0 : 1;
+    const auto by_row = [two_sided](auto& out, const auto& after, const auto& before,
+                                    const auto& mean, const auto& y,
+                                    const auto& offset) HONESTFIT_LAMBDA {
+      const auto up = (1.0 - two_sided * mean) * (after - before);
+      const auto down = -two_sided * mean * (after - before);
+      out = mean * up * up * (0.5 + up * (up * (1.0 / 3) - 1.0 / 6)) +
+            (1.0 - mean) * down * down * (0.5 + down * (down * (1.0 / 3) - 1.0 / 6)) +
+            (mean * (1.0 + up) - y) * (before - offset);
+      out = (up < down ? up : down) > -1.0 ? out : HUGE_VAL;
+    };
+    simd::transform(x_.rows(), by_row, link.data(), link.data(), fit_.estimate.link.data(),
+                    fit_.estimate.mean.data(), response_.y.data(), response_.offset.data());
+    const double change = dot(response_.weights, link);
+    if (!std::isfinite(change)) return -HUGE_VAL;
     return loss() - 2 * change - kRounding * null_.deviance;
   }
 
@@ -112,9 +117,6 @@ class LikelihoodScorer : public Scorer {
   };
 
   static constexpr double kRounding = 1e-6;
-
-  // At least (1 + t) log(1 + t) - t for every t above -1, and equal to it up to third order.
-  static double divergence_bound(double t) { return t * t * (0.5 + t * (t / 3 - 1.0 / 6)); }
 
   Indices with_intercept(Indices columns) const {
     if (problem_.intercept) columns.push_back(ones_);
@@ -149,16 +151,17 @@ class LikelihoodScorer : public Scorer {
     for (int k = 0; k < length(fit_.columns); ++k) slot_[fit_.columns[k]] = k;
     const linear::Estimate& estimate = fit_.estimate;
     information_ = linear::information(select(fit_.columns), response_, estimate.mean, executor_);
-    curvature_.resize(x_.rows());
+    curvature_ = linear::covariances(response_, estimate.mean, 0, 0);
     pull_.resize(x_.rows());
     for (Index i = 0; i < x_.rows(); ++i) {
-      const double mean = estimate.mean[i];
-      const double weight = response_.weights[i];
-      curvature_[i] = weight * mean * (response_.family == Family::poisson ? 1 : 1 - mean);
       pull_[i] = curvature_[i] * (estimate.link[i] - response_.offset[i]) +
-                 weight * (response_.y[i] - mean);
+                 response_.weights[i] * (response_.y[i] - estimate.mean[i]);
     }
+    pull_products_.clear();
+    for (const int j : fit_.columns) pull_products_.push_back(pull_product(j));
   }
+
+  double pull_product(int j) const { return dot(x_.rows(), x_.col(j), pull_.data()); }
 
   // The coefficients on `columns` that maximise that approximation.
   Vector newton_step(const Indices& columns) const {
@@ -169,7 +172,7 @@ class LikelihoodScorer : public Scorer {
     const double* right = weighted.data();
     for (Index b = 0; b < size; ++b) {
       if (slot_[columns[b]] >= 0) continue;
-      for (Index i = 0; i < x.rows; ++i) weighted[i] = curvature_[i] * x[b][i];
+      multiply(x.rows, curvature_.data(), x[b], weighted.data());
       std::fill_n(r.col(b), size, 0.0);
       add_cross(x.rows, x.data.data(), size, &right, 1, r.col(b), 0);
       for (Index a = b + 1; a < size; ++a) r(b, a) = r(a, b);
@@ -180,8 +183,10 @@ class LikelihoodScorer : public Scorer {
       }
     }
     Vector step(size);
-    right = pull_.data();
-    add_cross(x.rows, x.data.data(), size, &right, 1, step.data(), 0);
+    for (Index k = 0; k < size; ++k) {
+      const int slot = slot_[columns[k]];
+      step[k] = slot >= 0 ? pull_products_[slot] : pull_product(columns[k]);
+    }
     linear::cholesky(r, size, executor_);
     linear::solve_transposed(r, step);
     linear::solve_upper(r, step);
@@ -215,7 +220,9 @@ class LikelihoodScorer : public Scorer {
   std::map<Indices, linear::Estimate> trials_;
   Matrix<double> information_;
   Vector curvature_;
+  // The weighted working outcome, and its product with each column of the current fit.
   Vector pull_;
+  Vector pull_products_;
 };
 
 }  // namespace
