@@ -56,7 +56,8 @@ assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = 
 }
 
 # New rows whose outcome is known, as a dataset.
-read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL), offset = rlang::quo(NULL)) {
+read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL),
+                           offset = rlang::quo(NULL)) {
   new <- read_new_rows(fit, newdata, offset)
   columns <- table_names(new$table)
   # A test set need not carry the training set's weights or groups.
@@ -64,12 +65,16 @@ read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL), o
   read <- function(role, arg) role_values(role, new$table, arg, "newdata")
   test <- list(
     x = new$x, y = read_new_outcome(fit, new$table, y), offset = new$offset,
-    weights = check_weights(read(read_role(weights, columns, "weights") %||% own$weights, "weights")),
+    weights = check_weights(
+      read(read_role(weights, columns, "weights") %||% own$weights, "weights")
+    ),
     groups = read(own$groups, "groups"), family = fit$recipe$family, rows = seq_len(new$rows)
   )
   use <- which(!is.na(test$y) & row_weights(test) > 0)
   if (length(use) == 0L) fail("{.arg newdata} has no row with an outcome.")
-  if (test$family == "poisson" && any(test$y[use] < 0)) fail("A Poisson outcome cannot be negative.")
+  if (test$family == "poisson" && any(test$y[use] < 0)) {
+    fail("A Poisson outcome cannot be negative.")
+  }
   if (length(use) < new$rows) slice_dataset(test, use) else test
 }
 
@@ -96,8 +101,11 @@ new_assessment <- function(scored, response, kind, left_out, outcome) {
       metric = metrics, estimate = vapply(scores, `[[`, 0, "estimate"),
       std.error = vapply(scores, `[[`, 0, "std.error")
     ),
-    "assessment", sprintf("%s error for %s, on %s", kind, outcome, count_of(length(scored$y), "row")),
-    if (left_out > 0L) paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row")),
+    "assessment",
+    sprintf("%s error for %s, on %s", kind, outcome, count_of(length(scored$y), "row")),
+    if (left_out > 0L) {
+      paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row"))
+    },
     truth = scored$y, response = response, weights = scored$weights, kind = kind, outcome = outcome
   )
 }

@@ -68,7 +68,9 @@ freeze_cut <- function(expr, x, env) {
   count <- evaluate_call(expr$breaks, x, env)
   if (is.numeric(count) && length(count) == 1L) {
     ends <- range(evaluate_call(expr$x, x, env), na.rm = TRUE)
-    expr$breaks <- c(-Inf, seq(ends[1L], ends[2L], length.out = count + 1L)[-c(1L, count + 1L)], Inf)
+    expr$breaks <- c(
+      -Inf, seq(ends[1L], ends[2L], length.out = count + 1L)[-c(1L, count + 1L)], Inf
+    )
   }
   expr
 }

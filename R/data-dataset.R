@@ -14,7 +14,9 @@ build_dataset <- function(recipe, table, given) {
   name <- outcome_name(spec)
   x <- read_inputs(spec, table)
   y <- read_outcome(given$y %||% evaluate_on(spec$outcome, table, spec$scope), name, rows)
-  dataset <- c(list(x = x, y = y), read_row_values(recipe, table, given), list(rows = seq_len(rows)))
+  dataset <- c(
+    list(x = x, y = y), read_row_values(recipe, table, given), list(rows = seq_len(rows))
+  )
   use <- usable_rows(dataset, recipe)
   if (!all(use)) dataset <- slice_dataset(dataset, which(use))
   if (length(dataset$y) < 2L) {
@@ -27,7 +29,11 @@ build_dataset <- function(recipe, table, given) {
 }
 
 outcome_name <- function(spec) {
-  if (is.name(spec$outcome)) as.character(spec$outcome) else deparse1(spec$outcome, backtick = FALSE)
+  if (is.name(spec$outcome)) {
+    as.character(spec$outcome)
+  } else {
+    deparse1(spec$outcome, backtick = FALSE)
+  }
 }
 
 read_row_values <- function(recipe, table, given) {

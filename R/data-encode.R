@@ -54,7 +54,9 @@ full_codings <- function(spec, blueprint, special) {
 
 # R's rule: a factor takes contrasts where the rest of its term is part of an earlier term.
 has_margin <- function(terms, at, rest) {
-  length(rest) == 0L || !is.na(Position(function(term) all(rest %in% term), terms[seq_len(at - 1L)]))
+  length(rest) == 0L || !is.na(
+    Position(function(term) all(rest %in% term), terms[seq_len(at - 1L)])
+  )
 }
 
 variable_columns <- function(j, full, spec, blueprint) {
@@ -123,7 +125,9 @@ interact <- function(left, right) {
 # The design, or some of its columns, as one dense matrix.
 design_matrix <- function(design, columns = NULL) {
   if (is_sparse(design$x)) {
-    x <- as_dense(if (is.null(columns)) design$x else design$x[, columns, drop = FALSE], "This step")
+    x <- as_dense(
+      if (is.null(columns)) design$x else design$x[, columns, drop = FALSE], "This step"
+    )
   } else {
     x <- from_core(bind_columns(design$x, design$rows, columns %||% seq_along(design$names)))
   }

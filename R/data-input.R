@@ -34,7 +34,9 @@ role_values <- function(role, table, arg, table_arg = "data") {
 }
 
 role_columns <- function(roles) {
-  as.character(unlist(lapply(roles, function(role) if (is.name(role$expr)) as.character(role$expr))))
+  as.character(
+    unlist(lapply(roles, function(role) if (is.name(role$expr)) as.character(role$expr)))
+  )
 }
 
 # Sorts `(formula, data)` and `(x, y)`, named or not, into a formula or an outcome, and a table.

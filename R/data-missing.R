@@ -51,7 +51,9 @@ predictor_gaps <- function(x, recipe, rows, use) {
     values <- as_variables(values)
   }
   flaws <- variable_flaws(values, rows)
-  if (any(flaws > 0L) && !all(use)) flaws <- variable_flaws(slice_rows(values, which(use)), sum(use))
+  if (any(flaws > 0L) && !all(use)) {
+    flaws <- variable_flaws(slice_rows(values, which(use)), sum(use))
+  }
   check_flaws(flaws, spec$variables, learner_of(recipe)$encoding == "native")
   missing <- which(has_missing(flaws))
   list(rows = incomplete_rows(values, missing, rows), names = spec$variables[missing])
@@ -108,5 +110,9 @@ fill_column <- function(column, fill) {
   }
   if (is.factor(fill) || is.factor(column)) fill <- as.character(fill)
   if (is.factor(column)) levels(column) <- union(levels(column), fill)
-  if (is.logical(column) && length(at) == length(column)) rep(fill, length(at)) else replace(column, at, fill)
+  if (is.logical(column) && length(at) == length(column)) {
+    rep(fill, length(at))
+  } else {
+    replace(column, at, fill)
+  }
 }

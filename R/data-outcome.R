@@ -7,7 +7,8 @@ is_classification <- function(family) family == "binomial" || family == "multino
 check_family <- function(family) {
   if (is.function(family)) family <- tryCatch(family(), error = function(error) family)
   if (inherits(family, "family")) {
-    if (!family$link %in% c(gaussian = "identity", binomial = "logit", poisson = "log")[family$family]) {
+    links <- c(gaussian = "identity", binomial = "logit", poisson = "log")
+    if (!family$link %in% links[family$family]) {
       fail("The {family$family} family with the {family$link} link is not supported.")
     }
     family <- family$family
@@ -34,7 +35,9 @@ read_outcome <- function(y, name, rows) {
 
 # The outcome of the rows in use, in the form that its family needs, and that family.
 settle_family <- function(y, family, name) {
-  if (!is.factor(y) && is_classification(family %||% "gaussian")) y <- numbers_as_classes(y, family, name)
+  if (!is.factor(y) && is_classification(family %||% "gaussian")) {
+    y <- numbers_as_classes(y, family, name)
+  }
   if (!is.factor(y)) {
     if (identical(family, "poisson")) check_counts(y, name)
     return(list(y = y, family = family %||% "gaussian"))

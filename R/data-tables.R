@@ -80,7 +80,9 @@ locate_columns <- function(wanted, names, arg) {
   index <- match(wanted, names)
   if (anyNA(index)) {
     absent <- wanted[is.na(index)]
-    fail("{.arg {arg}} lacks {cli::qty(length(absent))}the column{?s} {.field {name_some(absent)}}.")
+    fail(
+      "{.arg {arg}} lacks {cli::qty(length(absent))}the column{?s} {.field {name_some(absent)}}."
+    )
   }
   if (anyDuplicated(names)) {
     twice <- intersect(wanted, names[duplicated(names)])

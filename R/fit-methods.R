@@ -32,7 +32,9 @@ coef.honestfit_fit <- function(object, ...) {
   if (length(candidates) == 1L) {
     return(stats::setNames(as.vector(candidates[[1L]]), names))
   }
-  matrix(unlist(candidates, use.names = FALSE), length(names), dimnames = list(names, names(candidates)))
+  matrix(
+    unlist(candidates, use.names = FALSE), length(names), dimnames = list(names, names(candidates))
+  )
 }
 
 #' @rdname coef.honestfit_fit
@@ -116,7 +118,11 @@ residuals.honestfit_fit <- function(object, type = c("response", "pearson", "dev
 compute_residuals <- function(dataset, response, type) {
   y <- dataset$y
   family <- dataset$family
-  raw <- if (is.factor(y)) outer(as.integer(y), seq_len(ncol(response)), `==`) - response else y - response
+  raw <- if (is.factor(y)) {
+    outer(as.integer(y), seq_len(ncol(response)), `==`) - response
+  } else {
+    y - response
+  }
   if (family == "binomial") raw <- unname(raw[, 2L])
   if (type == "response") {
     return(raw)

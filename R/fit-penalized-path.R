@@ -47,7 +47,11 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
   ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) &&
     length(train$design$names) < length(train$y)
   # With no folds to score it, any lambda holds the place of the zero.
-  placed <- if (ends_at_zero && is.null(folds)) replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300)) else lambdas
+  placed <- if (ends_at_zero && is.null(folds)) {
+    replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300))
+  } else {
+    lambdas
+  }
   paths <- from_core(penalized_paths(
     train$design$x, problem, as.list(folds), alphas, as.double(placed), scorer$score, train$threads
   ))
@@ -121,7 +125,9 @@ path_scorer <- function(train, responses, folds) {
   list(
     score = function(links, a) {
       links <- links + (train$offset[unlist(folds)] %||% 0)
-      scores <- score_estimates(train$metric, scored, path_estimates(links, train$family, responses))
+      scores <- score_estimates(
+        train$metric, scored, path_estimates(links, train$family, responses)
+      )
       seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
       loss <- metric_sign(train$metric) * scores$estimate
       replace(loss, is.na(loss), Inf)

@@ -224,7 +224,9 @@ describe_penalized <- function(fit) {
   if (is.null(model$rules)) {
     return(sprintf("A path of %d lambdas, none chosen", count))
   }
-  how <- c(min = "the best of %d", `1se` = "the largest of %d within one standard error of the best")
+  how <- c(
+    min = "the best of %d", `1se` = "the largest of %d within one standard error of the best"
+  )
   c(
     paste0(
       "lambda = ", format_number(resolve_lambda(fit, NULL)),
@@ -243,7 +245,8 @@ summarise_penalized <- function(fit) {
     table = tidy(fit), aliased = if (!is.null(fit$data)) aliased_columns(fit),
     notes = paste0(
       "The coefficients are shrunk, and have no p-values",
-      if (fit$model$alpha > 0 && fit$recipe$family != "multinomial") ": refit() gives valid ones", "."
+      if (fit$model$alpha > 0 && fit$recipe$family != "multinomial") ": refit() gives valid ones",
+      "."
     )
   )
 }
@@ -275,7 +278,9 @@ select_penalized <- function(train, settings, outcomes) {
   scored <- scored_rows(train, folds)
   lapply(paths, function(path) {
     k <- 1L
-    if (!is.null(folds)) k <- choose_candidate(pool_losses("mse", scored, path$held_out), "mse", train$rule)
+    if (!is.null(folds)) {
+      k <- choose_candidate(pool_losses("mse", scored, path$held_out), "mse", train$rule)
+    }
     train$design$assign[path$variables[path_entries(path, k)] + 1L]
   })
 }
@@ -296,7 +301,9 @@ penalized_entry_order <- function(fit) {
 learner_penalized <- list(
   encoding = "onehot", linear = TRUE, sparse = TRUE, selectors = "lambda",
   train = train_penalized, coefficients = penalized_coefficients,
-  title = function(fit) c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]],
+  title = function(fit) {
+    c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]]
+  },
   describe = describe_penalized, summarise = summarise_penalized,
   ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
   select_many = select_penalized,

@@ -50,7 +50,9 @@ read_new_rows <- function(fit, newdata, offset = rlang::quo(NULL)) {
   table <- if (is.null(newdata)) fit_dataset(fit)$table else as_table(newdata, "newdata")
   if (is_sparse(table) && !isTRUE(learner_of(recipe)$linear)) table <- as_dense(table, "This model")
   given <- read_role(offset, table_names(table), "offset")
-  has_offset <- length(recipe$spec$offsets) > 0L || "offset" %in% c(names(recipe$roles), recipe$given)
+  has_offset <- length(recipe$spec$offsets) > 0L || "offset" %in% c(
+    names(recipe$roles), recipe$given
+  )
   if (!is.null(given)) {
     if (!has_offset) fail("{.arg offset} was given, but the model was fitted without one.")
     offset <- check_row_numbers(role_values(given, table, "offset", "newdata"), "offset")
@@ -147,7 +149,11 @@ shape_response <- function(response, fit, type) {
     if (fit$ordered) class(classes) <- c("ordered", "factor")
     return(classes)
   }
-  if (type == "response" && identical(fit$recipe$family, "binomial")) unname(response[, 2L]) else response
+  if (type == "response" && identical(fit$recipe$family, "binomial")) {
+    unname(response[, 2L])
+  } else {
+    response
+  }
 }
 
 # The chosen candidate's expected outcomes or probabilities on the rows of a dataset.

@@ -60,7 +60,11 @@ describe_task <- function(fit) {
 
 describe_selection <- function(fit) {
   terms <- fit$recipe$spec$labels[selected_positions(fit)[[1L]]]
-  if (length(terms) == 0L) "Selected no term" else paste0("Selected ", count_of(length(terms), "term"), ": ", name_some(terms))
+  if (length(terms) == 0L) {
+    "Selected no term"
+  } else {
+    paste0("Selected ", count_of(length(terms), "term"), ": ", name_some(terms))
+  }
 }
 
 describe_error <- function(fit) {
@@ -76,7 +80,8 @@ describe_error <- function(fit) {
   tuned <- nrow(fit$tuning) > 1L
   bagged <- identical(fit$resampling, "out-of-bag rows")
   c(training, paste0(
-    if (bagged) "Out-of-bag " else if (tuned) "Tuning " else "Held-out ", metric, ": ", format_number(row$estimate),
+    if (bagged) "Out-of-bag " else if (tuned) "Tuning " else "Held-out ", metric, ": ",
+    format_number(row$estimate),
     if (!is.na(row$std.error)) sprintf(" (standard error %s)", format_number(row$std.error, 2L)),
     if (!bagged) paste(", by", fit$resampling),
     if (tuned) "; optimistic, as the best candidate was picked"

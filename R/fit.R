@@ -56,7 +56,9 @@ adapt_spec <- function(spec, learner, recipe) {
   if (length(spec$offsets) > 0L && !isTRUE(learner$linear)) {
     fail("{.fn {paste0('fit_', recipe$label)}} does not support an offset.")
   }
-  spec$intercept <- !isTRUE(learner$linear) || (spec$intercept && !isFALSE(recipe$settings$intercept))
+  spec$intercept <- !isTRUE(
+    learner$linear
+  ) || (spec$intercept && !isFALSE(recipe$settings$intercept))
   if (learner$encoding == "native") main_effects(spec) else spec
 }
 
@@ -102,7 +104,8 @@ prepare_training <- function(recipe, dataset, seed, encoding = learner_of(recipe
   c(encoded, list(
     spec = recipe$spec, y = dataset$y, weights = weights, weighted = !is.null(dataset$weights),
     offset = dataset$offset, groups = dataset$groups, family = recipe$family,
-    all_levels = all_levels, metric = recipe$metric, rule = recipe$rule, threads = recipe_threads(recipe),
+    all_levels = all_levels, metric = recipe$metric, rule = recipe$rule,
+    threads = recipe_threads(recipe),
     seed = derive_seed(seed, streams$learner),
     folds = function() {
       if (!is.null(recipe$plan)) with_stream(seed, streams$folds, draw_folds(recipe$plan, dataset))
@@ -117,13 +120,15 @@ check_fit <- function(fit, arg = deparse1(substitute(fit))) {
   if (!inherits(fit, "honestfit_fit") || !is.list(fit)) fail_argument(fit, arg, "a honestfit fit")
   if (is.numeric(fit[["format"]]) && isTRUE(fit[["format"]] > format_version)) {
     fail(c(
-      "This fit was saved in format {fit$format}, and this honestfit reads format {format_version}.",
+      "This fit was saved in format {fit$format}, and this honestfit reads {format_version}.",
       i = "Update honestfit."
     ))
   }
-  if (!isTRUE(tryCatch(is_whole_fit(fit), error = function(error) FALSE))) {
-    fail(c("This fit is damaged: parts of it are missing or do not agree.", i = "Fit it again."))
-  }
+  if (!isTRUE(tryCatch(is_whole_fit(fit), error = function(error) FALSE))) fail_damaged()
+}
+
+fail_damaged <- function() {
+  fail(c("This fit is damaged: parts of it are missing or do not agree.", i = "Fit it again."))
 }
 
 is_whole_fit <- function(fit) {
@@ -147,6 +152,8 @@ fit_dataset <- function(fit) {
       i = "Use the fit as it was before {.fn slim}."
     ))
   }
+  sizes <- vapply(dataset[per_row_fields], NROW, 0L)
+  if (!all(sizes %in% c(0L, fit$nobs), sizes[c("y", "rows")] > 0L, !anyNA(dataset$y))) fail_damaged()
   if (is.null(dataset$x)) {
     dataset$x <- read_inputs(fit$recipe$spec, dataset$table)
     if (length(dataset$rows) < nrow(dataset$table)) dataset$x <- slice_rows(dataset$x, dataset$rows)

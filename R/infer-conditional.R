@@ -9,7 +9,9 @@ bisections <- 6L
 conditional_obstacle <- function(fit) {
   columns <- length(fit$blueprint$names)
   if (fit$blueprint$encoding == "onehot") {
-    columns <- columns - sum(vapply(fit$blueprint$factors, function(factor) length(factor$levels) > 2L, NA))
+    columns <- columns - sum(
+      vapply(fit$blueprint$factors, function(factor) length(factor$levels) > 2L, NA)
+    )
   }
   if (fit$nobs <= 2L * columns) {
     sprintf("it needs over twice as many rows (%d) as columns (%d)", fit$nobs, columns)
@@ -29,13 +31,17 @@ infer_conditional <- function(fit, dataset, request) {
   tests <- robust_tests(regression, full, request)
   weights <- contrast_weights(regression)
   # A step of 1 along a column of `lines` moves that coefficient by one standard error.
-  lines <- weights * rep(tests$std.error / colSums(weights^2), each = nrow(weights)) / sqrt(full$weights)
+  lines <- weights * rep(
+    tests$std.error / colSums(weights^2), each = nrow(weights)
+  ) / sqrt(full$weights)
   tested <- which(is.na(tests$reason))
   pieces <- vector("list", length(tests$term))
   pieces[tested] <- selection_stretches(
     line_prober(fit, dataset, lines[, tested, drop = FALSE], tests$assign[tested]), length(tested)
   )
-  inference(truncated_tests(tests, pieces, request$level), list(train = full, terms = terms), regression)
+  inference(
+    truncated_tests(tests, pieces, request$level), list(train = full, terms = terms), regression
+  )
 }
 
 # A `function(line, step)` that says, for each pair, whether the line's term is selected there.
@@ -57,7 +63,9 @@ line_prober <- function(fit, dataset, lines, terms) {
     own %||% rerun(train, settings, outcomes)
   }
   function(line, step) {
-    batches <- split(seq_along(line), (seq_along(line) - 1L) %/% max(2L, min(128L, 1e7 %/% nrow(lines))))
+    batches <- split(
+      seq_along(line), (seq_along(line) - 1L) %/% max(2L, min(128L, 1e7 %/% nrow(lines)))
+    )
     progress <- start_progress("Selecting along each line", length(line))
     as.logical(unlist(lapply(batches, function(at) {
       on.exit(progress(max(at)))
@@ -73,7 +81,9 @@ selection_stretches <- function(is_selected, count) {
   selected <- matrix(TRUE, length(grid), count)
   away <- which(grid[row(selected)] != 0)
   selected[away] <- is_selected(col(selected)[away], grid[row(selected)[away]])
-  changes <- which(selected[-1L, , drop = FALSE] != selected[-length(grid), , drop = FALSE], arr.ind = TRUE)
+  changes <- which(
+    selected[-1L, , drop = FALSE] != selected[-length(grid), , drop = FALSE], arr.ind = TRUE
+  )
   line <- changes[, 2L]
   left <- grid[changes[, 1L]]
   width <- grid[2L] - grid[1L]
@@ -82,7 +92,9 @@ selection_stretches <- function(is_selected, count) {
     left <- left + width * (is_selected(line, left + width) == selected[changes])
   }
   lapply(seq_len(count), function(j) {
-    edges <- c(if (selected[1L, j]) -Inf, left[line == j] + width / 2, if (selected[length(grid), j]) Inf)
+    edges <- c(
+      if (selected[1L, j]) -Inf, left[line == j] + width / 2, if (selected[length(grid), j]) Inf
+    )
     matrix(edges, ncol = 2L, byrow = TRUE)
   })
 }

@@ -39,15 +39,23 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
   by_replicate <- with_new_seed(function(seed) {
     map_tasks(times, count_errors, c(world, seed = seed), "Simulating")
   })
-  rates <- vapply(method, function(name) summarise_errors(lapply(by_replicate, `[[`, name), name), numeric(6L))
+  rates <- vapply(
+    method, function(name) summarise_errors(lapply(by_replicate, `[[`, name), name), numeric(6L)
+  )
   new_result(
-    c(list(method = method), lapply(stats::setNames(nm = rownames(rates)), function(rate) unname(rates[rate, ]))),
+    c(
+      list(method = method),
+      lapply(stats::setNames(nm = rownames(rates)), function(rate) unname(rates[rate, ]))
+    ),
     "error_rates",
     sprintf(
       "Error rates over %s, where %s", count_of(times, "simulated outcome"),
       if (truth == "null") "no predictor matters" else "the fit is the truth"
     ),
-    sprintf("A valid method has error rates of at most %s and coverage of at least %s.", format(1 - level), format(level)),
+    sprintf(
+      "A valid method has error rates of at most %s and coverage of at least %s.",
+      format(1 - level), format(level)
+    ),
     level = level
   )
 }
@@ -61,7 +69,9 @@ simulation_truth <- function(fit, dataset, truth) {
   train <- terms_training(fit$recipe, dataset, integer())
   solved <- solve_training(train)
   list(
-    mean = inverse_link(linear_predictor(solved$coefficients, train$design, train$offset), train$family),
+    mean = inverse_link(
+      linear_predictor(solved$coefficients, train$design, train$offset), train$family
+    ),
     sigma = sqrt(solved$deviance / (length(train$y) - 1))
   )
 }
@@ -94,7 +104,11 @@ count_errors <- function(replicate, world) {
     attempt({
       result <- run_inference(method, fitted$value, dataset, world$request)
       table <- result$table
-      target <- if (world$is_null) numeric(nrow(table)) else true_coefficients(result$basis, world$mean)
+      target <- if (world$is_null) {
+        numeric(nrow(table))
+      } else {
+        true_coefficients(result$basis, world$mean)
+      }
       tested <- !is.na(table$p.value)
       null <- tested & abs(target) <= 1e-6 * table$std.error
       alpha <- 1 - world$request$level
@@ -117,7 +131,11 @@ true_coefficients <- function(basis, mean) {
     mean <- new_factor(as.vector(col(mean)), levels(train$y))
   }
   coefficients <- solve_training(train, mean, basis$columns)$coefficients
-  if (train$family == "multinomial") as.vector(coefficients[-1L, -1L]) else coefficients[basis$reported + 1L, 1L]
+  if (train$family == "multinomial") {
+    as.vector(coefficients[-1L, -1L])
+  } else {
+    coefficients[basis$reported + 1L, 1L]
+  }
 }
 
 # Replicates that a method could not handle, such as one with a class missing, are left out.

@@ -8,7 +8,9 @@ tidy.honestfit_refit <- function(x, joint = FALSE, ...) {
 
 #' @export
 glance.honestfit_refit <- function(x, ...) {
-  new_frame(list(method = x$method, terms = length(x$terms), level = x$level, adjust = x$adjust, nobs = x$rows))
+  new_frame(list(
+    method = x$method, terms = length(x$terms), level = x$level, adjust = x$adjust, nobs = x$rows
+  ))
 }
 
 #' @export
@@ -21,7 +23,9 @@ coef.honestfit_refit <- function(object, ...) {
 confint.honestfit_refit <- function(object, parm = NULL, level = object$level, ...) {
   check_dots(...length(), ...names())
   if (!isTRUE(all.equal(level, object$level))) {
-    fail("The intervals are at level {object$level}. For another, give {.arg level} to {.fn refit}.")
+    fail(
+      "The intervals are at level {object$level}. For another, give {.arg level} to {.fn refit}."
+    )
   }
   interval_matrix(object$table, parm, level)
 }
@@ -77,9 +81,16 @@ describe_refit <- function(x) {
     )
   )
   c(
-    sprintf("Refit for %s after selection, by method \"%s\", on %s", x$outcome, x$method, count_of(x$rows, "row")),
+    sprintf(
+      "Refit for %s after selection, by method \"%s\", on %s", x$outcome, x$method,
+      count_of(x$rows, "row")
+    ),
     how[[x$method]],
-    if (length(x$terms) == 0L) "No term was selected, so there is nothing to test." else paste("Kept:", name_some(x$terms, 30L)),
+    if (length(x$terms) == 0L) {
+      "No term was selected, so there is nothing to test."
+    } else {
+      paste("Kept:", name_some(x$terms, 30L))
+    },
     describe_differences(x)
   )
 }
@@ -103,17 +114,23 @@ refit_notes <- function(x) {
   if (nrow(x$table) == 0L) {
     return(NULL)
   }
-  scale <- c(gaussian = "mean", poisson = "log mean", binomial = "log odds", multinomial = "log odds against the first class")
+  scale <- c(
+    gaussian = "mean", poisson = "log mean", binomial = "log odds",
+    multinomial = "log odds against the first class"
+  )
   others <- if (x$method == "conditional") "every other candidate term" else "the other kept terms"
   reasons <- split(names(x$withheld), x$withheld)
   c(
     sprintf("Joint test of %s: p = %s", x$joint$term, format_number(x$joint$p.value, 3L)),
     sprintf("Not tested (%s): %s", names(reasons), vapply(reasons, name_some, "")),
     sprintf(
-      "Each estimate is the change in the outcome's %s for one unit of its column, with %s held fixed.",
+      "An estimate is the change in the outcome's %s per unit of its column, with %s held fixed.",
       scale[[x$family]], others
     ),
-    sprintf("Intervals are at %s%%, and p.adjusted is by the method \"%s\".", format(100 * x$level), x$adjust),
+    sprintf(
+      "Intervals are at %s%%, and p.adjusted is by the method \"%s\".", format(100 * x$level),
+      x$adjust
+    ),
     if (!x$method %in% c("naive", "holdout")) {
       paste(
         "The intervals are wider than an ordinary refit's, because the information that was used",

@@ -6,7 +6,9 @@ polyhedral_obstacle <- function(fit) {
   settings <- fit$recipe$settings
   spec <- fit$recipe$spec
   levels <- vapply(fit$blueprint$factors, function(factor) length(factor$levels), 0L)
-  is_one_column <- if (spec$intercept) setdiff(seq_along(levels), unlist(spec$terms[lengths(spec$terms) > 1L]))
+  is_one_column <- if (spec$intercept) {
+    setdiff(seq_along(levels), unlist(spec$terms[lengths(spec$terms) > 1L]))
+  }
   if (!identical(settings$alpha, 1)) {
     "it needs a lasso"
   } else if (length(settings$lambda) != 1L) {
@@ -34,7 +36,8 @@ infer_polyhedral <- function(fit, dataset, request) {
   tests <- model_tests(regression, train, request)
   covariance <- tcrossprod(regression$root[tests$at, , drop = FALSE])
   pieces <- lapply(seq_along(active), function(j) {
-    reaches_zero <- (-lasso[active] / covariance[, j] * covariance[j, j] / tests$std.error[j])[!is_free]
+    speeds <- covariance[, j] / covariance[j, j] * tests$std.error[j]
+    reaches_zero <- (-lasso[active] / speeds)[!is_free]
     cbind(max(reaches_zero[reaches_zero < 0], -Inf), min(reaches_zero[reaches_zero > 0], Inf))
   })
   selection <- list(train = train, terms = unique(train$design$assign))

@@ -36,13 +36,19 @@ estimate_noise <- function(fit, dataset, sigma = NULL) {
   train <- prepare_training(fit$recipe, dataset, 0, "treatment")
   columns <- length(train$design$names)
   cells <- as.double(rows) * columns
-  is_affordable <- cells * columns <= 1e12 && (!is_sparse(train$design$x) || cells <= max_dense_cells)
+  is_affordable <- cells * columns <= 1e12 &&
+    (!is_sparse(train$design$x) || cells <= max_dense_cells)
   solved <- if (columns < 2 * rows && is_affordable) solve_training(train)
   if (is.null(solved) || rows - solved$rank < 5L) {
-    return(scaled_lasso_noise(prepare_training(fit$recipe, dataset, 0, "onehot"), fit$recipe$settings$keep))
+    return(
+      scaled_lasso_noise(
+        prepare_training(fit$recipe, dataset, 0, "onehot"), fit$recipe$settings$keep
+      )
+    )
   }
   df <- rows - solved$rank
-  squares <- train$weights * (train$y - linear_predictor(solved$coefficients, train$design, train$offset))^2
+  fitted <- linear_predictor(solved$coefficients, train$design, train$offset)
+  squares <- train$weights * (train$y - fitted)^2
   leverage <- train$weights * link_variances(solved, train$design, train$threads)
   is_lonely <- leverage > lonely_leverage
   list(

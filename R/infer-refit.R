@@ -93,14 +93,20 @@ refit_methods <- c("randomize", "split", "holdout", "conditional", "polyhedral",
 
 check_refit_method <- function(method, fit, has_newdata) {
   check_selects(fit)
-  default <- if (has_newdata) "holdout" else if (is.null(method_obstacle("randomize", fit))) "randomize" else "split"
+  default <- if (has_newdata) {
+    "holdout"
+  } else {
+    if (is.null(method_obstacle("randomize", fit))) "randomize" else "split"
+  }
   method <- check_choice(method %||% default, refit_methods, "method")
   if (has_newdata != (method == "holdout")) {
     fail("{.arg newdata} goes with {.code method = \"holdout\"}, and with no other method.")
   }
   obstacle <- method_obstacle(method, fit)
   if (!is.null(obstacle)) {
-    others <- Filter(function(other) is.null(method_obstacle(other, fit)), c("randomize", "conditional", "split"))
+    others <- Filter(
+      function(other) is.null(method_obstacle(other, fit)), c("randomize", "conditional", "split")
+    )
     fail(c(
       "{.code method = \"{method}\"} does not apply: {obstacle}.",
       i = "Use {.or {.val {others}}} instead."
@@ -163,7 +169,9 @@ run_inference <- function(method, fit, dataset, request) {
   tests <- result$tests
   result$tests <- NULL
   tests$p.adjusted <- stats::p.adjust(tests$p.value, request$adjust)
-  columns <- c("term", "estimate", "std.error", "statistic", "p.value", "p.adjusted", "conf.low", "conf.high")
+  columns <- c(
+    "term", "estimate", "std.error", "statistic", "p.value", "p.adjusted", "conf.low", "conf.high"
+  )
   c(result, list(
     method = method, table = new_frame(tests[c(if (!is.null(tests$class)) "class", columns)]),
     joint = joint_tests(tests, fit$recipe$spec$labels),
@@ -177,6 +185,8 @@ joint_tests <- function(tests, labels) {
   p_values <- lapply(wide, function(term) stats::na.omit(tests$p.value[tests$assign == term]))
   new_frame(list(
     term = labels[wide], df = lengths(p_values),
-    p.value = vapply(p_values, function(p) if (length(p) > 0L) min(length(p) * p, 1) else NA_real_, 0)
+    p.value = vapply(
+      p_values, function(p) if (length(p) > 0L) min(length(p) * p, 1) else NA_real_, 0
+    )
   ))
 }

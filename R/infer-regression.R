@@ -41,7 +41,9 @@ column_budget <- function(units, recipe, levels) {
 
 slice_training <- function(train, rows) {
   train$design <- slice_design(train$design, rows)
-  train[c("y", "weights", "offset", "groups")] <- lapply(train[c("y", "weights", "offset", "groups")], slice_rows, rows)
+  train[c("y", "weights", "offset", "groups")] <- lapply(
+    train[c("y", "weights", "offset", "groups")], slice_rows, rows
+  )
   train
 }
 
@@ -64,7 +66,9 @@ regress <- function(train, y = train$y, columns = seq_along(train$design$names))
   check_memory(40 * length(y) * nrow(solved$root) * max(nlevels(y) - 1, 1), "Refitting these terms")
   x <- cbind(if (0L %in% solved$kept) 1, design_matrix(train$design, slopes))
   x <- x - rep(solved$centres, each = nrow(x))
-  response <- inverse_link(linear_predictor(solved$coefficients, train$design, train$offset), train$family)
+  response <- inverse_link(
+    linear_predictor(solved$coefficients, train$design, train$offset), train$family
+  )
   whitened <- whiten(x, y, response, train)
   list(
     solved = solved, root = solved$root, basis = multiply(whitened$x, solved$root),
@@ -79,13 +83,17 @@ whiten <- function(x, y, response, train) {
   if (train$family != "multinomial") {
     variance <- pmax(response_variance(response, train$family), 1e-300)
     raw <- if (is.factor(y)) as.integer(y) - 1 - response[, 2L] else y - response
-    return(list(x = x * sqrt(train$weights * variance), residuals = raw * sqrt(train$weights / variance)))
+    return(list(
+      x = x * sqrt(train$weights * variance), residuals = raw * sqrt(train$weights / variance)
+    ))
   }
   response <- pmax(response, 1e-300)
   classes <- seq_len(ncol(response))
   blocks <- lapply(classes, function(class) {
     scale <- sqrt(train$weights * response[, class])
-    do.call(cbind, lapply(classes[-1L], function(link) x * scale * ((class == link) - response[, link])))
+    do.call(
+      cbind, lapply(classes[-1L], function(link) x * scale * ((class == link) - response[, link]))
+    )
   })
   raw <- outer(as.integer(y), classes, `==`) - response
   list(x = do.call(rbind, blocks), residuals = as.vector(raw * sqrt(train$weights / response)))
@@ -136,7 +144,9 @@ lonely_reason <- "it rests on one row or group, whose noise cannot be estimated"
 
 # Adds the columns of a two-sided t test and its interval.
 t_tests <- function(tests, std_error, df, level) {
-  tests <- withhold(tests, is.na(std_error) | std_error <= 0, "the residuals leave no noise to estimate")
+  tests <- withhold(
+    tests, is.na(std_error) | std_error <= 0, "the residuals leave no noise to estimate"
+  )
   tests$std.error <- replace(unname(std_error), !is.na(tests$reason), NA)
   df <- replace(rep_len(df, length(std_error)), !is.na(tests$reason), 1)
   tests$statistic <- tests$estimate / tests$std.error
@@ -188,7 +198,9 @@ deletion_effects <- function(regression) {
   units <- lapply(split(seq_along(regression$unit), regression$unit), function(rows) {
     part <- svd(basis[rows, , drop = FALSE])
     is_lonely <- part$d^2 > lonely_leverage
-    scale <- ifelse(is_lonely, 0, part$d / (1 - part$d^2)) * crossprod(part$u, regression$residuals[rows])
+    scale <- ifelse(
+      is_lonely, 0, part$d / (1 - part$d^2)
+    ) * crossprod(part$u, regression$residuals[rows])
     list(change = t(part$v %*% scale), lonely = t(part$v[, is_lonely, drop = FALSE]))
   })
   list(

@@ -28,7 +28,9 @@ infer_split <- function(fit, dataset, request) {
   }
   selector <- quietly(run_recipe(fit$recipe, selecting, seed))
   units <- max(row_units(slice_dataset(halves, rows)))
-  most <- column_budget(if (units < length(rows)) min(length(rows), 4 * units) else units, fit$recipe, fit$levels)
+  most <- column_budget(
+    if (units < length(rows)) min(length(rows), 4 * units) else units, fit$recipe, fit$levels
+  )
   selection <- select_for_inference(selector, fit$recipe, dataset, most)
   infer_on_part(selection, slice_training(selection$train, rows), request, rows)
 }
@@ -40,10 +42,14 @@ infer_held_out <- function(fit, dataset, request) {
   part <- selection$train
   x <- if (is_matrix(test$x)) test$x[, selection$terms, drop = FALSE] else test$x
   if (is_matrix(dataset$x) && !is_matrix(x)) x <- do.call(cbind, as_variables(x[selection$terms]))
-  prepared <- quietly(prepare_values(part$spec, part$blueprint, x %||% matrix(0, length(test$y), 0L), length(test$y)))
+  prepared <- quietly(
+    prepare_values(part$spec, part$blueprint, x %||% matrix(0, length(test$y), 0L), length(test$y))
+  )
   part$design <- encode(part$spec, part$blueprint, prepared$values, prepared$rows)
   part$design$assign <- selection$train$design$assign
-  part[c("y", "weights", "offset", "groups")] <- list(test$y, row_weights(test), test$offset, test$groups)
+  part[c("y", "weights", "offset", "groups")] <- list(
+    test$y, row_weights(test), test$offset, test$groups
+  )
   if (is.factor(part$y)) part$y <- factor(part$y, fit$levels)
 
   used <- unique(unlist(part$spec$terms))
@@ -53,7 +59,9 @@ infer_held_out <- function(fit, dataset, request) {
     usable <- usable & prepared$values[[j]] %in% seq_along(part$blueprint$factors[[j]]$levels)
   }
   if (sum(usable) < 2L) fail("{.arg newdata} has fewer than two rows that the model can use.")
-  if (!all(usable)) notify("Dropped {sum(!usable)} new row{?s} with a missing value or a new level.")
+  if (!all(usable)) {
+    notify("Dropped {sum(!usable)} new row{?s} with a missing value or a new level.")
+  }
   infer_on_part(selection, slice_training(part, which(usable)), request)
 }
 
@@ -64,7 +72,9 @@ infer_on_part <- function(selection, part, request, rows = seq_along(part$y)) {
   if (is.factor(part$y) && any(tabulate(part$y, nlevels(part$y)) == 0L)) {
     fail("The rows left for inference lack a class of the outcome.")
   }
-  columns <- setdiff(factor_design(whole$design, NULL, whole$spec$intercept, whole$threads)$kept, 0L)
+  columns <- setdiff(
+    factor_design(whole$design, NULL, whole$spec$intercept, whole$threads)$kept, 0L
+  )
   regression <- regress(part, columns = columns)
   tests <- regression$tests
   lost <- setdiff(columns, regression$solved$kept)
@@ -85,7 +95,9 @@ aliased_with <- function(lost, kept, train) {
   spread <- sqrt(design_variances(train$design, train$weights))
   unlist(lapply(lost[spread[lost] > 0], function(column) {
     y <- design_matrix(train$design, column)[, 1L]
-    solved <- fit_unpenalized(train$design, y, NULL, NULL, "gaussian", train$spec$intercept, 1L, kept)
+    solved <- fit_unpenalized(
+      train$design, y, NULL, NULL, "gaussian", train$spec$intercept, 1L, kept
+    )
     kept[which(abs(solved$coefficients[kept + 1L, 1L]) * spread[kept] > 1e-7 * spread[column])]
   }))
 }

@@ -29,7 +29,9 @@ plot_alpha_tuning <- function(fit) {
   best <- vapply(split(seq_len(nrow(fit$tuning)), fit$tuning$alpha), function(rows) {
     choose_candidate(fit$tuning, fit$recipe$metric, "min", rows)
   }, 0L, USE.NAMES = FALSE)
-  plot_tuning(fit, "alpha", "alpha, each at its best lambda", rule_marks(fit, best)[1L], fit$tuning[best, ])
+  plot_tuning(
+    fit, "alpha", "alpha, each at its best lambda", rule_marks(fit, best)[1L], fit$tuning[best, ]
+  )
 }
 
 # `labels` is how many of the paths are named and coloured.
@@ -48,7 +50,9 @@ plot_path <- function(fit, labels = 7) {
   chosen <- if (!is.null(fit$model$rules)) intersect(resolve_lambda(fit, NULL), curves$lambda)
 
   new_plot(main, ggplot2::aes(.data$lambda, .data$value, group = .data$term)) +
-    ggplot2::geom_line(data = curves[!curves$term %in% named, ], colour = "grey75", linewidth = 0.3) +
+    ggplot2::geom_line(
+      data = curves[!curves$term %in% named, ], colour = "grey75", linewidth = 0.3
+    ) +
     ggplot2::geom_vline(xintercept = as.double(chosen), linetype = "dashed", colour = "grey30") +
     ggplot2::geom_line(ggplot2::aes(colour = .data$term), linewidth = 0.7) +
     ggplot2::geom_segment(
@@ -92,7 +96,9 @@ path_curves <- function(fit, most = 150L) {
   )
   curves$value <- as.vector(grid)
   if (sum(totals > 0) > most) {
-    attr(curves, "caption") <- sprintf("The %d largest of %d paths are drawn.", most, sum(totals > 0))
+    attr(curves, "caption") <- sprintf(
+      "The %d largest of %d paths are drawn.", most, sum(totals > 0)
+    )
   }
   curves
 }

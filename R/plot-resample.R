@@ -18,16 +18,21 @@ plot_comparison <- function(result) {
   curves <- data.frame(
     model = as_labels(table$model), value = c(table$estimate, table$train),
     error = c(table$std.error, rep(NA, nrow(table))),
-    curve = factor(rep(c("Validation", "Training"), each = nrow(table)), c("Validation", "Training"))
+    curve = factor(
+      rep(c("Validation", "Training"), each = nrow(table)), c("Validation", "Training")
+    )
   )
   curves <- curves[is.finite(curves$value), ]
   # One wild model would flatten the rest.
   wild <- all(curves$value > 0) && max(curves$value) > 20 * min(table$estimate)
   curves$low <- pmax(curves$value - curves$error, if (wild) curves$value / 10 else -Inf)
-  new_plot(curves, ggplot2::aes(.data$model, .data$value, colour = .data$curve, group = .data$curve)) +
+  new_plot(
+    curves, ggplot2::aes(.data$model, .data$value, colour = .data$curve, group = .data$curve)
+  ) +
     (if (nrow(table) > 1L) ggplot2::geom_line(linewidth = 0.7)) +
     ggplot2::geom_linerange(
-      ggplot2::aes(ymin = .data$low, ymax = .data$value + .data$error), curves[is.finite(curves$error), ],
+      ggplot2::aes(ymin = .data$low, ymax = .data$value + .data$error),
+      curves[is.finite(curves$error), ],
       show.legend = FALSE
     ) +
     ggplot2::geom_point(size = 2.2) +
@@ -39,7 +44,7 @@ plot_comparison <- function(result) {
     discrete_colours(2L) +
     ggplot2::labs(
       y = result$metric[1L], title = wrap_text(attr(result, "title"), 70L),
-      subtitle = "From the loosest to the closest fit. Bars are one standard error; the best is ringed"
+      subtitle = "Loosest to closest fit. Bars are one standard error; the best is ringed"
     )
 }
 
@@ -56,7 +61,8 @@ plot_differences <- function(result) {
     ) +
     ggplot2::labs(
       x = paste("Difference in", result$metric[1L], "from the best learner"), y = NULL,
-      title = wrap_text(attr(result, "title"), 70L), subtitle = "Bars are two paired standard errors"
+      title = wrap_text(attr(result, "title"), 70L),
+      subtitle = "Bars are two paired standard errors"
     )
 }
 
@@ -75,17 +81,21 @@ plot_error_parts <- function(result) {
   top <- min(max(parts$value), 8 * min(table$mse))
   colours <- unname(palette[c("black", "vermilion", "blue", "grey", "green")])
   new_plot(parts, ggplot2::aes(.data$model, .data$value, colour = .data$part, group = .data$part)) +
-    (if (nrow(table) > 1L) ggplot2::geom_line(ggplot2::aes(linetype = .data$part), linewidth = 0.7)) +
+    (if (nrow(table) > 1L) ggplot2::geom_line(ggplot2::aes(linetype = .data$part))) +
     ggplot2::geom_point(size = 2) +
     ggplot2::scale_colour_manual(name = NULL, values = colours) +
-    ggplot2::scale_linetype_manual(name = NULL, values = c("solid", "solid", "solid", "dotted", "dashed")) +
+    ggplot2::scale_linetype_manual(
+      name = NULL, values = c("solid", "solid", "solid", "dotted", "dashed")
+    ) +
     ggplot2::coord_cartesian(ylim = c(0, top)) +
     model_axis(parts$model) +
     ggplot2::labs(
       y = "Mean squared error", title = "Expected error = squared bias + variance + noise",
       subtitle = attr(result, "title"),
       caption = if (top < max(parts$value)) {
-        sprintf("The axis is cut: the largest expected error is %s.", format_number(max(table$mse), 3L))
+        sprintf(
+          "The axis is cut: the largest expected error is %s.", format_number(max(table$mse), 3L)
+        )
       }
     )
 }
@@ -98,12 +108,15 @@ plot_fitted_curves <- function(result) {
   at <- grid$frame[[1L]]
   models <- as_labels(names(curves))
   fits <- do.call(rbind, Map(function(values, i) {
-    data.frame(x = at, value = as.vector(values), replicate = as.vector(col(values)), model = models[i])
+    data.frame(
+      x = at, value = as.vector(values), replicate = as.vector(col(values)), model = models[i]
+    )
   }, curves, seq_along(curves)))
   names <- c("Average fit", "Truth")
   summaries <- data.frame(
     x = at, value = c(unlist(lapply(curves, rowMeans)), rep(grid$mean, length(curves))),
-    model = rep(models, each = length(at)), line = factor(rep(names, each = length(at) * length(curves)), names)
+    model = rep(models, each = length(at)),
+    line = factor(rep(names, each = length(at) * length(curves)), names)
   )
   margin <- 0.15 * diff(range(grid$mean)) + 2 * sqrt(max(result$noise, na.rm = TRUE))
   new_plot(summaries, ggplot2::aes(.data$x, .data$value)) +
@@ -119,7 +132,7 @@ plot_fitted_curves <- function(result) {
     ggplot2::labs(
       x = shorten(names(grid$frame), 60L), y = "Prediction",
       title = sprintf("Fits to %d simulated training sets", ncol(curves[[1L]])),
-      subtitle = "Bias is the average fit's distance from the truth, and variance the spread around it"
+      subtitle = "Bias is the average's distance from the truth; variance is the spread around it"
     )
 }
 

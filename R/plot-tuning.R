@@ -1,5 +1,6 @@
 # Training and validation error against one setting. `marks` are named rows of the tuning table.
-plot_tuning <- function(fit, setting, label = setting, marks = rule_marks(fit), table = fit$tuning) {
+plot_tuning <- function(fit, setting, label = setting, marks = rule_marks(fit),
+                        table = fit$tuning) {
   metric <- metric_label(fit$recipe$metric)
   held_out <- if (fit$resampling == "out-of-bag rows") "Out of bag" else "Validation"
   curves <- data.frame(
@@ -35,7 +36,9 @@ plot_tuning <- function(fit, setting, label = setting, marks = rule_marks(fit), 
 rule_marks <- function(fit, among = seq_len(nrow(fit$tuning))) {
   c(
     Best = choose_candidate(fit$tuning, fit$recipe$metric, "min", among),
-    `Simplest within one standard error` = choose_candidate(fit$tuning, fit$recipe$metric, "1se", among)
+    `Simplest within one standard error` = choose_candidate(
+      fit$tuning, fit$recipe$metric, "1se", among
+    )
   )
 }
 

@@ -23,7 +23,9 @@ score_auc <- function(scored, estimates) {
   }
   parts <- parts[pairs > 0]
   pairs <- pairs[pairs > 0]
-  by_fold <- outer(seq_along(parts), candidates, Vectorize(function(i, j) area_of(j, parts[[i]])$area))
+  by_fold <- outer(
+    seq_along(parts), candidates, Vectorize(function(i, j) area_of(j, parts[[i]])$area)
+  )
   new_scores(colSums(by_fold * pairs) / sum(pairs), by_fold, pairs, scored$folds)
 }
 
@@ -67,7 +69,8 @@ share_below <- function(at, values, weights) {
   order <- order(values, method = "radix")
   values <- values[order]
   total <- c(0, cumsum(weights[order])) / sum(weights)
-  (total[findInterval(at, values) + 1L] + total[findInterval(at, values, left.open = TRUE) + 1L]) / 2
+  below <- total[findInterval(at, values, left.open = TRUE) + 1L]
+  (below + total[findInterval(at, values) + 1L]) / 2
 }
 
 mean_influence <- function(deviations, weights) {

@@ -37,8 +37,14 @@ bias_variance <- function(learners, truth, x = NULL, sigma, times = 200, newdata
     fail("{.arg learners}, {.arg truth} and {.arg sigma} are all needed.")
   }
   learners <- collect_learners(list(learners), list(substitute(learners)))
-  if (is_fit(truth)) check_fit(truth) else if (!is.function(truth)) fail_argument(truth, "truth", "a function or a fit")
-  portable <- function(value) if (is.function(value) && worker_count() > 1L) detach_function(value) else value
+  if (is_fit(truth)) {
+    check_fit(truth)
+  } else {
+    if (!is.function(truth)) fail_argument(truth, "truth", "a function or a fit")
+  }
+  portable <- function(value) {
+    if (is.function(value) && worker_count() > 1L) detach_function(value) else value
+  }
   world <- list(
     truth = portable(truth), x = portable(x %||% if (is_fit(truth)) fit_dataset(truth)$table),
     sigma = check_number(sigma, 0), outcomes = simulated_outcomes(c(list(truth), learners))
@@ -54,7 +60,9 @@ bias_variance <- function(learners, truth, x = NULL, sigma, times = 200, newdata
     world$grid <- curve_grid(first$frame, world)
     world$entrants <- lapply(learners, simulation_entrant, first, world)
     by_replicate <- map_tasks(times, run_replicate, world, "Simulating")
-    attempts <- lapply(stats::setNames(nm = names(learners)), function(name) lapply(by_replicate, `[[`, name))
+    attempts <- lapply(stats::setNames(nm = names(learners)), function(name) {
+      lapply(by_replicate, `[[`, name)
+    })
     summarise_bias_variance(attempts, test$mean, world)
   })
 }
@@ -84,11 +92,16 @@ draw_design <- function(world) {
 as_design <- function(data, world, arg) {
   frame <- as_frame(as_table(data, arg))
   frame <- frame[!names(frame) %in% c(world$outcomes$columns, world$outcomes$name, "y")]
-  mean <- if (is_fit(world$truth)) predict(world$truth, frame) else in_context(world$truth(frame), "`truth` failed.")
+  mean <- if (is_fit(world$truth)) {
+    predict(world$truth, frame)
+  } else {
+    in_context(world$truth(frame), "`truth` failed.")
+  }
   if (is.numeric(mean) && length(mean) == 1L) mean <- rep(mean, nrow(frame))
-  if (!is.numeric(mean) || length(mean) != nrow(frame) || !all(is.finite(mean)) || nrow(frame) == 0L) {
-    fail("{.arg truth} must give a finite number for each of the {nrow(frame)} row{?s} of {.arg {arg}},
-          not {describe_value(mean)}.")
+  if (nrow(frame) == 0L) fail("{.arg {arg}} has no rows.")
+  if (!is.numeric(mean) || length(mean) != nrow(frame) || !all(is.finite(mean))) {
+    fail("{.arg truth} must give a finite number for each of the {nrow(frame)} row{?s} of
+          {.arg {arg}}, not {describe_value(mean)}.")
   }
   list(frame = frame, mean = as.vector(mean))
 }
@@ -96,7 +109,11 @@ as_design <- function(data, world, arg) {
 # Where the fitted curves are drawn, if there is one numeric predictor.
 curve_grid <- function(frame, world) {
   if (length(frame) == 1L && column_kind(frame[[1L]]) == "numeric" && !anyNA(frame[[1L]])) {
-    grid <- new_frame(stats::setNames(list(seq(min(frame[[1L]]), max(frame[[1L]]), length.out = 120L)), names(frame)))
+    grid <- new_frame(
+      stats::setNames(
+        list(seq(min(frame[[1L]]), max(frame[[1L]]), length.out = 120L)), names(frame)
+      )
+    )
     as_design(grid, world, "x")
   }
 }
@@ -122,7 +139,10 @@ simulation_entrant <- function(learner, design, world) {
     entrant <- formula_entrant(learner, design$frame, y = design$mean)["recipe"]
   }
   entrant$dataset <- simulation_dataset(entrant, design)
-  entrant$test <- read_new_rows(list(recipe = entrant$recipe, data = entrant$dataset), world$test, rlang::quo(!!entrant$given$offset$values))
+  entrant$test <- read_new_rows(
+    list(recipe = entrant$recipe, data = entrant$dataset), world$test,
+    rlang::quo(!!entrant$given$offset$values)
+  )
   entrant$test$table <- NULL
   entrant
 }
@@ -148,7 +168,9 @@ run_replicate <- function(replicate, world) {
     run <- if (is.null(entrant$recipe)) replicate_function else replicate_recipe
     attempt({
       result <- run(entrant, design, y, grid, world, seed)
-      if (anyNA(result$test)) fail("Some test points could not be predicted: they have missing values.")
+      if (anyNA(result$test)) {
+        fail("Some test points could not be predicted: they have missing values.")
+      }
       result
     })
   })
@@ -188,7 +210,9 @@ summarise_bias_variance <- function(attempts, truth, world) {
     c(split_error(gather(own, "test"), truth, world$sigma), train = mean(gather(own, "train")))
   }, numeric(8L))
   order <- c("bias2", "variance", "noise", "mse", "train", "std.error", "bias2.se", "variance.se")
-  columns <- lapply(stats::setNames(nm = order), function(part) unname(parts[part, match(names(attempts), names(working))]))
+  columns <- lapply(stats::setNames(nm = order), function(part) {
+    unname(parts[part, match(names(attempts), names(working))])
+  })
   new_result(
     c(list(model = names(attempts)), columns), "bias_variance",
     sprintf(

@@ -49,7 +49,9 @@
 #' @export
 compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = NULL,
                          weights = NULL, groups = NULL) {
-  learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L][seq_len(...length())])
+  learners <- collect_learners(
+    rlang::list2(...), as.list(substitute(list(...)))[-1L][seq_len(...length())]
+  )
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
   run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
 }
@@ -68,7 +70,9 @@ cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outc
 run_comparison <- function(contest, folds, metric) {
   judged <- contest$judged
   contest$metric <- check_metric(metric, judged$family, linear = FALSE)
-  given <- read_folds(folds %||% fail("{.arg folds} cannot be NULL here."), table_names(contest$table))
+  given <- read_folds(
+    folds %||% fail("{.arg folds} cannot be NULL here."), table_names(contest$table)
+  )
   judged$strata <- role_values(given$strata, contest$table, "strata")[judged$rows]
   judged$fold_ids <- slice_rows(check_fold_ids(given$fold_ids, nrow(contest$table)), judged$rows)
   check_fold_count(given$plan, judged)
@@ -80,7 +84,9 @@ run_comparison <- function(contest, folds, metric) {
     if (identical(metric, "auc")) check_auc_folds(judged$y, contest$folds)
     contest$known <- lapply(contest$entrants, leave_one_out_shortcut, contest)
     by_fold <- map_tasks(length(contest$folds), run_fold, contest, "Cross-validating")
-    attempts <- lapply(stats::setNames(nm = names(contest$entrants)), function(name) lapply(by_fold, `[[`, name))
+    attempts <- lapply(stats::setNames(nm = names(contest$entrants)), function(name) {
+      lapply(by_fold, `[[`, name)
+    })
     summarise_comparison(contest, attempts)
   })
 }
@@ -99,7 +105,10 @@ run_fold <- function(fold, contest) {
     attempt({
       rows <- seq_along(contest$judged$y)[-held_out]
       trained <- train_entrant(entrant, contest, rows, derive_seed(contest$seed, fold))
-      list(predictions = trained$predict(held_out), train = training_score(trained, entrant, contest, rows))
+      list(
+        predictions = trained$predict(held_out),
+        train = training_score(trained, entrant, contest, rows)
+      )
     })
   }, contest$entrants, contest$known)
 }
@@ -145,13 +154,18 @@ leave_one_out_shortcut <- function(entrant, contest) {
 # poly() and scale() beside an intercept only change the basis.
 has_fixed_span <- function(fit) {
   spec <- fit$recipe$spec
-  learned <- which(!vapply(seq_along(spec$calls), function(i) identical(spec$calls[[i]], fit$blueprint$calls[[i]]), NA))
+  learned <- which(
+    !vapply(
+      seq_along(spec$calls), function(i) identical(spec$calls[[i]], fit$blueprint$calls[[i]]), NA
+    )
+  )
   is_basis <- function(expr) {
     rlang::is_call(expr, c("poly", "scale")) && !any(vapply(as.list(expr)[-1L], is.call, NA))
   }
   interacting <- unlist(spec$terms[lengths(spec$terms) > 1L])
   length(learned) == 0L ||
-    (spec$intercept && all(vapply(spec$calls[learned], is_basis, NA)) && !any(spec$call_at[learned] %in% interacting))
+    (spec$intercept && all(vapply(spec$calls[learned], is_basis, NA)) &&
+      !any(spec$call_at[learned] %in% interacting))
 }
 
 # Without a row, the RSS falls by the product of its residual and its leave-one-out residual. For
@@ -182,7 +196,9 @@ summarise_comparison <- function(contest, attempts) {
   # A learner that failed is not among the scores, and so gets NA.
   at <- match(names(attempts), working)
   paired <- unit_error(scores$by_unit - scores$by_unit[, best], scores$unit_weights, scores$folds)
-  train <- vapply(attempts[working], function(own) mean(unlist(gather(own, "train")), na.rm = TRUE), 0)
+  train <- vapply(
+    attempts[working], function(own) mean(unlist(gather(own, "train")), na.rm = TRUE), 0
+  )
   judged <- contest$judged
   new_result(
     list(
@@ -199,7 +215,10 @@ summarise_comparison <- function(contest, attempts) {
     c(
       if (length(at) > 1L) "Differences are from the best learner, paired by fold.",
       if (contest$unused + scores$lost > 0L) {
-        paste("Left out, as not every learner can use them:", count_of(contest$unused + scores$lost, "row"))
+        paste(
+          "Left out, as not every learner can use them:",
+          count_of(contest$unused + scores$lost, "row")
+        )
       },
       failure_notes(errors)
     ),

@@ -5,7 +5,9 @@
 
 # `quosures` holds the `weights` and `groups` arguments.
 new_contest <- function(learners, data, outcome, quosures) {
-  if (!is.null(outcome) && !rlang::is_string(outcome)) fail_argument(outcome, "outcome", "a column name")
+  if (!is.null(outcome) && !rlang::is_string(outcome)) {
+    fail_argument(outcome, "outcome", "a column name")
+  }
   table <- if (!is.null(data)) as_table(data, "data")
   fits <- Filter(is_fit, learners)
   if (is.null(table) && length(fits) == 0L) fail("{.arg data} is needed, as no learner is a fit.")
@@ -119,7 +121,9 @@ train_entrant <- function(entrant, contest, rows, seed) {
   }
   training <- slice_dataset(entrant$dataset, rows)
   if (!is.null(levels) && all(training$y == training$y[1L])) {
-    certain <- function(rows) matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))
+    certain <- function(rows) {
+      matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))
+    }
     return(list(predict = function(rows) widen_classes(certain(rows), levels)))
   }
   model <- run_recipe(entrant$recipe, training, seed)

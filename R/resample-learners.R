@@ -87,12 +87,14 @@ fit_entrant <- function(fit, table = NULL, outcome = NULL) {
   vectors <- intersect(recipe$given, c("weights", "offset", "groups"))
   if (length(vectors) > 0L) {
     fail(c(
-      "The fit's {.arg {vectors}} came as a vector, which does not belong to the rows of {.arg data}.",
+      "The fit's {.arg {vectors}} came as a vector, which belongs to other rows than these.",
       i = "Put it in a column, and name that column when fitting."
     ))
   }
   if ("y" %in% recipe$given && !is.null(outcome)) recipe$spec$outcome <- as.name(outcome)
-  if (is_sparse(table) && !isTRUE(learner_of(recipe)$sparse)) table <- as_dense(table, "This learner")
+  if (is_sparse(table) && !isTRUE(learner_of(recipe)$sparse)) {
+    table <- as_dense(table, "This learner")
+  }
   list(recipe = recipe, dataset = quietly(build_dataset(recipe, table, list())))
 }
 
@@ -119,7 +121,8 @@ fit_frame <- function(fit) {
 # Runs a user's function on training rows. `outcome` is the name that its model must predict.
 train_function <- function(train, frame, outcome = NULL) {
   model <- train(frame)
-  if (!is_fit(model) && !is.function(model) && !class(model)[1L] %in% c("lm", "glm", "aov", "negbin")) {
+  is_lm <- class(model)[1L] %in% c("lm", "glm", "aov", "negbin")
+  if (!is_fit(model) && !is.function(model) && !is_lm) {
     fail("A learner's function must return a honestfit fit, an {.fn lm} or {.fn glm} model, or a
           {.code function(newdata)}, not {describe_value(model)}.")
   }
@@ -156,8 +159,12 @@ predict_model <- function(model, frame, levels) {
   if (!is.null(levels)) {
     return(as_probabilities(predicted, levels))
   }
-  if (NCOL(predicted) == 2L && identical(colnames(predicted), c("0", "1"))) predicted <- predicted[, 2L]
-  if (NCOL(predicted) != 1L) fail("The outcome is numeric, but a learner predicted several columns.")
+  if (NCOL(predicted) == 2L && identical(colnames(predicted), c("0", "1"))) {
+    predicted <- predicted[, 2L]
+  }
+  if (NCOL(predicted) != 1L) {
+    fail("The outcome is numeric, but a learner predicted several columns.")
+  }
   as.vector(predicted)
 }
 
@@ -165,7 +172,9 @@ as_probabilities <- function(predicted, levels) {
   if (NCOL(predicted) == 1L && length(levels) == 2L) {
     predicted <- cbind(1 - as.vector(predicted), as.vector(predicted))
   }
-  if (is.null(colnames(predicted)) && NCOL(predicted) == length(levels)) colnames(predicted) <- levels
+  if (is.null(colnames(predicted)) && NCOL(predicted) == length(levels)) {
+    colnames(predicted) <- levels
+  }
   if (is.null(colnames(predicted)) || !all(colnames(predicted) %in% levels)) {
     fail("A learner's probabilities need a column for each class: {.val {levels}}.")
   }
@@ -184,7 +193,9 @@ predict_lm <- function(model, frame, factors = intersect(names(model$xlevels), n
     if (length(new) == 0L) next
     values <- frame[[name]]
     link_at <- function(level) {
-      frame[[name]] <- factor(replace(as.character(values), new, level), known, ordered = is.ordered(values))
+      frame[[name]] <- factor(
+        replace(as.character(values), new, level), known, ordered = is.ordered(values)
+      )
       (model$family$linkfun %||% identity)(predict_lm(model, frame, setdiff(factors, name)))
     }
     shares <- prop.table(table(factor(stats::model.frame(model)[[name]], known)))
@@ -233,7 +244,9 @@ report_attempts <- function(attempts, name, unit, fatal = FALSE) {
 
 # Reports on every learner, and stops if none succeeded. Returns the errors, by learner.
 report_learners <- function(attempts, unit) {
-  failed <- vapply(attempts, function(own) any(vapply(own, function(one) !is.null(one$error), NA)), NA)
+  failed <- vapply(
+    attempts, function(own) any(vapply(own, function(one) !is.null(one$error), NA)), NA
+  )
   errors <- Map(report_attempts, attempts, names(attempts), unit, all(failed))
   unlist(errors)
 }

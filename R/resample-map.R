@@ -46,7 +46,10 @@ map_on_workers <- function(count, task, shared, progress) {
       for (at in utils::tail(seq_along(chunks), workers)) collect(at)
     },
     FutureError = function(error) {
-      fail("A worker process stopped before it finished. It may have run out of memory.", parent = error)
+      fail(
+        "A worker process stopped before it finished. It may have run out of memory.",
+        parent = error
+      )
     }
   )
   finished <- TRUE

@@ -142,7 +142,11 @@ score_custom <- function(metric, scored, estimates) {
 }
 
 candidate_estimate <- function(estimates, j, levels) {
-  if (is.null(levels)) estimates[, j] else matrix(estimates[, j, ], nrow(estimates), dimnames = list(NULL, levels))
+  if (is.null(levels)) {
+    estimates[, j]
+  } else {
+    matrix(estimates[, j, ], nrow(estimates), dimnames = list(NULL, levels))
+  }
 }
 
 call_metric <- function(metric, truth, estimate, weights) {

@@ -14,11 +14,14 @@
 #' parts <- split_data(iris, c(train = 0.8, test = 0.2), strata = Species)
 #' table(parts$test$Species)
 #' @export
-split_data <- function(data, props = c(train = 0.8, test = 0.2), strata = NULL, groups = NULL, ...) {
+split_data <- function(data, props = c(train = 0.8, test = 0.2), strata = NULL, groups = NULL,
+                       ...) {
   check_dots(...length(), ...names())
   table <- as_table(data, "data")
   props <- check_props(props)
-  read <- function(quosure, arg) role_values(read_role(quosure, table_names(table), arg), table, arg)
+  read <- function(quosure, arg) {
+    role_values(read_role(quosure, table_names(table), arg), table, arg)
+  }
   rows <- list(
     y = seq_len(nrow(table)),
     strata = read(rlang::enquo(strata), "strata"), groups = read(rlang::enquo(groups), "groups")
@@ -27,10 +30,13 @@ split_data <- function(data, props = c(train = 0.8, test = 0.2), strata = NULL, 
   units <- row_units(rows)
   count <- max(units, 0L)
   if (count < length(props)) {
-    fail("Cannot make {length(props)} parts of {count} {if (is.null(rows$groups)) 'rows' else 'groups'}.")
+    kind <- if (is.null(rows$groups)) "rows" else "groups"
+    fail("Cannot make {length(props)} parts of {count} {kind}.")
   }
   part <- deal_parts(unit_strata(rows, NULL, units), props)[units]
-  stats::setNames(lapply(seq_along(props), function(i) slice_rows(table, which(part == i))), names(props))
+  stats::setNames(
+    lapply(seq_along(props), function(i) slice_rows(table, which(part == i))), names(props)
+  )
 }
 
 check_props <- function(props) {

@@ -48,7 +48,9 @@ glance.honestfit_fit <- function(x, ...) {
   check_dots(...length(), ...names())
   row <- as.list(tuning(x)[match(TRUE, x$tuning$chosen), setdiff(names(x$tuning), "chosen")])
   own <- learner_of(x$recipe)$glance
-  new_frame(c(row, list(metric = metric_label(x$recipe$metric)), if (!is.null(own)) own(x), nobs = x$nobs))
+  new_frame(c(
+    row, list(metric = metric_label(x$recipe$metric)), if (!is.null(own)) own(x), nobs = x$nobs
+  ))
 }
 
 #' @rdname tidy.honestfit_fit

@@ -17,15 +17,20 @@ one_replicate <- function(cell, has_signal) {
     x <- cbind(1, drawn$x[, table$term, drop = FALSE])
     target <- switch(family,
       gaussian = qr.coef(qr(x), link),
-      binomial = stats::glm.fit(x, stats::plogis(link), family = stats::quasibinomial())$coefficients,
+      binomial = stats::glm.fit(
+        x, stats::plogis(link), family = stats::quasibinomial()
+      )$coefficients,
       poisson = stats::glm.fit(x, exp(link), family = stats::quasipoisson())$coefficients
     )[-1]
   }
   tested <- !is.na(table$p.value)
   list(
-    term = table$term[tested], covered = (table$conf.low <= target & target <= table$conf.high)[tested],
+    term = table$term[tested],
+    covered = (table$conf.low <= target & target <= table$conf.high)[tested],
     any = any(table$p.adjusted[tested] < 0.05),
-    faults = sum(is.infinite(table$conf.high - table$conf.low), !tested & !table$term %in% drawn$tiny)
+    faults = sum(
+      is.infinite(table$conf.high - table$conf.low), !tested & !table$term %in% drawn$tiny
+    )
   )
 }
 
@@ -43,7 +48,8 @@ summarise_replicates <- function(runs, has_signal) {
     times = length(runs), coverage = coverage,
     error = sqrt(sum((hits - coverage * lengths(covered))^2)) / sum(lengths(covered)),
     familywise = familywise, worst = names(which.min(reach)),
-    worst_coverage = mean(by_term[[which.min(reach)]]), faults = faults, passes = passes && faults == 0
+    worst_coverage = mean(by_term[[which.min(reach)]]), faults = faults,
+    passes = passes && faults == 0
   )
 }
 
@@ -64,7 +70,8 @@ run_row <- function(index) {
   percent <- function(share, error) sprintf("%.1f (%.1f)", 100 * share, 100 * error)
   row <- paste("|", paste(c(
     unlist(grid[index, ]), percent(signal$coverage, signal$error),
-    sprintf("%s %.1f", signal$worst, 100 * signal$worst_coverage), percent(1 - null$coverage, null$error),
+    sprintf("%s %.1f", signal$worst, 100 * signal$worst_coverage),
+    percent(1 - null$coverage, null$error),
     percent(null$familywise, sqrt(null$familywise * (1 - null$familywise) / null$times)),
     signal$faults + null$faults, paste(signal$times, null$times, sep = ", "),
     if (signal$passes && null$passes) "pass" else "FAIL"

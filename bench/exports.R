@@ -16,7 +16,11 @@ row <- function(name, run, states = worlds) {
     return(invisible())
   }
   times <- 1e3 * vapply(states, function(state) seconds(function() run(state), 1), 0)
-  cat(sprintf("%-36s %9.2f %9.1f %9.1f %6.1f\n", name, times[1], times[2], times[3], times[3] / times[2]))
+  cat(
+    sprintf(
+      "%-36s %9.2f %9.1f %9.1f %6.1f\n", name, times[1], times[2], times[3], times[3] / times[2]
+    )
+  )
 }
 
 cat(sprintf("%-36s %9d %9d %9d growth\n", "rows", sizes[1], sizes[2], sizes[3]))

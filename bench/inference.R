@@ -9,7 +9,9 @@ peer <- function(x, y) {
   beta <- as.vector(stats::coef(tuned, s = "lambda.min"))[-1]
   if (any(beta != 0)) {
     utils::capture.output(result <- suppressWarnings(
-      selectiveInference::fixedLassoInf(x, y, beta, tuned$lambda.min * nrow(x), sigma = 1, alpha = 0.05)
+      selectiveInference::fixedLassoInf(
+        x, y, beta, tuned$lambda.min * nrow(x), sigma = 1, alpha = 0.05
+      )
     ))
     abs(result$ci[, 2] - result$ci[, 1])
   }

@@ -57,8 +57,12 @@ run_row <- function(name, data, cv_target, path_target = NULL, alpha = 1) {
     report(paste(name, "leave-one-out"), peer_cv, seconds(function() ours(x, y, folds = "loo")), 1)
   }
   if (!is.null(path_target)) {
-    peer_path <- seconds(function() glmnet::glmnet(x, y, data$family, alpha = alpha, lambda = lambda))
-    report(paste(name, "path"), peer_path, seconds(function() ours(x, y, folds = NULL)), path_target)
+    peer_path <- seconds(function() {
+      glmnet::glmnet(x, y, data$family, alpha = alpha, lambda = lambda)
+    })
+    report(
+      paste(name, "path"), peer_path, seconds(function() ours(x, y, folds = NULL)), path_target
+    )
   }
 }
 

@@ -30,7 +30,11 @@ if (wanted("overhead")) {
   )
   for (name in names(fits)) {
     each <- seconds(function() cross_validate(fits[[name]], folds = cv_folds(10, 10))) / 100
-    cat(sprintf("one refit and prediction on 100 rows, %-12s %.2f ms (target 2 ms)\n", name, 1e3 * each))
+    cat(
+      sprintf(
+        "one refit and prediction on 100 rows, %-12s %.2f ms (target 2 ms)\n", name, 1e3 * each
+      )
+    )
   }
 }
 

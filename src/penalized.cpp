@@ -26,6 +26,13 @@ Problem as_problem(const Rcpp::List& list) {
   problem.standardize = list["standardize"];
   problem.intercept = list["intercept"];
   problem.rss_scale = list["rss_scale"];
+  const auto is_class = [&](double y) { return y >= 0 && y < problem.responses; };
+  if (problem.weights.size() != problem.y.size() || problem.offset.size() != problem.y.size() ||
+      problem.y.empty() ||
+      (problem.family == honestfit::Family::multinomial &&
+       !std::all_of(problem.y.begin(), problem.y.end(), is_class))) {
+    throw honestfit::Error("The fit is damaged: its outcomes do not match its rows.");
+  }
   return problem;
 }
 

@@ -18,5 +18,7 @@ plots <- list(
 )
 dir.create("example-output", showWarnings = FALSE)
 files <- file.path("example-output", paste0(names(plots), ".png"))
-for (i in seq_along(plots)) ggplot2::ggsave(files[i], plots[[i]], width = 7, height = 4.2, dpi = 110)
+for (i in seq_along(plots)) {
+  ggplot2::ggsave(files[i], plots[[i]], width = 7, height = 4.2, dpi = 110)
+}
 cat("Wrote", files, sep = "\n")

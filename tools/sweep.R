@@ -1,4 +1,5 @@
-# The long sweep of random data frames, on the installed package: Rscript tools/sweep.R [LAST [FIRST]]
+# The long sweep of random data frames, on the installed package.
+# Rscript tools/sweep.R [LAST [FIRST]]
 library(honestfit)
 limits <- c(as.integer(commandArgs(trailingOnly = TRUE)), NA, NA)
 seeds <- seq(if (is.na(limits[2])) 1 else limits[2], if (is.na(limits[1])) 10000 else limits[1])

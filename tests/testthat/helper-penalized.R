@@ -35,7 +35,9 @@ worst_violation <- function(fit, x, y, alpha = 1, family = "gaussian", weights =
 
 simulate_outcome <- function(x, family) {
   signal <- function() {
-    link <- as.vector(x[, sample(ncol(x), min(5, ncol(x))), drop = FALSE] %*% rnorm(min(5, ncol(x))))
+    link <- as.vector(
+      x[, sample(ncol(x), min(5, ncol(x))), drop = FALSE] %*% rnorm(min(5, ncol(x)))
+    )
     (link - mean(link)) / sd(link)
   }
   n <- nrow(x)

@@ -28,7 +28,9 @@ random_frame <- function() {
   n <- pick(c(0, 1, 2, 3, 5, 8, 8, 12, 12, 12, 20, 20, 20, 30, 30, 30, 50))
   columns <- lapply(seq_len(pick(c(0, 1, 1, 2, 3, 3, 4, 6))), function(j) random_column(n))
   if (length(columns) > 1 && runif(1) < 0.2) columns[[2]] <- columns[[1]]
-  names <- c("a", "b", "c", "a b", "1st", "gr\u00f6\u00dfe", "{x}", "a`b", "if", "x:z", "log(a)", "ab")
+  names <- c(
+    "a", "b", "c", "a b", "1st", "gr\u00f6\u00dfe", "{x}", "a`b", "if", "x:z", "log(a)", "ab"
+  )
   names(columns) <- sample(names, length(columns), replace = runif(1) < 0.03)
   y <- pick(list(rnorm(n), rnorm(n), gl(2, 1, n), sample(letters[1:3], n, TRUE), random_column(n)))
   if (length(columns) > 0 && is.double(y) && !is.object(y) && is.numeric(columns[[1]])) {
@@ -106,9 +108,17 @@ sweep_readers <- function(fit, data, seed, try_call) {
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
     fit, try_call(assess(fit, data)), try_call(collinearity(fit)),
-    try_call(var_importance(fit, newdata = if (!inherits(fit, c("honestfit_forest", "honestfit_tree"))) data)),
+    try_call(
+      var_importance(
+        fit, newdata = if (!inherits(fit, c("honestfit_forest", "honestfit_tree"))) data
+      )
+    ),
     try_call(partial_dependence(fit, term)),
-    try_call(refit(fit, pick(list(NULL, "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional")))),
+    try_call(
+      refit(
+        fit, pick(list(NULL, "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional"))
+      )
+    ),
     switch(seed %% 5 + 1,
       try_call(cross_validate(fit, folds = 2)),
       try_call(compare_fits(fit, y ~ 1, folds = 2)),
@@ -120,7 +130,9 @@ sweep_readers <- function(fit, data, seed, try_call) {
   result <- pick(Filter(Negate(is.null), results))
   try_call(capture.output(print(result)))
   if (seed %% 3 == 0) {
-    type <- if (inherits(result, "honestfit_fit")) pick(c(list(NULL), names(learner_of(fit$recipe)$plots(fit))))
+    type <- if (inherits(result, "honestfit_fit")) {
+      pick(c(list(NULL), names(learner_of(fit$recipe)$plots(fit))))
+    }
     try_call(ggplot2::ggplot_build(autoplot(result, type)))
   }
 }

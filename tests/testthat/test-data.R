@@ -10,7 +10,6 @@ learners <- list(
 )
 
 for (name in names(learners)) {
-  if (!exists(paste0("fit_", name))) next
   fit <- function(...) withr::with_seed(1, learners[[name]](...))
   z <- numeric_data()
   g <- factor_data()
@@ -39,7 +38,9 @@ for (name in names(learners)) {
     model <- fit(y ~ g, g)
     expect_equal(predict(model, data.frame(g = "c")), 20, tolerance = 0.01)
     expect_equal(predict(model, data.frame(g = factor("c"))), 20, tolerance = 0.01)
-    expect_warning(new <- predict(model, data.frame(g = "zz")), "g: zz", class = "honestfit_warning")
+    expect_warning(
+      new <- predict(model, data.frame(g = "zz")), "g: zz", class = "honestfit_warning"
+    )
     expect_equal(new, 10, tolerance = 0.01)
   })
 
@@ -100,7 +101,9 @@ test_that("a penalised fit depends on neither the reference level nor unused lev
   g <- transform(factor_data(), two = rep(c("u", "v"), 30), x = sin(1:60))
   other <- transform(g, g = factor(g, c("c", "none", "a", "b")), two = factor(two, c("v", "u")))
   for (formula in c(y ~ ., y ~ g + two * x)) {
-    expect_equal(fitted(fit_enet(formula, other, lambda = 0.1)), fitted(fit_enet(formula, g, lambda = 0.1)))
+    expect_equal(
+      fitted(fit_enet(formula, other, lambda = 0.1)), fitted(fit_enet(formula, g, lambda = 0.1))
+    )
   }
 })
 
@@ -116,7 +119,8 @@ test_that("labels are the same in any encoding and collation", {
 test_that("formulas give the columns that model.matrix() gives", {
   d <- transform(numeric_data(), f = gl(4, 10), h = gl(2, 1, 40), l = c > 0)
   formulas <- c(
-    y ~ a * f, y ~ f:a, y ~ f * h - f, y ~ 0 + f + h, y ~ f / a, y ~ (a + b + h)^2 - a:b, y ~ f:h - 1,
+    y ~ a * f, y ~ f:a, y ~ f * h - f, y ~ 0 + f + h, y ~ f / a, y ~ (a + b + h)^2 - a:b,
+    y ~ f:h - 1,
     y ~ . - c - l, y ~ poly(a, 2):h + log(abs(b)), y ~ l + I(a^2), y ~ . * h - f - f:h, y ~ 1
   )
   for (formula in formulas) {
@@ -129,7 +133,8 @@ test_that("formulas give the columns that model.matrix() gives", {
 test_that("transformed terms keep their training constants at any depth", {
   z <- numeric_data()
   model <- lasso(
-    y ~ poly(a, b, degree = 2) + splines::ns(b, 3) + I(scale(c)^2) + I((a - mean(a))^3) + cut(c, 3), z
+    y ~ poly(a, b, degree = 2) + splines::ns(b, 3) + I(scale(c)^2) + I((a - mean(a))^3) + cut(c, 3),
+    z
   )
   expect_equal(predict(model, z[7, ]), fitted(model)[7])
   expect_equal(predict(model, z[7:9, ]), fitted(model)[7:9])

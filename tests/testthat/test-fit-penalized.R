@@ -28,7 +28,9 @@ test_that("every family is optimal under random settings, dense and sparse", {
       if (family != "multinomial") settings$offset <- rnorm(n, sd = 0.2)
       factors <- runif(p, 0.5, 2) * c(p == 1 || n < 100, rep(1, p - 1))
       for (given in list(x, Matrix::Matrix(x, sparse = TRUE))) {
-        fit <- do.call(fit_enet, c(list(given, y, penalty_factor = factors, folds = NULL), settings))
+        fit <- do.call(
+          fit_enet, c(list(given, y, penalty_factor = factors, folds = NULL), settings)
+        )
         expect_lt(do.call(worst_violation, c(list(fit, x, y, factors = factors), settings)), 1e-5)
       }
     }
@@ -63,13 +65,16 @@ test_that("coefficients and cross-validation curves equal glmnet's", {
       )
       ours <- do.call(fit_enet, c(list(x, y, folds = ids, penalty_factor = factors), shared))
       peer <- do.call(
-        tight_glmnet, c(list(glmnet::cv.glmnet, x, y, foldid = ids, penalty.factor = factors), shared)
+        tight_glmnet,
+        c(list(glmnet::cv.glmnet, x, y, foldid = ids, penalty.factor = factors), shared)
       )
       tolerance <- if (family == "gaussian") 1e-7 else 1e-5
       expected <- as.matrix(coef(peer$glmnet.fit))
       expect_equal(coef(ours, lambda = lambda), expected, tolerance = tolerance, ignore_attr = TRUE)
       expect_equal(tuning(ours)$estimate, peer$cvm, tolerance = tolerance, ignore_attr = TRUE)
-      expect_equal(tuning(ours)$std.error, peer$cvsd, tolerance = 10 * tolerance, ignore_attr = TRUE)
+      expect_equal(
+        tuning(ours)$std.error, peer$cvsd, tolerance = 10 * tolerance, ignore_attr = TRUE
+      )
       expect_equal(coef(ours, lambda = "1se"), coef(ours, lambda = peer$lambda.1se))
     }
   }
@@ -83,7 +88,9 @@ test_that("a multinomial path equals glmnet's", {
   ids <- sample(rep(1:5, 30))
   lambda <- c(0.1, 0.05, 0.02)
   ours <- fit_lasso(x, y, lambda = lambda, folds = ids)
-  peer <- tight_glmnet(glmnet::cv.glmnet, x, y, family = "multinomial", lambda = lambda, foldid = ids)
+  peer <- tight_glmnet(
+    glmnet::cv.glmnet, x, y, family = "multinomial", lambda = lambda, foldid = ids
+  )
   expected <- as.matrix(do.call(cbind, coef(peer, s = 0.02)))
   expect_equal(coef(ours, lambda = 0.02), expected, tolerance = 1e-5, ignore_attr = TRUE)
   expect_equal(tuning(ours)$estimate, peer$cvm, tolerance = 1e-5, ignore_attr = TRUE)
@@ -133,7 +140,9 @@ test_that("lambda = 0 is least squares or maximum likelihood", {
   expect_equal(coef(fit_ridge(y ~ ., z), lambda = 0), coef(lm(y ~ ., z)), tolerance = 1e-10)
   z$near <- z$a + 1e-6 * rnorm(40)
   expect_equal(coef(fit_lasso(y ~ ., z, lambda = 0)), coef(lm(y ~ ., z)), tolerance = 1e-6)
-  expect_equal(coef(fit_lasso(y ~ ., z, lambda = 1:0), lambda = 0), coef(lm(y ~ ., z)), tolerance = 1e-6)
+  expect_equal(
+    coef(fit_lasso(y ~ ., z, lambda = 1:0), lambda = 0), coef(lm(y ~ ., z)), tolerance = 1e-6
+  )
   for (family in c("binomial", "poisson")) {
     expected <- coef(glm(am ~ hp + qsec, family, mtcars, epsilon = 1e-13))
     expect_equal(coef(fit_lasso(am ~ hp + qsec, mtcars, family = family, lambda = 0)), expected)
@@ -204,7 +213,8 @@ test_that("several alphas are tuned on the same folds", {
 
 test_that("results do not depend on the number of threads", {
   withr::local_seed(11)
-  for (case in list(list(3000, 150, "gaussian"), list(60, 3000, "gaussian"), list(800, 60, "binomial"))) {
+  cases <- list(list(3000, 150, "gaussian"), list(60, 3000, "gaussian"), list(800, 60, "binomial"))
+  for (case in cases) {
     x <- correlated_matrix(case[[1]], case[[2]])
     y <- simulate_outcome(x, case[[3]])
     fits <- lapply(1:2, function(threads) withr::with_seed(1, fit_lasso(x, y, threads = threads)))

@@ -49,7 +49,9 @@ test_that("held-out rows give the estimates of lm(), with jackknife errors by ro
   for (groups in list(NULL, "id")) {
     fit <- fit_lasso(y ~ a + b, z[1:20, ], lambda = 0.01, groups = !!groups)
     units <- if (is.null(groups)) 1:20 else test$id
-    changes <- vapply(unique(units), function(u) coef(lm(y ~ a + b, test[units != u, ]))[-1] - expected, c(0, 0))
+    changes <- vapply(
+      unique(units), function(u) coef(lm(y ~ a + b, test[units != u, ]))[-1] - expected, c(0, 0)
+    )
     result <- refit(fit, newdata = test)
     expect_equal(coef(result), expected)
     expect_equal(tidy(result)$std.error, unname(sqrt(rowSums(changes^2))))
@@ -73,7 +75,9 @@ test_that("the conditional method equals the polyhedral one where selection is a
   fit <- fit_lasso(y ~ c, z, lambda = 0.3)
   conditional <- tidy(refit(fit, "conditional", sigma = 3))
   threshold <- 0.3 / sqrt(mean((z$c - mean(z$c))^2)) / conditional$std.error
-  expect_equal(conditional$p.value, pnorm(-abs(conditional$statistic)) / pnorm(-threshold), tolerance = 0.01)
+  expect_equal(
+    conditional$p.value, pnorm(-abs(conditional$statistic)) / pnorm(-threshold), tolerance = 0.01
+  )
 })
 
 test_that("rerunning many outcomes in the core selects what single fits select", {

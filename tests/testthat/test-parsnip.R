@@ -5,11 +5,24 @@ test_that("each engine predicts what its learner predicts", {
   two <- droplevels(iris[51:150, ])
   cases <- list(
     list(parsnip::linear_reg(), Sepal.Width ~ ., iris, fit_linear),
-    list(parsnip::logistic_reg(penalty = 0.1), Species ~ ., two, function(...) fit_lasso(..., lambda = 0.1)),
-    list(parsnip::multinom_reg(penalty = 0.1, mixture = 0), Species ~ ., iris, function(...) fit_ridge(..., lambda = 0.1)),
-    list(parsnip::rand_forest("classification", mtry = 3, trees = 20), Species ~ ., iris, function(...) fit_forest(..., mtry = 3, trees = 20)),
-    list(parsnip::decision_tree("regression", cost_complexity = 0.05), Sepal.Width ~ ., iris, function(...) fit_tree(..., cost = 0.05)),
-    list(parsnip::nearest_neighbor("classification", neighbors = 4), Species ~ ., iris, function(...) fit_knn(..., k = 4))
+    list(parsnip::logistic_reg(penalty = 0.1), Species ~ ., two, function(...) {
+      fit_lasso(..., lambda = 0.1)
+    }),
+    list(parsnip::multinom_reg(penalty = 0.1, mixture = 0), Species ~ ., iris, function(...) {
+      fit_ridge(..., lambda = 0.1)
+    }),
+    list(
+      parsnip::rand_forest("classification", mtry = 3, trees = 20), Species ~ ., iris,
+      function(...) fit_forest(..., mtry = 3, trees = 20)
+    ),
+    list(
+      parsnip::decision_tree("regression", cost_complexity = 0.05), Sepal.Width ~ ., iris,
+      function(...) fit_tree(..., cost = 0.05)
+    ),
+    list(
+      parsnip::nearest_neighbor("classification", neighbors = 4), Species ~ ., iris,
+      function(...) fit_knn(..., k = 4)
+    )
   )
   for (case in cases) {
     wrapped <- withr::with_seed(1, parsnip::fit(engine(case[[1]]), case[[2]], case[[3]]))
@@ -30,7 +43,10 @@ test_that("case weights and engine arguments reach the learner", {
     engine(parsnip::linear_reg(penalty = 1), keep = "qsec"), mpg ~ ., mtcars,
     case_weights = parsnip::importance_weights(weights)
   )
-  expect_equal(coef(wrapped$fit), coef(fit_lasso(mpg ~ ., mtcars, lambda = 1, keep = "qsec", weights = weights)))
+  expect_equal(
+    coef(wrapped$fit),
+    coef(fit_lasso(mpg ~ ., mtcars, lambda = 1, keep = "qsec", weights = weights))
+  )
 })
 
 test_that("tune_grid() finds the errors that the learners' own tuning finds", {
@@ -39,13 +55,19 @@ test_that("tune_grid() finds the errors that the learners' own tuning finds", {
   withr::local_seed(1)
   folds <- rsample::vfold_cv(mtcars, 4)
   tuned_mae <- function(spec, grid) {
-    tuned <- tune::tune_grid(engine(spec), mpg ~ ., folds, grid = grid, metrics = yardstick::metric_set(yardstick::mae))
+    tuned <- tune::tune_grid(
+      engine(spec), mpg ~ ., folds, grid = grid, metrics = yardstick::metric_set(yardstick::mae)
+    )
     tune::collect_metrics(tuned)$mean
   }
   expect_equal(
     tuned_mae(parsnip::linear_reg(penalty = tune::tune()), data.frame(penalty = c(0.1, 1))),
-    rev(tuning(fit_lasso(mpg ~ ., mtcars, lambda = c(0.1, 1), folds = folds, metric = "mae"))$estimate)
+    rev(
+      tuning(fit_lasso(mpg ~ ., mtcars, lambda = c(0.1, 1), folds = folds, metric = "mae"))$estimate
+    )
   )
-  forest <- parsnip::rand_forest("regression", mtry = tune::tune(), min_n = tune::tune(), trees = 20)
+  forest <- parsnip::rand_forest(
+    "regression", mtry = tune::tune(), min_n = tune::tune(), trees = 20
+  )
   expect_true(all(suppressMessages(tuned_mae(forest, 3)) < sd(mtcars$mpg)))
 })

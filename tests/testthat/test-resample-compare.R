@@ -21,9 +21,12 @@ test_that("cross-validation equals a plain loop, with paired differences", {
 
 all_fits <- function(formula, data, ...) {
   list(
-    lasso = fit_lasso(formula, data, folds = 3, ...), ridge = fit_ridge(formula, data, folds = 3, ...),
-    stepwise = fit_stepwise(formula, data, folds = 3, ...), knn = fit_knn(formula, data, folds = 3, ...),
-    tree = fit_tree(formula, data, folds = 3, ...), forest = fit_forest(formula, data, trees = 30, ...)
+    lasso = fit_lasso(formula, data, folds = 3, ...),
+    ridge = fit_ridge(formula, data, folds = 3, ...),
+    stepwise = fit_stepwise(formula, data, folds = 3, ...),
+    knn = fit_knn(formula, data, folds = 3, ...),
+    tree = fit_tree(formula, data, folds = 3, ...),
+    forest = fit_forest(formula, data, trees = 30, ...)
   )
 }
 
@@ -32,7 +35,9 @@ test_that("a held-out row's outcome never reaches its prediction, nor its predic
   z <- transform(numeric_data(), b = replace(b, 5:9, NA))
   changed <- transform(z, y = replace(y, 1, 1e4), b = replace(b, 5, 50))
   held_out <- function(data) {
-    fits <- c(all_fits(y ~ ., data, na = "impute"), list(subset = fit_subset(y ~ ., data, na = "impute")))
+    fits <- c(
+      all_fits(y ~ ., data, na = "impute"), list(subset = fit_subset(y ~ ., data, na = "impute"))
+    )
     result <- withr::with_seed(2, compare_fits(fits, folds = rep(1:4, 10)))
     subset(augment(result), .fold == 1 & .row != 5)$.fitted
   }
@@ -74,7 +79,9 @@ test_that("users' models are scored on the response scale, and others are refuse
   }
   alone <- cross_validate(closure, cars, folds = ids, outcome = "vs")
   expect_equal(alone$metric, "brier")
-  expect_equal(alone$estimate, cross_validate(vs ~ mpg, cars, folds = ids)$estimate, tolerance = 1e-6)
+  expect_equal(
+    alone$estimate, cross_validate(vs ~ mpg, cars, folds = ids)$estimate, tolerance = 1e-6
+  )
   expect_honest_error(cross_validate(closure, cars), "outcome")
   expect_honest_error(cross_validate(function(data) 1, cars, outcome = "vs"), "must return")
   expect_honest_error(cross_validate(lm(mpg ~ wt, cars)), "Wrap it")
@@ -112,12 +119,16 @@ test_that("bias and variance match the closed forms of least squares and ridge",
   withr::local_seed(1)
   x <- data.frame(a = rnorm(30), b = rnorm(30))
   truth <- function(data) 2 * data$a - data$b + data$a^2
-  ridge <- fit_ridge(y ~ ., cbind(x, y = rnorm(30)), lambda = 20, penalty_scale = "rss", standardize = FALSE)
+  ridge <- fit_ridge(
+    y ~ ., cbind(x, y = rnorm(30)), lambda = 20, penalty_scale = "rss", standardize = FALSE
+  )
   result <- bias_variance(list(y ~ a + b, ridge), truth, x, sigma = 2, times = 400)
   centred <- scale(x, scale = FALSE)
   for (i in 1:2) {
     hat <- 1 / 30 + centred %*% solve(crossprod(centred) + diag(c(0, 20)[i], 2), t(centred))
-    expect_lt(abs(result$bias2[i] - mean((hat %*% truth(x) - truth(x))^2)), 4 * result$bias2.se[i] + 0.003)
+    expect_lt(
+      abs(result$bias2[i] - mean((hat %*% truth(x) - truth(x))^2)), 4 * result$bias2.se[i] + 0.003
+    )
     expect_lt(abs(result$variance[i] - 4 * sum(hat^2) / 30), 4 * result$variance.se[i])
   }
   expect_equal(result$mse, result$bias2 + result$variance + 4)

@@ -5,7 +5,9 @@ test_that("results are identical in sequence, on threads and on two workers", {
   run <- function(threads) {
     withr::local_options(honestfit.threads = threads)
     withr::local_seed(1)
-    fits <- list(lasso = fit_lasso(y ~ ., z), forest = fit_forest(y ~ ., z, trees = 50), noisy = noisy)
+    fits <- list(
+      lasso = fit_lasso(y ~ ., z), forest = fit_forest(y ~ ., z, trees = 50), noisy = noisy
+    )
     list(
       compare_fits(fits, folds = 4), selection_frequency(fits$lasso, 7), runif(1),
       bias_variance(fits, fits$lasso, sigma = 1, times = 5), error_rates(fits$lasso, 5)
@@ -22,7 +24,9 @@ test_that("a killed worker gives a clear error and leaves R usable", {
   z <- numeric_data()
   main <- Sys.getpid()
   deadly <- function(data) if (Sys.getpid() != main) tools::pskill(Sys.getpid(), tools::SIGKILL)
-  expect_honest_error(suppressWarnings(cross_validate(deadly, z, outcome = "y")), "worker process stopped")
+  expect_honest_error(
+    suppressWarnings(cross_validate(deadly, z, outcome = "y")), "worker process stopped"
+  )
   expect_true(is.finite(cross_validate(y ~ a, z)$estimate))
 })
 

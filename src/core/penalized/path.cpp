@@ -306,6 +306,9 @@ PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Fol
       engine_(make_newton_engine(*predictors_, problem, folds, 8e-6, executor)) {}
 
 Path PathDriver::run(double alpha, const Scorer& scorer) const {
+  if (predictors_->cols() != length(problem_.penalty_factor)) {
+    throw Error("The fit is damaged: its penalties do not match its columns.");
+  }
   return Run(*this, alpha, scorer).run(lambdas_);
 }
 
