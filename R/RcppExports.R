@@ -61,6 +61,10 @@ quadratic_forms <- function(blocks, rows, kept, centres, root, threads) {
     .Call(`_honestfit_quadratic_forms`, blocks, rows, kept, centres, root, threads)
 }
 
+multiply_matrices <- function(left, right) {
+    .Call(`_honestfit_multiply_matrices`, left, right)
+}
+
 predict_neighbors <- function(model, blocks, rows, ks, threads) {
     .Call(`_honestfit_predict_neighbors`, model, blocks, rows, ks, threads)
 }

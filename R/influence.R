@@ -35,7 +35,7 @@ weighted_columns <- function(design, columns, weights, intercept) {
   x * sqrt(weights)
 }
 
-multiply <- function(left, right) from_core(multiply_columns(list(left), nrow(left), right))
+multiply <- function(left, right) from_core(multiply_matrices(left, right))
 
 # The factors of a design, which need no outcome.
 factor_design <- function(design, weights, intercept, threads, columns = seq_along(design$names)) {

@@ -130,7 +130,8 @@ draw_predictors <- function(points, curves, series, legend) {
   alpha <- 0.7 * point_alpha(nrow(points))
   dots <- if (count > 1L) list() else list(colour = "grey55")
   # Joined means show an interaction with a factor, but mean nothing without groups.
-  joined <- curves[!curves$is_level | count > 1L, ]
+  lengths <- stats::ave(curves$x, curves$panel, curves$group, FUN = length)
+  joined <- curves[lengths > 1L & (!curves$is_level | count > 1L), ]
   new_plot(points, ggplot2::aes(.data$x, .data$y, colour = .data$group)) +
     do.call(ggplot2::geom_point, c(dots, size = 1, alpha = alpha)) +
     ggplot2::geom_path(data = joined, linewidth = 0.8) +

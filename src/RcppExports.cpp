@@ -183,6 +183,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// multiply_matrices
+Rcpp::NumericMatrix multiply_matrices(const Rcpp::NumericMatrix& left, const Rcpp::NumericMatrix& right);
+RcppExport SEXP _honestfit_multiply_matrices(SEXP leftSEXP, SEXP rightSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type right(rightSEXP);
+    rcpp_result_gen = Rcpp::wrap(multiply_matrices(left, right));
+    return rcpp_result_gen;
+END_RCPP
+}
 // predict_neighbors
 Rcpp::NumericVector predict_neighbors(const Rcpp::List& model, const Rcpp::List& blocks, int rows, const std::vector<int>& ks, int threads);
 RcppExport SEXP _honestfit_predict_neighbors(SEXP modelSEXP, SEXP blocksSEXP, SEXP rowsSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
@@ -421,6 +432,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
+    {"_honestfit_multiply_matrices", (DL_FUNC) &_honestfit_multiply_matrices, 2},
     {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
     {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},

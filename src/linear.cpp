@@ -1,4 +1,5 @@
 // Bindings for unpenalised regression.
+#include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
 #include "core/linear/regression.h"
 #include "response.h"
@@ -59,4 +60,22 @@ Rcpp::NumericVector quadratic_forms(const Rcpp::List& blocks, int rows,
   }
   honestfit::Executor executor = bridge::make_executor(threads);
   return Rcpp::wrap(linear::squared_row_lengths(design, root.begin(), root.ncol(), executor));
+}
+
+// left %*% right, which unlike R's answers Ctrl-C and does not depend on the BLAS.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix multiply_matrices(const Rcpp::NumericMatrix& left,
+                                      const Rcpp::NumericMatrix& right) {
+  constexpr Index kPanel = 12;
+  const Columns a = bridge::as_columns(Rcpp::List::create(left), left.nrow());
+  if (a.cols() != right.nrow()) throw honestfit::Error("The matrices do not conform.");
+  Rcpp::NumericMatrix product(left.nrow(), right.ncol());
+  honestfit::Executor executor = bridge::make_executor(1);
+  for (Index j = 0; j < right.ncol(); j += kPanel) {
+    executor.checkpoint();
+    honestfit::add_product(a.rows, a.data.data(), a.cols(), right.begin() + j * a.cols(), a.cols(),
+                           std::min(kPanel, right.ncol() - j), product.begin() + j * a.rows,
+                           a.rows);
+  }
+  return product;
 }

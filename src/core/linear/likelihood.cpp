@@ -128,6 +128,7 @@ Response Response::select(const Indices& rows) const {
 Estimate evaluate(const Columns& x, const Response& response, Vector coefficients) {
   Estimate estimate;
   estimate.coefficients = std::move(coefficients);
+  estimate.link.reserve(x.rows * response.links);
   for (Index k = 0; k < response.links; ++k) {
     estimate.link.insert(estimate.link.end(), response.offset.begin(), response.offset.end());
   }
@@ -195,6 +196,7 @@ Estimate maximize_likelihood(const Columns& x, const Response& response, Estimat
       std::reduce(response.weights.begin(), response.weights.end()) / static_cast<double>(x.rows);
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     if (!std::isfinite(estimate.deviance)) break;
+    executor.checkpoint();
     Vector step = score(x, response, estimate.mean);
     Matrix<double> r = information(x, response, estimate.mean, executor);
     cholesky(r, length(step), executor);

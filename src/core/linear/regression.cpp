@@ -30,6 +30,7 @@ void fit_by_likelihood(const CentredDesign& design, const Matrix<double>& root,
   const Matrix<double> basis = times_upper(design, root, executor);
   const Columns z{design.rows(), basis.columns(0, rank)};
   const Estimate null = fit_null_model(response, intercept, executor);
+  executor.checkpoint();
   Vector start(rank * response.links);
   for (Index k = 0; k < length(null.coefficients); ++k) {
     start[k * rank] = null.coefficients[k] / root(0, 0);
@@ -74,6 +75,7 @@ Regression fit_regression(const Columns& x, const Response& response, bool inter
   CentredDesign design{{n, {}}, {}, scales.data()};
   Indices positions;
   for (int j = intercept ? 0 : 1; j <= x.cols(); ++j) {
+    if (n > 1000) executor.checkpoint();
     const double* column = j == 0 ? ones.data() : x[j - 1];
     const double centre = j == 0 ? 0 : centre_of(column);
     if (std::all_of(column, column + n, [centre](double v) { return v == centre; })) continue;

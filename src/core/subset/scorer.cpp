@@ -42,6 +42,7 @@ class LikelihoodScorer : public Scorer {
         null_(linear::fit_null_model(response_, problem.intercept, executor)) {
     std::fill_n(x_.col(ones_), x_.rows(), 1.0);
     for (int j = 0; j < ones_; ++j) {
+      if (x_.rows() > 1000) executor.checkpoint();
       for (Index i = 0; i < x_.rows(); ++i) x_(i, j) = problem.x[j][rows[i]] - factor.centres[j];
     }
     fit_ = {problem.intercept ? Indices{ones_} : Indices(), null_};
