@@ -15,9 +15,13 @@
 #' small `k`. The [assumption_plots] leave it out. [predict()] takes another `k`.
 #'
 #' @inheritParams fit_lasso
+#' @param weights,groups A vector or a bare column name; a column so named is left out of `.`.
+#'   Weights also weight the metrics. `groups` marks rows that every fold keeps on one side.
 #' @param k Whole numbers: one count of neighbours, which is not tuned, or several to tune over.
 #'   `NULL` tunes from 1 to 50. While the best is in the last tenth of the range, the range is
 #'   doubled, up to 3,200 or the training rows of a fold.
+#' @param family `NULL`, for the outcome to decide. `"binomial"` or `"multinomial"` reads whole
+#'   numbers as classes, and `"poisson"` scores counts by their deviance.
 #' @param standardize `TRUE` or `FALSE`: whether each column is divided by its standard deviation.
 #' @return A fit of class `honestfit_knn`. `plot()` shows its error against `k`.
 #' @examples

@@ -30,6 +30,8 @@
 #' @param max_size A whole number: the most coefficients, without the intercept, so that a factor
 #'   of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns could fit the
 #'   \eqn{n} rows exactly; then it is \eqn{n / \max(2, \log p)} beyond those kept.
+#' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1) or `"poisson"`. By default the
+#'   outcome decides.
 #' @param start A string: whether steps in both directions start from the `"empty"` model, which has
 #'   only the kept terms, or from the `"full"` one.
 #' @return A fit. [tuning()] has a row for each size: its `terms`, `rss` and `adj.r.squared` (or

@@ -18,6 +18,7 @@
 #' @inheritSection fit_stepwise Plots
 #' @inheritParams fit_stepwise
 #' @inheritParams fit_lasso
+#' @param family `NULL` or `"gaussian"`. [fit_stepwise()] has other families.
 #' @param max_work A number: roughly the most arithmetic operations that one search may take. The
 #'   default is about 15 seconds of one core. It counts work and not time, so that the speed of
 #'   the machine does not decide whether a call succeeds. `Inf` lifts the limit.

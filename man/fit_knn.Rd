@@ -41,8 +41,11 @@ doubled, up to 3,200 or the training rows of a fold.}
 
 \item{standardize}{\code{TRUE} or \code{FALSE}: whether each column is divided by its standard deviation.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
-By default the outcome decides.}
+\item{family}{\code{NULL}, for the outcome to decide. \code{"binomial"} or \code{"multinomial"} reads whole
+numbers as classes, and \code{"poisson"} scores counts by their deviance.}
+
+\item{weights, groups}{A vector or a bare column name; a column so named is left out of \code{.}.
+Weights also weight the metrics. \code{groups} marks rows that every fold keeps on one side.}
 
 \item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
 training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}

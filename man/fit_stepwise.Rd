@@ -56,8 +56,8 @@ of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns
 \item{start}{A string: whether steps in both directions start from the \code{"empty"} model, which has
 only the kept terms, or from the \code{"full"} one.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
-By default the outcome decides.}
+\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1) or \code{"poisson"}. By default the
+outcome decides.}
 
 \item{weights, offset, groups}{A vector or a bare column name; a column so named is left out of
 \code{.}. Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too. \code{groups} marks rows that belong

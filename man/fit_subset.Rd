@@ -53,8 +53,7 @@ of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns
 default is about 15 seconds of one core. It counts work and not time, so that the speed of
 the machine does not decide whether a call succeeds. \code{Inf} lifts the limit.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
-By default the outcome decides.}
+\item{family}{\code{NULL} or \code{"gaussian"}. \code{\link[=fit_stepwise]{fit_stepwise()}} has other families.}
 
 \item{weights, offset, groups}{A vector or a bare column name; a column so named is left out of
 \code{.}. Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too. \code{groups} marks rows that belong
