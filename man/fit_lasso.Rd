@@ -156,8 +156,9 @@ not depend on the reference level.
 
 The automatic path starts at the null model and falls in 100 steps by a factor of 1e4 (100, with
 fewer rows than columns). It ends early once the training deviance is nearly gone or has stopped
-falling. While the best lambda is the last, the path is extended, until the error is flat or
-lambda is 1e-6 of the value that makes a lasso null.
+falling; a slow path of over 1,000 coefficients also ends once the held-out error has risen eight
+times running, to 5\% above its least. While the best lambda is the last, the path is extended,
+until the error is flat or lambda is 1e-6 of the value that makes a lasso null.
 
 No optimality condition is violated by more than 1e-8 of lambda for a dense Gaussian fit, or 1e-5
 for others (or by rounding error, if that is larger). If a lambda cannot be solved that well, the

@@ -37,6 +37,21 @@ test_that("every family is optimal under random settings, dense and sparse", {
   })
 })
 
+test_that("tall fits, which take rough products, are optimal with nearly aliased columns", {
+  withr::local_seed(3)
+  for (gap in c(1, 1e-4)) {
+    x <- correlated_matrix(3000, 50, 0.8)
+    x[, 2] <- x[, 1] + gap * rnorm(3000)
+    x[, 3] <- x[, 4] + x[, 5]
+    for (family in c("binomial", "poisson", "multinomial")) {
+      y <- simulate_outcome(x, family)
+      fit <- fit_lasso(x, y, family = family, lambda = 0.5^(1:20), folds = NULL)
+      expect_equal(nrow(tuning(fit)), 20)
+      expect_lt(worst_violation(fit, x, y, family = family), 1e-5)
+    }
+  }
+})
+
 test_that("a large sparse active set is optimal too", {
   withr::local_seed(3)
   x <- Matrix::rsparsematrix(700, 1500, 0.01)
@@ -46,6 +61,17 @@ test_that("a large sparse active set is optimal too", {
     expect_gt(max(tuning(fit)$size), 256)
     expect_lt(worst_violation(fit, x, y, family = family), 1e-5)
   }
+})
+
+test_that("a large path that ends once it overfits chooses what the whole path chooses", {
+  withr::local_seed(3)
+  x <- Matrix::rsparsematrix(2000, 4000, 0.003)
+  y <- simulate_outcome(x, "gaussian") + rnorm(2000, sd = 2)
+  ids <- rep(1:2, 1000)
+  short <- tuning(fit_lasso(x, y, folds = ids))
+  whole <- tuning(fit_lasso(x, y, folds = ids, lambda = short$lambda[1] * 0.01^(0:79 / 99)))
+  expect_lt(nrow(short), 80)
+  expect_equal(short[-3], whole[seq_len(nrow(short)), -3], tolerance = 1e-4)
 })
 
 test_that("coefficients and cross-validation curves equal glmnet's", {

@@ -47,7 +47,7 @@ struct Forward {
         const Index taken = count - k >= 4 ? 4 : 1;
         double* x = b + k * stride;
         for (Index c = 0; c < taken; ++c) within_panel(l, top, x + c * stride, minus + c * kPanel);
-        const simd::ProductBlock block{panel, kPanel, minus, kPanel, x, stride};
+        const simd::ProductBlock<double> block{panel, kPanel, minus, kPanel, x, stride};
         if (taken == 4) {
           simd::product_strip<Bytes, Bytes == 64 ? 4 : 3, 4>(top + kPanel, l.size, block);
         } else {

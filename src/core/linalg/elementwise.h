@@ -12,11 +12,11 @@
 namespace honestfit::simd {
 
 struct Transform {
-  template <class V, class Function, class... Inputs, std::size_t... I>
+  template <class V, class Function, class T, class... Inputs, std::size_t... I>
   HONESTFIT_INLINE static void apply(std::index_sequence<I...> /*positions*/, Index at, Index count,
-                                     const Function& function, double* out,
+                                     const Function& function, T* out,
                                      const Inputs*... inputs) {
-    constexpr Index lanes = sizeof(V) / sizeof(double);
+    constexpr Index lanes = sizeof(V) / sizeof(T);
     V packs[sizeof...(I)];
     V result;
     for (; at + lanes <= count; at += lanes) {
@@ -30,18 +30,18 @@ struct Transform {
     for (Index k = 0; at + k < count; ++k) out[at + k] = result[k];
   }
 
-  template <int Bytes, class Function, class... Inputs>
-  HONESTFIT_INLINE static void run(Index count, const Function& function, double* out,
+  template <int Bytes, class Function, class T, class... Inputs>
+  HONESTFIT_INLINE static void run(Index count, const Function& function, T* out,
                                    const Inputs*... inputs) {
-    apply<Pack<double, Bytes>>(std::index_sequence_for<Inputs...>(), 0, count, function, out,
+    apply<Pack<T, Bytes>>(std::index_sequence_for<Inputs...>(), 0, count, function, out,
                                inputs...);
   }
 };
 
 /// Calls `function(result, packs of the inputs...)` along the arrays. `out` may be an input. GCC
 /// compares 64-byte packs one lane at a time here, so a function that compares takes 32.
-template <int MaxBytes = 32, class Function, class... Inputs>
-void transform(Index count, const Function& function, double* out, const Inputs*... inputs) {
+template <int MaxBytes = 32, class Function, class T, class... Inputs>
+void transform(Index count, const Function& function, T* out, const Inputs*... inputs) {
   dispatch<Transform, MaxBytes>(count, function, out, inputs...);
 }
 

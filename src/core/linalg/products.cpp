@@ -59,9 +59,10 @@ struct Cross {
   }
 };
 
+template <class T>
 struct Product {
   template <int Bytes>
-  HONESTFIT_INLINE static void run(Index rows, const ProductBlock& whole, Index b_count) {
+  HONESTFIT_INLINE static void run(Index rows, const ProductBlock<T>& whole, Index b_count) {
     constexpr int m = Bytes == 64 ? 4 : 3;
     // Few enough columns at once for the processor to prefetch each of them.
     const Index width = b_count < 4 ? 8 : 32;
@@ -69,7 +70,7 @@ struct Product {
     for (Index first = 0; first < rows; first += depth) {
       const Index last = std::min(rows, first + depth);
       for (Index k = 0; k < whole.a_count; k += width) {
-        ProductBlock block = whole;
+        ProductBlock<T> block = whole;
         block.a += k;
         block.b += k;
         block.a_count = std::min(width, whole.a_count - k);
@@ -115,7 +116,7 @@ struct Dot {
 struct AddScaled {
   template <int Bytes>
   HONESTFIT_INLINE static void run(Index count, double scale, const double* x, double* y) {
-    product_strip<Bytes, 1, 1>(0, count, ProductBlock{&x, 1, &scale, 0, y, 0});
+    product_strip<Bytes, 1, 1>(0, count, ProductBlock<double>{&x, 1, &scale, 0, y, 0});
   }
 };
 
@@ -180,10 +181,14 @@ void standardize(Index count, const double* x, double center, double factor, T* 
 template void standardize(Index, const double*, double, double, double*);
 template void standardize(Index, const double*, double, double, float*);
 
-void multiply(Index count, const double* a, const double* b, double* out) {
+template <class T>
+void multiply(Index count, const T* a, const T* b, T* out) {
   const auto times = [](auto& product, const auto& x, const auto& y) HONESTFIT_LAMBDA { product = x * y; };
   simd::transform<64>(count, times, out, a, b);
 }
+
+template void multiply(Index, const double*, const double*, double*);
+template void multiply(Index, const float*, const float*, float*);
 
 template <class T>
 void add_cross(Index rows, const T* const* a, Index a_count, const T* const* b, Index b_count,
@@ -196,10 +201,17 @@ template void add_cross(Index, const double* const*, Index, const double* const*
 template void add_cross(Index, const float* const*, Index, const float* const*, Index, float*,
                         Index);
 
-void add_product(Index rows, const double* const* a, Index a_count, const double* b,
-                 Index b_stride, Index b_count, double* out, Index out_stride) {
-  simd::dispatch<Product>(rows, ProductBlock{a, a_count, b, b_stride, out, out_stride}, b_count);
+template <class T>
+void add_product(Index rows, const T* const* a, Index a_count, const T* b, Index b_stride,
+                 Index b_count, T* out, Index out_stride) {
+  const ProductBlock<T> whole{a, a_count, b, b_stride, out, out_stride};
+  simd::dispatch<Product<T>>(rows, whole, b_count);
 }
+
+template void add_product(Index, const double* const*, Index, const double*, Index, Index, double*,
+                          Index);
+template void add_product(Index, const float* const*, Index, const float*, Index, Index, float*,
+                          Index);
 
 double dot(Index count, const double* a, const double* b) {
   return simd::dispatch<Dot>(count, a, b);

@@ -12,8 +12,9 @@ void add_cross(Index rows, const T* const* a, Index a_count, const T* const* b, 
                T* out, Index out_stride);
 
 /// out[, j] += sum over k of a[k] * b[k + j * b_stride], over `rows` entries: out += AB.
-void add_product(Index rows, const double* const* a, Index a_count, const double* b,
-                 Index b_stride, Index b_count, double* out, Index out_stride);
+template <class T>
+void add_product(Index rows, const T* const* a, Index a_count, const T* b, Index b_stride,
+                 Index b_count, T* out, Index out_stride);
 
 double dot(Index count, const double* a, const double* b);
 
@@ -21,7 +22,8 @@ double dot(Index count, const double* a, const double* b);
 void add_scaled(Index count, double scale, const double* x, double* y);
 
 /// out = a * b, entry by entry.
-void multiply(Index count, const double* a, const double* b, double* out);
+template <class T>
+void multiply(Index count, const T* a, const T* b, T* out);
 
 /// out = (x - center) * factor.
 template <class T>

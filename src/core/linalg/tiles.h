@@ -43,20 +43,21 @@ HONESTFIT_INLINE void cross_tile(Index first, Index last, const T* const* a, con
 }
 
 /// out += AB, with A as pointers to its columns.
+template <class T>
 struct ProductBlock {
-  const double* const* a;
+  const T* const* a;
   Index a_count;
-  const double* b;
+  const T* b;
   Index b_stride;
-  double* out;
+  T* out;
   Index out_stride;
 };
 
 // Rows `row` on of N output columns, M packs at a time and then in ever smaller pieces.
-template <int Bytes, int M, int N>
-HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock& block) {
-  constexpr Index lanes = kLanes<double, Bytes>;
-  using V = std::conditional_t<lanes == 1, double, Pack<double, std::max(Bytes, 16)>>;
+template <int Bytes, int M, int N, class T>
+HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock<T>& block) {
+  constexpr Index lanes = kLanes<T, Bytes>;
+  using V = std::conditional_t<lanes == 1, T, Pack<T, Bytes>>;
   for (; row + M * lanes <= rows; row += M * lanes) {
     V sums[M][N];
     HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
@@ -68,7 +69,7 @@ HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock& b
       V left[M];
       HONESTFIT_UNROLL for (int i = 0; i < M; ++i) load(left[i], block.a[k] + row + i * lanes);
       HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
-        const double right = block.b[k + j * block.b_stride];
+        const T right = block.b[k + j * block.b_stride];
         HONESTFIT_UNROLL for (int i = 0; i < M; ++i) sums[i][j] += left[i] * right;
       }
     }

@@ -2,94 +2,13 @@
 
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
-#include "core/penalized/predictors.h"
+#include "core/penalized/dense_block.h"
 
 namespace honestfit::penalized {
 namespace {
 
 // Columns per task or per checkpoint, in passes over the whole matrix.
 constexpr Index kStretch = 384;
-
-class DenseBlock final : public Block {
- public:
-  DenseBlock(const Columns& x, const Problem& problem, const Indices& rows, const Vector& weights)
-      : x_(x), problem_(problem), rows_(rows), weights_(weights) {}
-
-  void append_intercept() override { std::fill_n(next_column(), rows_.size(), 1.0); }
-
-  ColumnScale append(int column) override {
-    const Index count = length(rows_);
-    const double* x = x_[column];
-    double* out = next_column();
-    for (Index i = 0; i < count; ++i) out[i] = x[rows_[i]];
-    const double shift = typical_value(out, count);
-    standardize(count, out, shift, 1, out);
-    const double mean = dot(count, weights_.data(), out);
-    standardize(count, out, mean, 1, out);
-    const double variance = weighted_sums(count, weights_.data(), out).second;
-    const ColumnScale scale = scale_column(problem_, column, shift + mean, variance);
-    standardize(count, out, problem_.intercept ? 0 : -(shift + mean), scale.inverse, out);
-    if (scale.inverse == 0) {
-      spare_.push_back(out);
-      columns_.pop_back();
-    }
-    return scale;
-  }
-
-  void keep(const Indices& positions) override {
-    for (Index k = 0; k < length(positions); ++k) std::swap(columns_[k], columns_[positions[k]]);
-    spare_.insert(spare_.end(), columns_.begin() + length(positions), columns_.end());
-    columns_.resize(positions.size());
-  }
-
-  double cost() const override { return static_cast<double>(rows_.size() * columns_.size()); }
-
-  void add_product(const Indices& positions, const double* values, Index count,
-                   double* out) const override {
-    std::vector<const double*> columns(positions.size());
-    for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
-    honestfit::add_product(length(rows_), columns.data(), length(columns), values, length(columns),
-                           count, out, length(rows_));
-  }
-
-  void add_cross(Index first, Index last, const double* const* right, Index count,
-                 double* out) const override {
-    honestfit::add_cross<double>(length(rows_), columns_.data() + first, last - first, right, count,
-                                 out, last - first);
-  }
-
-  void weighted_column(Index position, const double* weights, double* out) const override {
-    multiply(length(rows_), columns_[position], weights, out);
-  }
-
-  Vector weighted_squares(Index count, const double* weights) const override {
-    Vector squares(count);
-    for (Index k = 0; k < count; ++k) {
-      squares[k] = weighted_sums<double>(length(rows_), weights, columns_[k]).second;
-    }
-    return squares;
-  }
-
- private:
-  // Columns live in slabs that never move, and the place of one that leaves is used again.
-  double* next_column() {
-    if (spare_.empty()) {
-      Matrix<double>& slab = slabs_.emplace_back(length(rows_), 16);
-      for (Index j = slab.cols() - 1; j >= 0; --j) spare_.push_back(slab.col(j));
-    }
-    columns_.push_back(spare_.back());
-    spare_.pop_back();
-    return columns_.back();
-  }
-
-  const Columns& x_;
-  const Problem& problem_;
-  const Indices& rows_;
-  const Vector& weights_;
-  std::vector<Matrix<double>> slabs_;
-  std::vector<double*> columns_;
-  std::vector<double*> spare_;
-};
 
 /// Every column, shifted and scaled to length 1, in single precision: half the bytes to read.
 struct RoundedCopy {
@@ -196,7 +115,7 @@ class DensePredictors final : public Predictors {
   double cost() const override { return static_cast<double>(x_.rows * x_.cols()); }
 
   std::unique_ptr<Block> block(const Indices& rows, const Vector& weights) const override {
-    return std::make_unique<DenseBlock>(x_, problem_, rows, weights);
+    return make_dense_block(x_, problem_, rows, weights);
   }
 
   std::unique_ptr<Screen> screen(const Indices& rows, const Vector& weights) const override {

@@ -7,6 +7,7 @@ namespace honestfit::penalized {
 namespace {
 
 constexpr int kMostSteps = 300;
+constexpr int kMostRoughSteps = 20;
 constexpr Index kMostMixed = 5;
 constexpr Index kLargestHessian = 4000;
 // A product with a vector waits on memory, and a product of matrices does not.
@@ -83,21 +84,14 @@ void Newton::fill_hessian(Index first) {
   const Index rows = length(set_.rows());
   const int responses = set_.responses();
   Matrix<double>& hessian = model_.hessian();
-  Matrix<double> weighted(rows, std::min(width, set_.positions() - first));
-  const std::vector<const double*> right = weighted.columns(0, weighted.cols());
   Vector weights(rows);
-  Vector products;
   for (int a = 0; a < responses; ++a) {
     for (int b = 0; b <= a; ++b) {
       set_.likelihood().curvature(hessian_means_, a, b, weights.data());
       for (Index start = first; start < set_.positions(); start += width) {
         executor_.checkpoint();
         const Index last = std::min(set_.positions(), start + width);
-        for (Index j = start; j < last; ++j) {
-          set_.block().weighted_column(j, weights.data(), weighted.col(j - start));
-        }
-        products.assign(last * (last - start), 0);
-        set_.block().add_cross(0, last, right.data(), last - start, products.data());
+        const Vector products = set_.block().weighted_cross(weights.data(), start, last, precision_);
         for (Index j = start; j < last; ++j) {
           for (Index i = 0; i <= j; ++i) {
             const double value = products[i + (j - start) * last];
@@ -110,6 +104,17 @@ void Newton::fill_hessian(Index first) {
         }
       }
     }
+  }
+  pin_levels(first);
+}
+
+// Adding one number to a column's coefficient in every class changes nothing, which would make the
+// Hessian singular. With no penalty to settle that number, a curvature along it keeps it in place.
+void Newton::pin_levels(Index first) {
+  const int responses = set_.responses();
+  for (Index j = first * responses; j < set_.variables() && responses > 1; ++j) {
+    if (set_.scales()[j].factor > 0) continue;
+    for (int k = 0; k < responses; ++k) model_.hessian()(j - j % responses + k, j) += 0.1;
   }
 }
 
@@ -157,7 +162,7 @@ void Newton::first_trial(const Penalty& penalty, const Tolerance& tolerance, dou
     if (trial_.beta[j] * current_.beta[j] <= 0) trial_.beta[j] = 0;
   }
   if (!exact && lambda_ > lambda && lambda_ < kNullPenalty.lasso) {
-    earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, current_.residual, 0}});
+    earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, {}, current_.residual}});
     if (length(earlier_) > (has_model ? 2 : 1)) earlier_.pop_front();
   }
   if (guessed) accept_trial(penalty, false);
@@ -211,10 +216,14 @@ void Newton::next_trial(const Penalty& penalty, const Tolerance& tolerance, doub
 bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
   const double before = set_.objective(current_, penalty);
   const double spread = set_.likelihood().spread();
-  const double rounding = 1e-13 * (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
+  const double rounding = (precision_ == Precision::rough ? 1e-11 : 1e-13) * (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
   for (int attempt = 0; attempt < (may_shorten ? 50 : 1); ++attempt) {
     executor_.checkpoint();
-    set_.evaluate(trial_);
+    if (precision_ == Precision::rough) {
+      set_.evaluate(trial_, current_);
+    } else {
+      set_.evaluate(trial_);
+    }
     if (set_.objective(trial_, penalty) <= before + rounding) {
       std::swap(current_, trial_);
       hessian_is_fresh_ = false;
@@ -229,11 +238,25 @@ bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
 }
 
 bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
+  const bool is_loose = tolerance.relative > 1e3 * tolerance.floor;
+  precision_ = may_be_rough_ && is_loose ? Precision::rough : Precision::exact;
+
   const double lambda = penalty.lasso + penalty.ridge;
-  steps_.clear();
   if (lambda != lambda_) first_trial(penalty, tolerance, lambda);
   lambda_ = lambda;
+  if (precision_ == Precision::rough) {
+    if (iterate(penalty, tolerance, kMostRoughSteps)) return true;
+    // Nearly aliased columns need every digit of the Hessian.
+    may_be_rough_ = false;
+    precision_ = Precision::exact;
+    start_at(current_.beta);
+    lambda_ = lambda;
+  }
+  return iterate(penalty, tolerance, kMostSteps);
+}
 
+bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int most_steps) {
+  steps_.clear();
   const auto responses = static_cast<double>(set_.responses());
   const auto variables = static_cast<double>(set_.variables());
   const double pass = set_.block().cost() * responses;
@@ -244,8 +267,12 @@ bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
           kMatrixSpeedup +
       responses * pass;
   double previous = kInfinity;
-  for (int step = 0; step < kMostSteps; ++step) {
-    const double violation = set_.worst_violation(current_.beta, current_.pull, penalty, tolerance);
+  for (int step = 0; step < most_steps; ++step) {
+    double violation = set_.worst_violation(current_, penalty, tolerance);
+    if (violation <= 1 && current_.pull_error > tolerance.relative / 8) {
+      set_.evaluate(current_);
+      violation = set_.worst_violation(current_, penalty, tolerance);
+    }
     if (violation <= 1) return true;
     const bool ages = holds_hessian() && !set_.likelihood().is_quadratic();
     if (step > 0) regret_ += step_cost;

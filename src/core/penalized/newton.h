@@ -9,11 +9,11 @@
 namespace honestfit::penalized {
 
 /// A step minimises a quadratic model exactly. The model's Hessian is kept for as long as that is
-/// cheaper than a new one, and Anderson's mixing of the last steps makes up for its age. Gradients
-/// are always exact, so the solution does not depend on any of this.
+/// cheaper than a new one, and Anderson's mixing of the last steps makes up for its age. Only the
+/// gradient decides when to stop, so the solution does not depend on any of this.
 class Newton {
  public:
-  Newton(WorkingSet& set, Executor& executor) : set_(set), executor_(executor), model_(executor) {}
+  Newton(WorkingSet& set, Executor& executor) : set_(set), executor_(executor), may_be_rough_(set.block().gains_from_rough()), model_(executor) {}
 
   const Point& point() const { return current_; }
 
@@ -42,12 +42,14 @@ class Newton {
   std::vector<Point*> points();
   bool holds_hessian();
   void fill_hessian(Index first);
+  void pin_levels(Index first);
   void refresh_hessian();
   bool extrapolate(double lambda, Point& guess) const;
   void first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda);
   void next_trial(const Penalty& penalty, const Tolerance& tolerance, double violation);
   Vector model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance);
   void mix_steps(const Penalty& penalty);
+  bool iterate(const Penalty& penalty, const Tolerance& tolerance, int most_steps);
   bool accept_trial(const Penalty& penalty, bool may_shorten);
 
   WorkingSet& set_;
@@ -57,6 +59,9 @@ class Newton {
   /// The penalty that `current_` solves, as one number, and the solutions before it.
   double lambda_ = -1;
   std::deque<Solved> earlier_;
+
+  bool may_be_rough_;
+  Precision precision_ = Precision::exact;
 
   ActiveSetSolver model_;
   bool too_large_ = false;

@@ -219,7 +219,8 @@ class NewtonSolver final : public PathSolver {
     std::vector<VariableScale> scales = set_.scales();
     if (problem_.intercept) scales.front() = scales.back();
     if (!set_.likelihood().is_quadratic() || !suits_ridge_path(scales, penalties)) return {};
-    Point origin{Vector(scales.size()), {}, {}, {}, 0};
+    Point origin;
+    origin.beta.resize(scales.size());
     set_.evaluate(origin);
     Vector by_row;
     const auto product = [&](const Vector& v, Vector& out) {

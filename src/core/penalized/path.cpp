@@ -22,6 +22,10 @@ constexpr double kFloor = 1e-6;
 constexpr Index kExtension = 15;
 // An extension that lowers the loss by less than this share of it has found it flat.
 constexpr double kFlat = 1e-5;
+// Past this many coefficients the path goes a stretch at a time, and ends once it overfits.
+constexpr Index kCostlySize = 1000;
+constexpr Index kStretch = 8;
+constexpr double kClearRise = 0.05;
 // Solvers are led down in steps no longer than this.
 constexpr double kLongestStep = 0.7;
 
@@ -87,7 +91,17 @@ class PathDriver::Run {
       return std::move(path_);
     }
     const Vector lambdas = automatic_lambdas(problem_, path_.null, alpha_);
-    add(lambdas, std::move(solver), [&](const auto& path) { return has_saturated(path); });
+    const bool may_pause = !driver_.folds_.empty() && !driver_.uses_gram_ && alpha_ > 0;
+    bool saturated = false;
+    add(lambdas, std::move(solver), [&](const auto& part) {
+      saturated = has_saturated(part);
+      return saturated || (may_pause && !part.empty() && length(part.back().values) > kCostlySize);
+    });
+    while (!saturated && !path_.unsolved && path_.lambdas.size() < lambdas.size() && !has_turned_up()) {
+      const auto next = lambdas.begin() + length(path_.lambdas);
+      add({next, next + std::min(kStretch, lambdas.end() - next)}, nullptr,
+          [&](const auto& part) { return saturated = has_saturated(part); });
+    }
     for (Vector more = extension(lambdas); !more.empty(); more = extension(lambdas)) {
       add(more, nullptr, never_stop);
     }
@@ -95,12 +109,20 @@ class PathDriver::Run {
   }
 
  private:
-  // The training deviance is nearly gone, or has stopped falling.
-  bool has_saturated(const std::vector<Solution>& path) const {
-    if (path.size() < 5) return false;
+  // The training deviance is nearly gone, or has stopped falling. `part` continues the path.
+  bool has_saturated(const std::vector<Solution>& part) const {
+    if (part.size() < 2 || path_.solutions.size() + part.size() < 5) return false;
     const double null = path_.null.solution.deviance;
-    const double now = path.back().deviance;
-    return now < 1e-3 * null || path[path.size() - 2].deviance - now < 1e-5 * (null - now);
+    const double now = part.back().deviance;
+    return now < 1e-3 * null || part[part.size() - 2].deviance - now < 1e-5 * (null - now);
+  }
+
+  // The loss has risen at every one of the last lambdas, and is clearly above its least.
+  bool has_turned_up() const {
+    if (length(loss_) <= kStretch) return false;
+    const double least = *std::min_element(loss_.begin(), loss_.end());
+    return std::is_sorted(loss_.end() - kStretch - 1, loss_.end()) &&
+           loss_.back() > least + kClearRise * std::abs(least);
   }
 
   Vector extension(const Vector& automatic) const {
@@ -289,9 +311,10 @@ PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& fo
       executor_(executor),
       lambdas_(lambdas),
       predictors_(make_predictors(x, problem, executor)),
-      leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr) {
+      leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr),
+      uses_gram_(suits_gram(x, problem, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas))) {
   const double tolerance = problem.family == Family::gaussian ? 2e-9 : 8e-6;
-  engine_ = suits_gram(x, problem, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas))
+  engine_ = uses_gram_
                 ? make_gram_engine(x, problem, folds, executor)
                 : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
 }

@@ -48,6 +48,7 @@ class PathDriver {
   std::unique_ptr<Engine> engine_;
   /// The predictors, if a ridge's folds can be had from its leverages.
   const Columns* leave_one_out_ = nullptr;
+  bool uses_gram_ = false;
 };
 
 }  // namespace honestfit::penalized

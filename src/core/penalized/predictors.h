@@ -9,6 +9,9 @@
 
 namespace honestfit::penalized {
 
+/// A rough product may have the relative error of single precision.
+enum class Precision { exact, rough };
+
 /// The standardised training rows of the columns that one fit is working with.
 class Block {
  public:
@@ -25,16 +28,20 @@ class Block {
   /// The time of one product with a vector, in multiply-adds of a dense one.
   virtual double cost() const = 0;
 
-  /// out += block[, positions] * values, for `count` columns of `values` and of `out`.
-  virtual void add_product(const Indices& positions, const double* values, Index count,
+  /// Whether `Precision::rough` is faster here.
+  virtual bool gains_from_rough() const = 0;
+
+  /// out += block[, positions] * values.
+  virtual void add_product(const Indices& positions, const double* values, Precision precision,
                            double* out) const = 0;
 
-  /// out += t(block[, first:last]) * right, for `count` columns of `right` and of `out`.
-  virtual void add_cross(Index first, Index last, const double* const* right, Index count,
-                         double* out) const = 0;
+  /// t(block[, first:end]) * right, for `count` columns of `right` that follow one another.
+  virtual Vector cross(Index first, const double* right, Index count,
+                       Precision precision) const = 0;
 
-  /// out = weights * block[, position].
-  virtual void weighted_column(Index position, const double* weights, double* out) const = 0;
+  /// t(block[, 0:last]) * diag(weights) * block[, first:last].
+  virtual Vector weighted_cross(const double* weights, Index first, Index last,
+                                Precision precision) const = 0;
 
   /// The weighted sums of squares of the first `count` columns.
   virtual Vector weighted_squares(Index count, const double* weights) const = 0;

@@ -134,36 +134,42 @@ class SparseBlock final : public Block {
            kColumnCost * static_cast<double>(constant_.size()) + 2 * static_cast<double>(rows_);
   }
 
-  void add_product(const Indices& positions, const double* values, Index count,
+  bool gains_from_rough() const override { return false; }
+
+  void add_product(const Indices& positions, const double* values, Precision /*precision*/,
                    double* out) const override {
-    for (Index c = 0; c < count; ++c, out += rows_) {
-      double constant = 0;
-      for (const int position : positions) {
-        const double scale = *values++;
-        constant += scale * constant_[position];
-        const Index last = start_[position + 1];
-        for (Index k = start_[position]; k < last; ++k) out[row_[k]] += scale * value_[k];
-      }
-      standardize(rows_, out, constant, 1, out);
+    double constant = 0;
+    for (const int position : positions) {
+      const double scale = *values++;
+      constant += scale * constant_[position];
+      const Index last = start_[position + 1];
+      for (Index k = start_[position]; k < last; ++k) out[row_[k]] += scale * value_[k];
     }
+    standardize(rows_, out, constant, 1, out);
   }
 
-  void add_cross(Index first, Index last, const double* const* right, Index count,
-                 double* out) const override {
+  Vector cross(Index first, const double* right, Index count,
+               Precision /*precision*/) const override {
+    const Index size = length(constant_) - first;
+    Vector products(size * count);
     for (Index c = 0; c < count; ++c) {
-      const double total = total_of(right[c], rows_);
-      for (Index j = first; j < last; ++j) {
-        *out++ += sparse_dot(row_.data() + start_[j], value_.data() + start_[j], entries(j), right[c]) -
-                  constant_[j] * total;
-      }
+      cross_one(first, first + size, right + c * rows_, products.data() + c * size);
     }
+    return products;
   }
 
-  void weighted_column(Index position, const double* weights, double* out) const override {
-    standardize(rows_, weights, 0, -constant_[position], out);
-    for (Index k = start_[position]; k < start_[position + 1]; ++k) {
-      out[row_[k]] += weights[row_[k]] * value_[k];
+  Vector weighted_cross(const double* weights, Index first, Index last,
+                        Precision /*precision*/) const override {
+    Vector products(last * (last - first));
+    Vector column(rows_);
+    for (Index j = first; j < last; ++j) {
+      standardize(rows_, weights, 0, -constant_[j], column.data());
+      for (Index k = start_[j]; k < start_[j + 1]; ++k) {
+        column[row_[k]] += weights[row_[k]] * value_[k];
+      }
+      cross_one(0, last, column.data(), &products[(j - first) * last]);
     }
+    return products;
   }
 
   Vector weighted_squares(Index count, const double* weights) const override {
@@ -180,6 +186,14 @@ class SparseBlock final : public Block {
 
  private:
   Index entries(Index position) const { return start_[position + 1] - start_[position]; }
+
+  void cross_one(Index first, Index last, const double* right, double* out) const {
+    const double total = total_of(right, rows_);
+    for (Index j = first; j < last; ++j) {
+      *out++ = sparse_dot(row_.data() + start_[j], value_.data() + start_[j], entries(j), right) -
+               constant_[j] * total;
+    }
+  }
 
   void close_column(double constant) {
     start_.push_back(length(row_));

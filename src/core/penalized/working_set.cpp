@@ -2,11 +2,15 @@
 
 #include <numeric>
 
+#include "core/linalg/products.h"
+
 namespace honestfit::penalized {
 namespace {
 
 // The intercept of a class that the training rows lack.
 constexpr double kAbsentClass = -1e3;
+// Ten times the rounding error of single precision.
+constexpr double kRoughError = 6e-7;
 
 }  // namespace
 
@@ -67,7 +71,7 @@ Indices WorkingSet::keep(const Indices& positions, const std::vector<Point*>& po
   return variables;
 }
 
-void WorkingSet::multiply(const Vector& beta, Vector& out) const {
+void WorkingSet::multiply(const Vector& beta, Vector& out, Precision precision) const {
   const int count = responses();
   out.assign(rows_.size() * count, 0);
   Indices used(positions());
@@ -81,17 +85,14 @@ void WorkingSet::multiply(const Vector& beta, Vector& out) const {
       size += values[size] != 0 ? 1 : 0;
     }
     used.resize(size);
-    block_->add_product(used, values.data(), 1, &out[k * rows_.size()]);
+    block_->add_product(used, values.data(), precision, &out[k * rows_.size()]);
   }
 }
 
-void WorkingSet::cross(const Vector& by_row, Vector& out, Index first) const {
+void WorkingSet::cross(const Vector& by_row, Vector& out, Index first, Precision precision) const {
   const int count = responses();
   const Index size = positions() - first;
-  std::vector<const double*> right(count);
-  for (int k = 0; k < count; ++k) right[k] = &by_row[k * rows_.size()];
-  Vector products(size * count);
-  block_->add_cross(first, positions(), right.data(), count, products.data());
+  const Vector products = block_->cross(first, by_row.data(), count, precision);
   out.resize(variables());
   for (int k = 0; k < count; ++k) {
     for (Index j = 0; j < size; ++j) out[(first + j) * count + k] = products[j + k * size];
@@ -99,9 +100,28 @@ void WorkingSet::cross(const Vector& by_row, Vector& out, Index first) const {
 }
 
 void WorkingSet::evaluate(Point& point) {
-  multiply(point.beta, point.means);
+  multiply(point.beta, point.link);
+  point.means = point.link;
   point.deviance = likelihood_.evaluate(point.means, point.residual);
   cross(point.residual, point.pull);
+  point.pull_error = 0;
+}
+
+void WorkingSet::evaluate(Point& point, const Point& near) {
+  change_ = point.beta;
+  add_scaled(-1, near.beta, change_);
+  const double root_rows = std::sqrt(static_cast<double>(rows_.size()));
+  const double moved = std::sqrt(dot(change_, change_));
+  multiply(change_, point.link, Precision::rough);
+  add_scaled(1, near.link, point.link);
+  point.means = point.link;
+  point.deviance = likelihood_.evaluate(point.means, point.residual);
+  change_ = point.residual;
+  add_scaled(-1, near.residual, change_);
+  cross(change_, point.pull, 0, Precision::rough);
+  add_scaled(1, near.pull, point.pull);
+  // The links' roundings are independent, and average out over the rows. Those of the sum do not.
+  point.pull_error = near.pull_error + kRoughError * (moved * likelihood_.spread() / root_rows + std::sqrt(dot(change_, change_)) * root_rows);
 }
 
 double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
@@ -113,12 +133,13 @@ double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
   return total;
 }
 
-double WorkingSet::worst_violation(const Vector& beta, const Vector& pull, const Penalty& penalty,
+double WorkingSet::worst_violation(const Point& point, const Penalty& penalty,
                                    const Tolerance& tolerance) const {
+  const Vector& beta = point.beta;
   double worst = 0;
   for (Index j = 0; j < variables(); ++j) {
     const VariableScale& scale = scales_[j];
-    const double smooth = pull[j] - scale.ridge(penalty) * beta[j];
+    const double smooth = point.pull[j] - scale.ridge(penalty) * beta[j];
     if (!std::isfinite(smooth)) return kInfinity;
     worst = std::max(worst, violation(beta[j], smooth, scale.lasso(penalty)) / tolerance.of(scale));
   }

@@ -12,9 +12,13 @@ struct Point {
   Vector beta;
   /// Minus the gradient of half the mean deviance.
   Vector pull;
+  /// By row and response. The link lacks the offset.
+  Vector link;
   Vector means;
   Vector residual;
   double deviance = 0;
+  /// How far rough products may have taken `pull` from the exact one.
+  double pull_error = 0;
 };
 
 class WorkingSet {
@@ -39,18 +43,23 @@ class WorkingSet {
   Indices keep(const Indices& positions, const std::vector<Point*>& points);
 
   /// out = the block times `beta`, by row and response.
-  void multiply(const Vector& beta, Vector& out) const;
+  void multiply(const Vector& beta, Vector& out, Precision precision = Precision::exact) const;
 
   /// out = the block's transpose times `by_row`, by variable from position `first` on.
-  void cross(const Vector& by_row, Vector& out, Index first = 0) const;
+  void cross(const Vector& by_row, Vector& out, Index first = 0,
+             Precision precision = Precision::exact) const;
 
   /// Fills in a point from its coefficients.
   void evaluate(Point& point);
 
+  /// The same, from rough products with the change from `near`. Their error is relative to that
+  /// change, so it is slight beside what the change does to the pull.
+  void evaluate(Point& point, const Point& near);
+
   double objective(const Point& point, const Penalty& penalty) const;
 
   /// The largest violation of optimality, in multiples of its tolerance.
-  double worst_violation(const Vector& beta, const Vector& pull, const Penalty& penalty,
+  double worst_violation(const Point& point, const Penalty& penalty,
                          const Tolerance& tolerance) const;
 
   Solution solution(const Vector& beta, double deviance) const;
@@ -72,6 +81,7 @@ class WorkingSet {
   Indices columns_;
   std::vector<ColumnScale> column_scales_;
   std::vector<VariableScale> scales_;
+  Vector change_;
 };
 
 }  // namespace honestfit::penalized

@@ -1,0 +1,186 @@
+#include "core/penalized/dense_block.h"
+
+#include "core/linalg/gram.h"
+#include "core/linalg/products.h"
+
+namespace honestfit::penalized {
+namespace {
+
+/// Columns in slabs that never move. The place of one that leaves is used again.
+template <class T>
+class ColumnStore {
+ public:
+  explicit ColumnStore(Index rows) : rows_(rows) {}
+
+  Index size() const { return length(columns_); }
+  const T* operator[](Index position) const { return columns_[position]; }
+
+  T* append() {
+    if (spare_.empty()) {
+      Matrix<T>& slab = slabs_.emplace_back(rows_, rows_ > 100000 ? 1 : 16);
+      for (Index j = slab.cols() - 1; j >= 0; --j) spare_.push_back(slab.col(j));
+    }
+    columns_.push_back(spare_.back());
+    spare_.pop_back();
+    return columns_.back();
+  }
+
+  void truncate(Index size) {
+    spare_.insert(spare_.end(), columns_.begin() + size, columns_.end());
+    columns_.resize(size);
+  }
+
+  void keep(const Indices& positions) {
+    for (Index k = 0; k < length(positions); ++k) std::swap(columns_[k], columns_[positions[k]]);
+    truncate(length(positions));
+  }
+
+  void add_product(const Indices& positions, const T* values, T* out) const {
+    std::vector<const T*> columns(positions.size());
+    for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
+    honestfit::add_product(rows_, columns.data(), length(columns), values, 0, 1, out, 0);
+  }
+
+  std::vector<T> cross(Index first, Index last, const T* right, Index stride, Index count) const {
+    std::vector<const T*> pointers(count);
+    for (Index k = 0; k < count; ++k) pointers[k] = right + k * stride;
+    std::vector<T> products((last - first) * count);
+    add_cross<T>(rows_, columns_.data() + first, last - first, pointers.data(), count,
+                 products.data(), last - first);
+    return products;
+  }
+
+  std::vector<T> weighted_cross(const T* weights, Index first, Index last) const {
+    weighted_.reserve(rows_, last - first);
+    for (Index j = first; j < last; ++j) {
+      multiply<T>(rows_, columns_[j], weights, weighted_.col(j - first));
+    }
+    return cross(0, last, weighted_.col(0), weighted_.stride(), last - first);
+  }
+
+ private:
+  Index rows_;
+  std::vector<Matrix<T>> slabs_;
+  std::vector<T*> columns_;
+  std::vector<T*> spare_;
+  mutable Matrix<T> weighted_;
+};
+
+/// Values in single precision, divided by a `scale` that keeps them in its range.
+struct Narrowed {
+  Narrowed(const double* from, Index count)
+      : scale(std::max(std::sqrt(dot(count, from, from)), 1e-150)), values(count) {
+    standardize(count, from, 0, 1 / scale, values.data());
+  }
+
+  Vector widen(const std::vector<float>& products) const {
+    Vector wide(products.begin(), products.end());
+    standardize(length(wide), wide.data(), 0, scale, wide.data());
+    return wide;
+  }
+
+  double scale;
+  std::vector<float> values;
+};
+
+class DenseBlock final : public Block {
+ public:
+  DenseBlock(const Columns& x, const Problem& problem, const Indices& rows, const Vector& weights)
+      : x_(x),
+        problem_(problem),
+        rows_(rows),
+        weights_(weights),
+        count_(length(rows)),
+        exact_(count_),
+        rough_(count_) {}
+
+  void append_intercept() override {
+    std::fill_n(exact_.append(), count_, 1.0);
+    round_last();
+  }
+
+  ColumnScale append(int column) override {
+    const double* x = x_[column];
+    double* out = exact_.append();
+    for (Index i = 0; i < count_; ++i) out[i] = x[rows_[i]];
+    const double shift = typical_value(out, count_);
+    standardize(count_, out, shift, 1, out);
+    const double mean = dot(count_, weights_.data(), out);
+    standardize(count_, out, mean, 1, out);
+    const double variance = weighted_sums(count_, weights_.data(), out).second;
+    const ColumnScale scale = scale_column(problem_, column, shift + mean, variance);
+    standardize(count_, out, problem_.intercept ? 0 : -(shift + mean), scale.inverse, out);
+    if (scale.inverse == 0) {
+      exact_.truncate(exact_.size() - 1);
+    } else {
+      round_last();
+    }
+    return scale;
+  }
+
+  void keep(const Indices& positions) override {
+    exact_.keep(positions);
+    if (gains_from_rough()) rough_.keep(positions);
+  }
+
+  double cost() const override { return static_cast<double>(count_ * exact_.size()); }
+
+  // Least squares makes one pass for each penalty, and a small block stays in the cache anyway.
+  bool gains_from_rough() const override {
+    return problem_.family != Family::gaussian && count_ >= 1000 && count_ * x_.cols() >= 150000;
+  }
+
+  void add_product(const Indices& positions, const double* values, Precision precision,
+                   double* out) const override {
+    if (precision == Precision::exact) {
+      exact_.add_product(positions, values, out);
+      return;
+    }
+    const Narrowed narrow(values, length(positions));
+    std::vector<float> product(count_);
+    rough_.add_product(positions, narrow.values.data(), product.data());
+    for (Index i = 0; i < count_; ++i) out[i] += narrow.scale * product[i];
+  }
+
+  Vector cross(Index first, const double* right, Index count, Precision precision) const override {
+    const Index last = exact_.size();
+    if (precision == Precision::exact) return exact_.cross(first, last, right, count_, count);
+    const Narrowed narrow(right, count_ * count);
+    return narrow.widen(rough_.cross(first, last, narrow.values.data(), count_, count));
+  }
+
+  Vector weighted_cross(const double* weights, Index first, Index last,
+                        Precision precision) const override {
+    if (precision == Precision::exact) return exact_.weighted_cross(weights, first, last);
+    const Narrowed narrow(weights, count_);
+    return narrow.widen(rough_.weighted_cross(narrow.values.data(), first, last));
+  }
+
+  Vector weighted_squares(Index count, const double* weights) const override {
+    Vector squares(count);
+    for (Index k = 0; k < count; ++k) squares[k] = weighted_sums(count_, weights, exact_[k]).second;
+    return squares;
+  }
+
+ private:
+  void round_last() {
+    if (gains_from_rough()) standardize(count_, exact_[exact_.size() - 1], 0, 1, rough_.append());
+  }
+
+  const Columns& x_;
+  const Problem& problem_;
+  const Indices& rows_;
+  const Vector& weights_;
+  Index count_;
+  ColumnStore<double> exact_;
+  ColumnStore<float> rough_;
+};
+
+}  // namespace
+
+std::unique_ptr<Block> make_dense_block(const Columns& x, const Problem& problem,
+                                        const Indices& rows, const Vector& weights) {
+  return std::make_unique<DenseBlock>(x, problem, rows, weights);
+}
+
+}  // namespace honestfit::penalized
