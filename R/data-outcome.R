@@ -59,7 +59,9 @@ numbers_as_classes <- function(y, family, name) {
     wanted <- if (family == "binomial") "0 or 1" else "whole numbers"
     fail("A {family} outcome must be a factor or {wanted}, but {.field {name}} has {odd[1L]}.")
   }
-  factor(y)
+  # factor(y) would turn every number into text.
+  values <- sort(unique(y))
+  new_factor(match(y, values), as.character(values))
 }
 
 check_counts <- function(y, name) {
