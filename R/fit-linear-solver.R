@@ -71,14 +71,6 @@ adjusted_r_squared <- function(rss, total, rows, rank, intercept) {
   ifelse(rows > rank, 1 - rss / total * (rows - intercept) / (rows - rank), NaN)
 }
 
-# The training metric of linear candidates, each given as a matrix of coefficients.
-linear_training_scores <- function(train, candidates) {
-  vapply(candidates, function(coefficients) {
-    link <- linear_predictor(coefficients, train$design, train$offset)
-    training_scores(train, as_estimates(inverse_link(link, train$family)))
-  }, 0, USE.NAMES = FALSE)
-}
-
 warn_unless_maximum <- function(solved, train) {
   if (solved$separated) {
     cause <- if (train$family == "poisson") "pick out zero counts" else "separate the classes"

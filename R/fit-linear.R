@@ -39,7 +39,7 @@ train_linear <- function(train, settings) {
   warn_unless_maximum(model, train)
   model$log_lik <- log_likelihood(model$deviance, train)
   model$grouped <- anyDuplicated(train$groups) > 0L
-  score <- linear_training_scores(train, list(model$coefficients))
+  score <- model$deviance / sum(train$weights)
   list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
 }
 

@@ -115,7 +115,10 @@ path_training_scores <- function(model, train) {
   if (metric_label(train$metric) %in% c("deviance", if (train$family == "gaussian") "mse")) {
     return(model$deviance / sum(train$weights))
   }
-  linear_training_scores(train, path_coefficients(model, seq_along(model$size)))
+  vapply(path_coefficients(model, seq_along(model$size)), function(coefficients) {
+    link <- linear_predictor(coefficients, train$design, train$offset)
+    training_scores(train, as_estimates(inverse_link(link, train$family)))
+  }, 0, USE.NAMES = FALSE)
 }
 
 path_coefficients <- function(model, at) {
