@@ -38,7 +38,9 @@ summarise_replicates <- function(runs, has_signal) {
   covered <- lapply(runs, `[[`, "covered")
   hits <- vapply(covered, sum, 0)
   coverage <- sum(hits) / sum(lengths(covered))
-  by_term <- split(unlist(covered), unlist(lapply(runs, `[[`, "term")))
+  # A term that was tested only a few times has no coverage to speak of, so those are pooled.
+  terms <- unlist(lapply(runs, `[[`, "term"))
+  by_term <- split(unlist(covered), replace(terms, table(terms)[terms] < 100, "(rest)"))
   reach <- vapply(by_term, mean, 0) + 2 * sqrt(0.935 * 0.065 / lengths(by_term))
   familywise <- mean(vapply(runs, `[[`, NA, "any"))
   faults <- sum(vapply(runs, `[[`, 0, "faults"))

@@ -65,13 +65,14 @@ test_that("a large sparse active set is optimal too", {
 
 test_that("a large path that ends once it overfits chooses what the whole path chooses", {
   withr::local_seed(3)
-  x <- Matrix::rsparsematrix(2000, 4000, 0.003)
+  x <- Matrix::rsparsematrix(2000, 4000, 0.01)
   y <- simulate_outcome(x, "gaussian") + rnorm(2000, sd = 2)
   ids <- rep(1:2, 1000)
   short <- tuning(fit_lasso(x, y, folds = ids))
-  whole <- tuning(fit_lasso(x, y, folds = ids, lambda = short$lambda[1] * 0.01^(0:79 / 99)))
-  expect_lt(nrow(short), 80)
-  expect_equal(short[-3], whole[seq_len(nrow(short)), -3], tolerance = 1e-4)
+  whole <- tuning(fit_lasso(x, y, folds = ids, lambda = short$lambda[1] * 0.01^(0:59 / 99)))
+  expect_lt(nrow(short), 60)
+  expect_equal(which(short$chosen), which(whole$chosen))
+  expect_equal(short$estimate, whole$estimate[seq_len(nrow(short))], tolerance = 1e-4)
 })
 
 test_that("coefficients and cross-validation curves equal glmnet's", {

@@ -9,8 +9,8 @@ namespace {
 
 // The intercept of a class that the training rows lack.
 constexpr double kAbsentClass = -1e3;
-// Ten times the rounding error of single precision.
-constexpr double kRoughError = 6e-7;
+// Ten times the typical rounding error of single precision.
+constexpr double kRoughError = 3e-7;
 
 }  // namespace
 
@@ -119,9 +119,12 @@ void WorkingSet::evaluate(Point& point, const Point& near) {
   change_ = point.residual;
   add_scaled(-1, near.residual, change_);
   cross(change_, point.pull, 0, Precision::rough);
+  // Roundings are independent, so they add in squares, and those of the links average out.
+  double largest = 0;
+  for (const double pull : point.pull) largest = std::max(largest, std::abs(pull));
+  const double sizes = moved * likelihood_.spread() / root_rows + std::sqrt(dot(change_, change_));
+  point.pull_error = std::hypot(near.pull_error, kRoughError * (sizes + 2 * largest));
   add_scaled(1, near.pull, point.pull);
-  // The links' roundings are independent, and average out over the rows. Those of the sum do not.
-  point.pull_error = near.pull_error + kRoughError * (moved * likelihood_.spread() / root_rows + std::sqrt(dot(change_, change_)) * root_rows);
 }
 
 double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
