@@ -81,6 +81,7 @@ damped_vifs <- function(fit, weights) {
 plain_vifs <- function(train, weights, columns = seq_along(train$design$names)) {
   intercept <- train$spec$intercept
   x <- weighted_columns(train$design, columns, weights, intercept)
+  check_flaws(column_flaws(list(x), nrow(x)), colnames(x))
   factors <- factor_design(train$design, weights, intercept, train$threads, columns)
   kept <- match(factors$kept[factors$kept > 0L], columns)
   root <- matrix(0, length(columns), factors$rank)

@@ -68,7 +68,7 @@ dispersion <- function(fit) {
   if (fit$recipe$family != "gaussian") {
     return(1)
   }
-  if (residual_df(fit) > 0L) fit$model$deviance / residual_df(fit) else NaN
+  if (residual_df(fit) > 0L) fit$model$deviance / residual_df(fit) else NA_real_
 }
 
 # The degrees of freedom of a coefficient's t statistic. Infinitely many make it normal.
@@ -80,10 +80,11 @@ coefficient_tests <- function(fit, level) {
   parameters <- linear_parameters(fit)
   estimate <- parameters$estimate
   error <- sqrt(rowSums(covariance_root(fit)^2))[parameters$row]
+  statistic <- undefined_as_na(estimate / error)
   margin <- critical_value(fit, level) * error
   c(parameters[c(if (!is.null(parameters$class)) "class", "term", "estimate")], list(
-    std.error = error, statistic = estimate / error,
-    p.value = 2 * stats::pt(-abs(estimate / error), test_df(fit)),
+    std.error = error, statistic = statistic,
+    p.value = 2 * stats::pt(-abs(statistic), test_df(fit)),
     conf.low = estimate - margin, conf.high = estimate + margin
   ))
 }
@@ -177,7 +178,7 @@ glance_linear <- function(fit) {
       p.value = stats::pchisq(explained, df, lower.tail = FALSE)
     )
   }
-  c(own, list(
+  c(lapply(own, undefined_as_na), list(
     df = df, logLik = model$log_lik, AIC = stats::AIC(fit), BIC = stats::BIC(fit),
     deviance = model$deviance, df.residual = residual_df(fit)
   ))

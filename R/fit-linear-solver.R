@@ -68,7 +68,7 @@ log_likelihood <- function(deviance, train) {
 parameter_count <- function(coefficients, family) coefficients + (family == "gaussian")
 
 adjusted_r_squared <- function(rss, total, rows, rank, intercept) {
-  ifelse(rows > rank, 1 - rss / total * (rows - intercept) / (rows - rank), NaN)
+  ifelse(rows > rank & total > 0, 1 - rss / total * (rows - intercept) / (rows - rank), NA_real_)
 }
 
 warn_unless_maximum <- function(solved, train) {

@@ -126,7 +126,7 @@ path_scorer <- function(train, responses, folds) {
     score = function(links, a) {
       links <- links + (train$offset[unlist(folds)] %||% 0)
       scores <- score_estimates(
-        train$metric, scored, path_estimates(links, train$family, responses)
+        train$metric, scored, links_as_estimates(links, train$family, responses)
       )
       seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
       loss <- metric_sign(train$metric) * scores$estimate
@@ -140,16 +140,6 @@ path_scorer <- function(train, responses, folds) {
   )
 }
 
-path_estimates <- function(links, family, responses) {
-  if (!is_classification(family)) {
-    return(inverse_link(links, family))
-  }
-  shape <- c(nrow(links), ncol(links) / responses)
-  by_class <- aperm(array(links, c(shape[1L], responses, shape[2L])), c(1L, 3L, 2L))
-  probabilities <- inverse_link(matrix(by_class, ncol = responses), family)
-  array(probabilities, c(shape, ncol(probabilities)))
-}
-
 penalized_training_scores <- function(path, train) {
   multiplier <- deviance_multiplier(train$metric, train$family)
   if (!is.null(multiplier)) {
@@ -160,5 +150,7 @@ penalized_training_scores <- function(path, train) {
   links <- lapply(seq_along(path$lambda), function(k) {
     linear_predictor(solution_at(path, k, length(train$design$names)), train$design, train$offset)
   })
-  training_scores(train, path_estimates(do.call(cbind, links), train$family, nrow(path$intercepts)))
+  training_scores(
+    train, links_as_estimates(do.call(cbind, links), train$family, nrow(path$intercepts))
+  )
 }

@@ -49,9 +49,11 @@
 #' @param penalty_scale `"glmnet"` or `"rss"`: what lambda means.
 #' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1), `"multinomial"` or `"poisson"`.
 #'   By default the outcome decides.
-#' @param weights,offset,groups A vector or a bare column name; a column so named is left out of
-#'   `.`. Weights act as in [lm()], and weight the metrics too. `groups` marks rows that belong
-#'   together: every fold, bootstrap and [refit()] keeps a group on one side.
+#' @param weights A numeric vector or a bare column name; a column so named is left out of `.`.
+#'   Weights act as in [lm()], and weight the metrics too.
+#' @param offset A numeric vector or a bare column name, added to the linear predictor.
+#' @param groups A vector or a bare column name that marks rows that belong together. Every fold,
+#'   bootstrap and [refit()] keeps a group on one side.
 #' @param na What to do about missing predictors: `"omit"` drops those rows, `"impute"` fills in the
 #'   training median or mode, and `"fail"` stops. Rows with a missing outcome are always dropped.
 #' @param threads A whole number. The default is `getOption("honestfit.threads", 2)`. Results do not

@@ -104,13 +104,6 @@ path_table <- function(model, train, is_exhaustive) {
   table
 }
 
-links_as_estimates <- function(links, family) {
-  if (family != "binomial") {
-    return(inverse_link(links, family))
-  }
-  array(inverse_link(as.vector(links), family), c(dim(links), 2L))
-}
-
 path_training_scores <- function(model, train) {
   if (metric_label(train$metric) %in% c("deviance", if (train$family == "gaussian") "mse")) {
     return(model$deviance / sum(train$weights))

@@ -153,7 +153,9 @@ fit_dataset <- function(fit) {
     ))
   }
   sizes <- vapply(dataset[per_row_fields], NROW, 0L)
-  if (!all(sizes %in% c(0L, fit$nobs), sizes[c("y", "rows")] > 0L, !anyNA(dataset$y))) fail_damaged()
+  if (!all(sizes %in% c(0L, fit$nobs), sizes[c("y", "rows")] > 0L, !anyNA(dataset$y))) {
+    fail_damaged()
+  }
   if (is.null(dataset$x)) {
     dataset$x <- read_inputs(fit$recipe$spec, dataset$table)
     if (length(dataset$rows) < nrow(dataset$table)) dataset$x <- slice_rows(dataset$x, dataset$rows)

@@ -203,7 +203,7 @@ summarise_comparison <- function(contest, attempts) {
   new_result(
     list(
       model = names(attempts), metric = rep(metric_label(contest$metric), length(at)),
-      train = unname(replace(train, is.nan(train), NA))[at], estimate = scores$estimate[at],
+      train = unname(undefined_as_na(train))[at], estimate = scores$estimate[at],
       std.error = scores$std.error[at], difference = (scores$estimate - scores$estimate[best])[at],
       difference.se = paired[at]
     ),

@@ -43,6 +43,17 @@ as_estimates <- function(prediction) {
   prediction
 }
 
+# `links` has a column for each candidate and response, the responses varying fastest.
+links_as_estimates <- function(links, family, responses = 1L) {
+  if (!is_classification(family)) {
+    return(inverse_link(links, family))
+  }
+  shape <- c(nrow(links), ncol(links) / responses)
+  by_class <- aperm(array(links, c(shape[1L], responses, shape[2L])), c(1L, 3L, 2L))
+  probabilities <- inverse_link(matrix(by_class, ncol = responses), family)
+  array(probabilities, c(shape, ncol(probabilities)))
+}
+
 # Returns `estimate` and `std.error` by candidate. The units behind the error (folds, or the rows
 # or groups of one test set) come too: `by_unit`, a matrix of their scores, and `unit_weights`.
 score_estimates <- function(metric, scored, estimates) {
@@ -61,7 +72,8 @@ row_losses <- function(metric, y, estimates, family) {
     return(class_losses(metric, as.integer(y), estimates))
   }
   if (metric == "deviance" && family == "poisson") {
-    return(2 * (y * log(pmax(y, 1e-300) / pmax(estimates, 1e-15)) - y + estimates))
+    rates <- pmin(pmax(estimates, 1e-15), 1e150)
+    return(2 * (y * (log(pmax(y, 1e-300)) - log(rates)) - y + rates))
   }
   if (metric == "mae") abs(estimates - y) else (estimates - y)^2
 }
@@ -123,7 +135,7 @@ unit_error <- function(by_unit, weights, folds) {
   } else {
     colSums(squares * shares^2) * units / (units - 1)
   }
-  unname(replace(sqrt(variance), is.nan(variance), NA))
+  unname(undefined_as_na(sqrt(variance)))
 }
 
 # A user's metric is computed on all rows together. Its error comes from the folds, or from ten
@@ -157,5 +169,7 @@ call_metric <- function(metric, truth, estimate, weights) {
   if (!is.numeric(value) || length(value) != 1L) {
     fail("{.arg metric} must return one number, not {describe_value(value)}.")
   }
-  if (is.nan(value)) NA_real_ else value
+  undefined_as_na(value)
 }
+
+undefined_as_na <- function(x) replace(x, is.nan(x), NA)

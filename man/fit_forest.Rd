@@ -64,6 +64,12 @@ the rows or groups. The default is 1 with replacement and 0.632 without.}
 levels; or \code{"balanced"}, which gives every class the same total weight. They tilt the splits
 and the predicted probabilities, and do not weight the metrics.}
 
+\item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
+Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
+
+\item{groups}{A vector or a bare column name that marks rows that belong together. Every fold,
+bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
+
 \item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
 training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}
 

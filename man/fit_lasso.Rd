@@ -106,9 +106,13 @@ column, or some of them by name. \code{Inf} leaves a column out.}
 \item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
 By default the outcome decides.}
 
-\item{weights, offset, groups}{A vector or a bare column name; a column so named is left out of
-\code{.}. Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too. \code{groups} marks rows that belong
-together: every fold, bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
+\item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
+Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
+
+\item{offset}{A numeric vector or a bare column name, added to the linear predictor.}
+
+\item{groups}{A vector or a bare column name that marks rows that belong together. Every fold,
+bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
 
 \item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
 training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}

@@ -55,9 +55,13 @@ the machine does not decide whether a call succeeds. \code{Inf} lifts the limit.
 
 \item{family}{\code{NULL} or \code{"gaussian"}. \code{\link[=fit_stepwise]{fit_stepwise()}} has other families.}
 
-\item{weights, offset, groups}{A vector or a bare column name; a column so named is left out of
-\code{.}. Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too. \code{groups} marks rows that belong
-together: every fold, bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
+\item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
+Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
+
+\item{offset}{A numeric vector or a bare column name, added to the linear predictor.}
+
+\item{groups}{A vector or a bare column name that marks rows that belong together. Every fold,
+bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
 
 \item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
 training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}

@@ -130,7 +130,8 @@ Rcpp::NumericVector column_medians(const Rcpp::List& blocks, int rows) {
     if (present.empty()) continue;
     const auto upper = present.begin() + honestfit::length(present) / 2;
     std::nth_element(present.begin(), upper, present.end());
-    const double lower = present.size() % 2 == 1 ? *upper : *std::max_element(present.begin(), upper);
+    const double lower =
+        present.size() % 2 == 1 ? *upper : *std::max_element(present.begin(), upper);
     medians[j] = lower / 2 + *upper / 2;
   }
   return medians;

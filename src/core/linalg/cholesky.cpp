@@ -24,7 +24,8 @@ struct Triangle {
 
 // Solves LX = B for `count` columns, a panel of L at a time. B is zero above row `first`.
 struct Forward {
-  HONESTFIT_INLINE static void within_panel(const Triangle& l, Index top, double* x, double* minus) {
+  HONESTFIT_INLINE static void within_panel(const Triangle& l, Index top, double* x,
+                                            double* minus) {
     double values[kPanel];
     HONESTFIT_UNROLL for (int j = 0; j < kPanel; ++j) {
       double value = x[top + j];
@@ -84,7 +85,8 @@ struct Backward {
       simd::cross_tile<double, Bytes, kPanel, 1>(top + kPanel, l.size, panel, &solved, values, 0);
       HONESTFIT_UNROLL for (int j = kPanel - 1; j >= 0; --j) {
         double value = x[top + j] - values[j];
-        HONESTFIT_UNROLL for (int i = kPanel - 1; i > j; --i) value -= panel[j][top + i] * values[i];
+        HONESTFIT_UNROLL for (int i = kPanel - 1; i > j; --i) value -=
+            panel[j][top + i] * values[i];
         values[j] = value * l.inverse_pivots[top + j];
         x[top + j] = values[j];
       }

@@ -14,8 +14,7 @@ namespace honestfit::simd {
 struct Transform {
   template <class V, class Function, class T, class... Inputs, std::size_t... I>
   HONESTFIT_INLINE static void apply(std::index_sequence<I...> /*positions*/, Index at, Index count,
-                                     const Function& function, T* out,
-                                     const Inputs*... inputs) {
+                                     const Function& function, T* out, const Inputs*... inputs) {
     constexpr Index lanes = sizeof(V) / sizeof(T);
     V packs[sizeof...(I)];
     V result;
@@ -33,8 +32,7 @@ struct Transform {
   template <int Bytes, class Function, class T, class... Inputs>
   HONESTFIT_INLINE static void run(Index count, const Function& function, T* out,
                                    const Inputs*... inputs) {
-    apply<Pack<T, Bytes>>(std::index_sequence_for<Inputs...>(), 0, count, function, out,
-                               inputs...);
+    apply<Pack<T, Bytes>>(std::index_sequence_for<Inputs...>(), 0, count, function, out, inputs...);
   }
 };
 

@@ -183,7 +183,8 @@ template void standardize(Index, const double*, double, double, float*);
 
 template <class T>
 void multiply(Index count, const T* a, const T* b, T* out) {
-  const auto times = [](auto& product, const auto& x, const auto& y) HONESTFIT_LAMBDA { product = x * y; };
+  const auto times = [](auto& product, const auto& x, const auto& y)
+                         HONESTFIT_LAMBDA { product = x * y; };
   simd::transform<64>(count, times, out, a, b);
 }
 

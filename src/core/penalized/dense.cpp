@@ -144,7 +144,8 @@ class DensePredictors final : public Predictors {
     for (Index k = 0; k < length(path); ++k) {
       for (Index i = 0; i < length(path[k].variables); ++i) {
         const int variable = path[k].variables[i];
-        slopes(place[variable / responses], k * responses + variable % responses) = path[k].values[i];
+        slopes(place[variable / responses], k * responses + variable % responses) =
+            path[k].values[i];
       }
     }
     constexpr Index width = 32;

@@ -84,12 +84,10 @@ Vector Likelihood::first_intercepts() const {
 void Likelihood::evaluate_binomial(double* link) {
   const Index count = rows();
   const auto minus_abs = [](auto& out, const auto& x) HONESTFIT_LAMBDA { out = x < 0.0 ? x : -x; };
-  const auto deviance = [](auto& out, const auto& log, const auto& x, const auto& y) HONESTFIT_LAMBDA {
-    out = 2.0 * (log + (x > 0.0 ? x : 0.0) - y * x);
-  };
-  const auto probability = [](auto& out, const auto& x, const auto& e) HONESTFIT_LAMBDA {
-    out = (x < 0.0 ? e : 1.0) / (1.0 + e);
-  };
+  const auto deviance = [](auto& out, const auto& log, const auto& x, const auto& y)
+                            HONESTFIT_LAMBDA { out = 2.0 * (log + (x > 0.0 ? x : 0.0) - y * x); };
+  const auto probability = [](auto& out, const auto& x, const auto& e)
+                               HONESTFIT_LAMBDA { out = (x < 0.0 ? e : 1.0) / (1.0 + e); };
   add_scaled(count, 1, offset_.data(), link);
   simd::transform(count, minus_abs, scratch_.data(), link);
   exponentiate(count, scratch_.data());
@@ -102,7 +100,8 @@ void Likelihood::evaluate_binomial(double* link) {
 void Likelihood::evaluate_multinomial(double* link) {
   const Index count = rows();
   const Index cells = count * responses();
-  const auto larger = [](auto& out, const auto& a, const auto& b) HONESTFIT_LAMBDA { out = a < b ? b : a; };
+  const auto larger = [](auto& out, const auto& a, const auto& b)
+                          HONESTFIT_LAMBDA { out = a < b ? b : a; };
   std::copy_n(link, count, scratch_.data());
   for (const double* column = link + count; column != link + cells; column += count) {
     simd::transform(count, larger, scratch_.data(), scratch_.data(), column);
@@ -127,9 +126,8 @@ void Likelihood::evaluate_multinomial(double* link) {
 void Likelihood::evaluate_poisson(double* link) {
   const Index count = rows();
   add_scaled(count, 1, offset_.data(), link);
-  const auto deviance = [](auto& out, const auto& saturated, const auto& y, const auto& x) HONESTFIT_LAMBDA {
-    out = 2.0 * (saturated - y * x);
-  };
+  const auto deviance = [](auto& out, const auto& saturated, const auto& y, const auto& x)
+                            HONESTFIT_LAMBDA { out = 2.0 * (saturated - y * x); };
   simd::transform(count, deviance, deviances_.data(), saturated_.data(), y_.data(), link);
   exponentiate(count, link);
   add_scaled(count, 2, link, deviances_.data());
@@ -170,9 +168,8 @@ void Likelihood::curvature(const Vector& means, int first, int second, double* o
   const double same = first == second ? 1 : 0;
   const double product = family_ == Family::poisson ? 0 : 1;
   const double least = same * kLeastCurvature * spread_;
-  const auto weigh = [=](auto& h, const auto& w, const auto& a, const auto& b) HONESTFIT_LAMBDA {
-    h = w * (a * (same - product * b) + least);
-  };
+  const auto weigh = [=](auto& h, const auto& w, const auto& a, const auto& b)
+                         HONESTFIT_LAMBDA { h = w * (a * (same - product * b) + least); };
   simd::transform(count, weigh, out, weights_.data(), p, q);
 }
 

@@ -91,7 +91,8 @@ void Newton::fill_hessian(Index first) {
       for (Index start = first; start < set_.positions(); start += width) {
         executor_.checkpoint();
         const Index last = std::min(set_.positions(), start + width);
-        const Vector products = set_.block().weighted_cross(weights.data(), start, last, precision_);
+        const Vector products =
+            set_.block().weighted_cross(weights.data(), start, last, precision_);
         for (Index j = start; j < last; ++j) {
           for (Index i = 0; i <= j; ++i) {
             const double value = products[i + (j - start) * last];
@@ -172,7 +173,8 @@ void Newton::first_trial(const Penalty& penalty, const Tolerance& tolerance, dou
 void Newton::mix_steps(const Penalty& penalty) {
   const auto same_signs = [&](const Vector& other) {
     for (Index j = 0; j < length(other); ++j) {
-      const bool differs = (other[j] == 0) != (trial_.beta[j] == 0) || other[j] * trial_.beta[j] < 0;
+      const bool differs =
+          (other[j] == 0) != (trial_.beta[j] == 0) || other[j] * trial_.beta[j] < 0;
       if (differs && set_.scales()[j].lasso(penalty) > 0) return false;
     }
     return true;
@@ -216,7 +218,8 @@ void Newton::next_trial(const Penalty& penalty, const Tolerance& tolerance, doub
 bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
   const double before = set_.objective(current_, penalty);
   const double spread = set_.likelihood().spread();
-  const double rounding = (precision_ == Precision::rough ? 1e-11 : 1e-13) * (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
+  const double rounding = (precision_ == Precision::rough ? 1e-11 : 1e-13) *
+                          (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
   for (int attempt = 0; attempt < (may_shorten ? 50 : 1); ++attempt) {
     executor_.checkpoint();
     if (precision_ == Precision::rough) {
@@ -262,10 +265,10 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
   const double pass = set_.block().cost() * responses;
   const double step_cost =
       2 * pass + 2 * square(variables) + 40 * static_cast<double>(current_.means.size());
-  const double hessian_cost =
-      (pass * (variables + static_cast<double>(set_.positions())) / 4 + std::pow(variables, 3) / 3) /
-          kMatrixSpeedup +
-      responses * pass;
+  const double hessian_cost = (pass * (variables + static_cast<double>(set_.positions())) / 4 +
+                               std::pow(variables, 3) / 3) /
+                                  kMatrixSpeedup +
+                              responses * pass;
   double previous = kInfinity;
   for (int step = 0; step < most_steps; ++step) {
     double violation = set_.worst_violation(current_, penalty, tolerance);

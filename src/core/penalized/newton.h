@@ -13,7 +13,11 @@ namespace honestfit::penalized {
 /// gradient decides when to stop, so the solution does not depend on any of this.
 class Newton {
  public:
-  Newton(WorkingSet& set, Executor& executor) : set_(set), executor_(executor), may_be_rough_(set.block().gains_from_rough()), model_(executor) {}
+  Newton(WorkingSet& set, Executor& executor)
+      : set_(set),
+        executor_(executor),
+        may_be_rough_(set.block().gains_from_rough()),
+        model_(executor) {}
 
   const Point& point() const { return current_; }
 

@@ -85,7 +85,9 @@ class NewtonSolver final : public PathSolver {
   }
 
  private:
-  Solution solution() const { return set_.solution(newton_.point().beta, newton_.point().deviance); }
+  Solution solution() const {
+    return set_.solution(newton_.point().beta, newton_.point().deviance);
+  }
 
   // Past this point, screening and admitting the others one by one costs more than having them.
   bool is_nearly_whole() const {
@@ -228,7 +230,8 @@ class NewtonSolver final : public PathSolver {
       set_.likelihood().apply_curvature(origin.means, by_row);
       set_.cross(by_row, out);
     };
-    const Matrix<double> betas = solve_ridge_path(product, origin.pull, scales, penalties, executor_);
+    const Matrix<double> betas =
+        solve_ridge_path(product, origin.pull, scales, penalties, executor_);
     std::vector<Solution> path;
     for (Index k = 0; k < length(penalties) && (k == 0 || !stop(path)); ++k) {
       const Vector beta(betas.col(k), betas.col(k) + scales.size());

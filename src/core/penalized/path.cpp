@@ -97,7 +97,8 @@ class PathDriver::Run {
       saturated = has_saturated(part);
       return saturated || (may_pause && !part.empty() && length(part.back().values) > kCostlySize);
     });
-    while (!saturated && !path_.unsolved && path_.lambdas.size() < lambdas.size() && !has_turned_up()) {
+    while (!saturated && !path_.unsolved && path_.lambdas.size() < lambdas.size() &&
+           !has_turned_up()) {
       const auto next = lambdas.begin() + length(path_.lambdas);
       add({next, next + std::min(kStretch, lambdas.end() - next)}, nullptr,
           [&](const auto& part) { return saturated = has_saturated(part); });
@@ -174,7 +175,8 @@ class PathDriver::Run {
     }
     Index counted = 0;
     std::vector<Solution> solved = solver.solve(penalties, [&](const std::vector<Solution>& path) {
-      for (; counted < length(path); ++counted) driver_.executor_.advance(reported[counted] ? 1 : 0);
+      for (; counted < length(path); ++counted)
+        driver_.executor_.advance(reported[counted] ? 1 : 0);
       return stop(path);
     });
     for (Index k = 0; k < length(solved); ++k) {
@@ -261,8 +263,9 @@ class PathDriver::Run {
     Executor& executor = driver_.executor_;
     const Index folds = length(driver_.folds_);
     executor.expect(length(lambdas) * (folds + 1));
-    std::vector<Solution> solutions = solver ? solve(*solver, path_.null, nullptr, lambdas, stop)
-                                             : solve_fold(kAllRows, &path_.solutions.back(), lambdas);
+    std::vector<Solution> solutions = solver
+                                          ? solve(*solver, path_.null, nullptr, lambdas, stop)
+                                          : solve_fold(kAllRows, &path_.solutions.back(), lambdas);
     solver.reset();
     if (solutions.size() < lambdas.size() && !stop(solutions)) {
       path_.unsolved = lambdas[solutions.size()];
@@ -312,11 +315,11 @@ PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& fo
       lambdas_(lambdas),
       predictors_(make_predictors(x, problem, executor)),
       leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr),
-      uses_gram_(suits_gram(x, problem, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas))) {
+      uses_gram_(suits_gram(x, problem, length(folds) + 1,
+                            lambdas.empty() ? kPathLength : length(lambdas))) {
   const double tolerance = problem.family == Family::gaussian ? 2e-9 : 8e-6;
-  engine_ = uses_gram_
-                ? make_gram_engine(x, problem, folds, executor)
-                : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
+  engine_ = uses_gram_ ? make_gram_engine(x, problem, folds, executor)
+                       : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
 }
 
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,

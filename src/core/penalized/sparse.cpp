@@ -21,7 +21,8 @@ Indices positions_of(const Indices& rows, Index total) {
 
 double total_of(const double* values, Index count) { return std::reduce(values, values + count); }
 
-HONESTFIT_INLINE double sparse_dot(const int* row, const double* value, Index count, const double* dense) {
+HONESTFIT_INLINE double sparse_dot(const int* row, const double* value, Index count,
+                                   const double* dense) {
   double even = 0;
   double odd = 0;
   Index k = 0;
@@ -234,19 +235,22 @@ class SparseScreen final : public Screen {
             residuals[(first + k) / responses]->data() + (first + k) % responses * length(rows_);
         for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i] * width + k] = residual[i];
         totals[k] = total_of(residual, length(rows_));
-        rounding[k] = 1e-14 * std::sqrt(dot(length(rows_), residual, residual) * static_cast<double>(x_.rows));
+        rounding[k] = 1e-14 * std::sqrt(dot(length(rows_), residual, residual) *
+                                        static_cast<double>(x_.rows));
       }
       Vector pulls(columns.size() * width);
       if (width > 1) simd::dispatch<SparseCross, 32>(x_, columns, by_row.data(), pulls.data());
       for (Index i = 0; i < length(columns) && width == 1; ++i) {
         const int start = x_.start[columns[i]];
-        pulls[i] = sparse_dot(x_.row + start, x_.value + start, x_.start[columns[i] + 1] - start, by_row.data());
+        pulls[i] = sparse_dot(x_.row + start, x_.value + start, x_.start[columns[i] + 1] - start,
+                              by_row.data());
       }
       for (Index k = 0; k < size; ++k) {
         double* out = bounds.col((first + k) / responses);
         for (Index i = 0; i < length(columns); ++i) {
           const double center = centers_[columns[i]];
-          const double bound = std::abs(pulls[i * width + k] - center * totals[k]) + rounding[k] * std::abs(center);
+          const double bound =
+              std::abs(pulls[i * width + k] - center * totals[k]) + rounding[k] * std::abs(center);
           out[i] = std::max(out[i], bound * multipliers_[columns[i]]);
         }
       }
