@@ -45,7 +45,7 @@ check_computed <- function(spec, values, rows, encoding) {
 # Writes the training constants into a call at every depth: the knots of ns(), the centre of
 # scale(), the breaks of cut(), and summaries such as the mean in I(x - mean(x)).
 freeze_call <- function(expr, x, env, rows, outermost = TRUE) {
-  if (!is.call(expr) || rlang::is_call(expr, "function") || !any(all.vars(expr) %in% names(x))) {
+  if (!reads_columns(expr, names(x))) {
     return(expr)
   }
   value <- suppressWarnings(evaluate_call(expr, x, env))
@@ -60,6 +60,10 @@ freeze_call <- function(expr, x, env, rows, outermost = TRUE) {
   }
   if (rlang::is_call(expr, "scale", ns = "base")) expr[[1L]] <- quote(scale)
   stats::makepredictcall(value, expr)
+}
+
+reads_columns <- function(expr, columns) {
+  is.call(expr) && !rlang::is_call(expr, "function") && any(all.vars(expr) %in% columns)
 }
 
 # cut(x, 3) places its breaks by the range of x.
@@ -123,7 +127,7 @@ learn_variables <- function(values, weights, encoding) {
     value <- values[[j]]
     if (is.factor(value)) {
       factors[[j]] <- learn_factor(value, weights, encoding)
-    } else if (ncol(value) > 1L) {
+    } else {
       suffixes[[j]] <- colnames(value) %||% as.character(seq_len(ncol(value)))
     }
   }

@@ -32,6 +32,9 @@ column_kind <- function(column) {
   if (length(dim(column)) > 2L || (is.list(column) && !inherits(column, "POSIXlt"))) {
     return(if (is.list(column)) "list" else "array")
   }
+  if (NCOL(column) == 0L) {
+    return("empty matrix")
+  }
   if (NCOL(column) != 1L) {
     return(if (is.character(column)) "character matrix" else paste(NCOL(column), "numeric columns"))
   }
@@ -52,10 +55,10 @@ column_kinds <- function(columns) {
 
 check_column_kinds <- function(columns) {
   kinds <- column_kinds(columns)
-  bad <- which(kinds %in% c("list", "array", "complex", "raw", "character matrix", "closure"))
+  bad <- which(kinds %in% c("list", "array", "complex", "raw", "character matrix", "empty matrix"))
   if (length(bad) > 0L) {
     fail(c(
-      "Column {.field {names(columns)[bad[1L]]}} is a {kinds[bad[1L]]} column.",
+      "Column {.field {names(columns)[bad[1L]]}} is of an unusable type: {kinds[bad[1L]]}.",
       i = "Convert it to numbers or a factor, or leave it out."
     ))
   }
@@ -66,7 +69,7 @@ as_variable <- function(column) {
   if (is.factor(column)) {
     return(if (anyNA(levels(column))) name_missing_level(column) else column)
   }
-  if (is.matrix(column) && (ncol(column) != 1L || !is.null(colnames(column)))) {
+  if (NCOL(column) != 1L) {
     return(matrix(as.double(column), nrow(column), ncol(column), FALSE, dimnames(column)))
   }
   if (is.character(column)) {
@@ -117,9 +120,8 @@ check_text <- function(column, name) {
   number <- "^[^[:alnum:]]*[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[^[:alnum:]]*$"
   is_number <- grepl(number, labels, useBytes = TRUE)
   if (mean(is_number) >= 0.8) {
-    odd <- labels[is.na(suppressWarnings(as.numeric(labels)))]
     fail(c(
-      "Column {.field {name}} holds numbers as text, such as {.val {c(odd, labels)[1L]}}.",
+      "Column {.field {name}} holds numbers as text, such as {.val {oddest_number(labels)}}.",
       i = "Convert it to numbers.", i = override
     ))
   }
@@ -130,6 +132,8 @@ check_text <- function(column, name) {
     ))
   }
 }
+
+oddest_number <- function(labels) labels[which.max(is.na(suppressWarnings(as.numeric(labels))))]
 
 # Flags for each variable: bit 1 if it has NA, 2 if it has Inf, 4 if its scale is out of range.
 variable_flaws <- function(values, rows) {

@@ -41,18 +41,18 @@ role_columns <- function(roles) {
 
 # Sorts `(formula, data)` and `(x, y)`, named or not, into a formula or an outcome, and a table.
 read_interface <- function(x, y, formula, data) {
-  if (!missing(formula)) {
-    if (!inherits(formula, "formula")) fail_argument(formula, "formula", "a formula")
-    return(formula_interface(formula, if (!missing(data)) data else if (!missing(x)) x))
+  given <- c(
+    if (!missing(formula)) list(formula = formula), if (!missing(x)) list(x = x),
+    if (!missing(y)) list(y = y), if (!missing(data)) list(data = data)
+  )
+  is_formula <- vapply(given, inherits, NA, "formula")
+  if (sum(is_formula) == 1L && length(given) <= 2L) {
+    return(formula_interface(given[is_formula][[1L]], c(given[!is_formula], list(NULL))[[1L]]))
   }
-  if (missing(x)) fail("Give a formula and {.arg data}, or {.arg x} and {.arg y}.")
-  if (inherits(x, "formula")) {
-    return(formula_interface(x, if (!missing(data)) data else if (!missing(y)) y))
+  if (!identical(names(given), c("x", "y"))) {
+    fail("Give either a formula and {.arg data}, or {.arg x} and {.arg y}.")
   }
-  if (missing(y) || !missing(data)) {
-    fail("The first argument is not a formula, so give {.arg x} and {.arg y}, without {.arg data}.")
-  }
-  if (inherits(y, "formula")) formula_interface(y, x) else xy_interface(x, y)
+  xy_interface(x, y)
 }
 
 formula_interface <- function(formula, data) {
@@ -72,18 +72,18 @@ add_outside_columns <- function(table, formula) {
     return(table)
   }
   outside <- setdiff(all.vars(formula), c(names(table), "."))
-  if (length(outside) > 0L) {
+  if (length(outside) > 0L || "$" %in% all.names(formula)) {
     pieces <- c(formula[[2L]], split_sum(formula[[3L]])$pieces)
-    if (is.null(table) || !is.name(formula[[2L]]) || "$" %in% all.names(formula)) {
-      check_no_extraction(pieces, names(table))
-    }
+    check_no_extraction(pieces, names(table))
     outside <- intersect(outside, unlist(lapply(pieces, value_names)))
   }
-  for (name in outside) {
-    value <- get0(name, environment(formula) %||% globalenv())
-    if (is.null(value) || !is.atomic(value)) next
-    table <- table %||% list2DF(nrow = NROW(value))
-    if (NROW(value) == nrow(table)) table[[name]] <- value
+  values <- mget(
+    outside, environment(formula) %||% globalenv(), ifnotfound = list(NULL), inherits = TRUE
+  )
+  values <- Filter(function(value) is.atomic(value) && length(value) > 0L, values)
+  for (name in names(values)) {
+    table <- table %||% list2DF(nrow = NROW(values[[name]]))
+    if (NROW(values[[name]]) == nrow(table)) table[[name]] <- values[[name]]
   }
   table %||% fail("{.arg data} is missing, and the formula's variables were not found.")
 }

@@ -15,10 +15,11 @@ usable_rows <- function(dataset, recipe) {
   }
   lost <- sum(use & gaps$rows)
   if (lost > 0L) check_losses(lost, sum(use), gaps$names, recipe$na)
-  names <- c(if (anyNA(dataset$y)) name, gaps$names)
+  if (anyNA(dataset$y)) gaps$names <- c(name, gaps$names)
   dropped <- lost + sum(is.na(dataset$y))
   if (dropped > 0L) {
-    notify("Dropped {dropped} of {rows} rows with missing values in {.field {name_some(names)}}.")
+    notify("Dropped {dropped} of {rows} rows with missing values in
+            {.field {name_some(gaps$names)}}.")
   }
   use & !gaps$rows
 }

@@ -47,13 +47,16 @@ warn_unseen <- function(values, coded, spec, factors) {
   })
   unseen <- at[lengths(new) > 0L]
   if (length(unseen) > 0L) {
-    levels <- vapply(new[lengths(new) > 0L], name_some, "")
     caution(c(
       "Levels not seen in training are predicted as the average over the training levels.",
-      i = "{paste0(spec$variables[unseen], ': ', levels, collapse = '; ')}."
+      i = "{list_levels(spec$variables[unseen], new[lengths(new) > 0L])}."
     ), "honestfit_unseen_level")
   }
   unseen
+}
+
+list_levels <- function(names, levels) {
+  paste0(names, ": ", vapply(levels, name_some, ""), collapse = "; ")
 }
 
 # For learners that are not linear in the design: a row with a new level becomes one row for each

@@ -56,8 +56,10 @@ settle_family <- function(y, family, name) {
 numbers_as_classes <- function(y, family, name) {
   odd <- if (family == "binomial") y[y != 0 & y != 1] else y[y != round(y)]
   if (length(odd) > 0L) {
-    wanted <- if (family == "binomial") "0 or 1" else "whole numbers"
-    fail("A {family} outcome must be a factor or {wanted}, but {.field {name}} has {odd[1L]}.")
+    fail(c(
+      "The outcome {.field {name}} has the value {odd[1L]}, so it cannot be {.val {family}}.",
+      i = if (family == "binomial") "Use a factor, or 0 and 1." else "Use a factor."
+    ))
   }
   # factor(y) would turn every number into text.
   values <- sort(unique(y))

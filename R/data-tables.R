@@ -9,9 +9,9 @@ as_table <- function(data, arg) {
   if (inherits(data, "Matrix")) {
     return(as_matrix_table(data))
   }
-  if (is.matrix(data) && (is.numeric(data) || is.logical(data))) {
+  if (is.matrix(data) && typeof(data) %in% c("double", "integer", "logical")) {
     if (!is.double(data)) storage.mode(data) <- "double"
-    return(if (is.object(data)) unclass(data) else data)
+    return(unclass(data))
   }
   if (is.matrix(data) || is_column_list(data)) {
     return(as.data.frame(data, stringsAsFactors = FALSE, check.names = FALSE))
@@ -79,10 +79,8 @@ table_columns <- function(table, wanted, arg = "data") {
 locate_columns <- function(wanted, names, arg) {
   index <- match(wanted, names)
   if (anyNA(index)) {
-    absent <- wanted[is.na(index)]
-    fail(
-      "{.arg {arg}} lacks {cli::qty(length(absent))}the column{?s} {.field {name_some(absent)}}."
-    )
+    fail("{.arg {arg}} lacks {cli::qty(sum(is.na(index)))}the column{?s}
+          {.field {name_some(wanted[is.na(index)])}}.")
   }
   if (anyDuplicated(names)) {
     twice <- intersect(wanted, names[duplicated(names)])

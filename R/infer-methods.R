@@ -31,7 +31,7 @@ confint.honestfit_refit <- function(object, parm = NULL, level = object$level, .
 }
 
 #' @export
-selected_terms.honestfit_refit <- function(fit, ...) {
+selected_terms.honestfit_refit <- function(fit, ...) { # nolint: object_name_linter.
   check_dots(...length(), ...names())
   fit$quoted
 }

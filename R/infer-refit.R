@@ -93,26 +93,23 @@ refit_methods <- c("randomize", "split", "holdout", "conditional", "polyhedral",
 
 check_refit_method <- function(method, fit, has_newdata) {
   check_selects(fit)
-  default <- if (has_newdata) {
-    "holdout"
-  } else {
-    if (is.null(method_obstacle("randomize", fit))) "randomize" else "split"
-  }
+  default <- if (has_newdata) "holdout" else applicable(c("randomize", "split"), fit)[1L]
   method <- check_choice(method %||% default, refit_methods, "method")
   if (has_newdata != (method == "holdout")) {
     fail("{.arg newdata} goes with {.code method = \"holdout\"}, and with no other method.")
   }
   obstacle <- method_obstacle(method, fit)
   if (!is.null(obstacle)) {
-    others <- Filter(
-      function(other) is.null(method_obstacle(other, fit)), c("randomize", "conditional", "split")
-    )
     fail(c(
       "{.code method = \"{method}\"} does not apply: {obstacle}.",
-      i = "Use {.or {.val {others}}} instead."
+      i = "Use {.or {.val {applicable(c('randomize', 'conditional', 'split'), fit)}}} instead."
     ))
   }
   method
+}
+
+applicable <- function(methods, fit) {
+  Filter(function(method) is.null(method_obstacle(method, fit)), methods)
 }
 
 check_selects <- function(fit) {

@@ -42,29 +42,24 @@ bias_variance <- function(learners, truth, x = NULL, sigma, times = 200, newdata
   } else {
     if (!is.function(truth)) fail_argument(truth, "truth", "a function or a fit")
   }
-  portable <- function(value) {
-    if (is.function(value) && worker_count() > 1L) detach_function(value) else value
-  }
   world <- list(
     truth = portable(truth), x = portable(x %||% if (is_fit(truth)) fit_dataset(truth)$table),
     sigma = check_number(sigma, 0), outcomes = simulated_outcomes(c(list(truth), learners))
   )
   times <- check_number(times, 2, whole = TRUE)
-  with_new_seed(function(seed) {
-    world$seed <- seed
-    first <- with_stream(seed, 0L, draw_design(world))
-    if (!is.function(world$x)) world$design <- first
-    test <- if (is.null(newdata)) first else as_design(newdata, world, "newdata")
-    check_memory(8 * times * length(test$mean) * length(learners), "Keeping every prediction")
-    world$test <- test$frame
-    world$grid <- curve_grid(first$frame, world)
-    world$entrants <- lapply(learners, simulation_entrant, first, world)
-    by_replicate <- map_tasks(times, run_replicate, world, "Simulating")
-    attempts <- lapply(stats::setNames(nm = names(learners)), function(name) {
-      lapply(by_replicate, `[[`, name)
-    })
-    summarise_bias_variance(attempts, test$mean, world)
-  })
+  with_new_seed(function(seed) simulate_learners(learners, c(world, seed = seed), times, newdata))
+}
+
+simulate_learners <- function(learners, world, times, newdata) {
+  first <- with_stream(world$seed, 0L, draw_design(world))
+  if (!is.function(world$x)) world$design <- first
+  test <- if (is.null(newdata)) first else as_design(newdata, world, "newdata")
+  check_memory(8 * times * length(test$mean) * length(learners), "Keeping every prediction")
+  world$test <- test$frame
+  world$grid <- curve_grid(first$frame, world)
+  world$entrants <- lapply(learners, simulation_entrant, first, world)
+  attempts <- by_learner(map_tasks(times, run_replicate, world, "Simulating"))
+  summarise_bias_variance(attempts, test$mean, world)
 }
 
 # The `name` that the simulated outcome goes by, and the `columns` that held the real one.

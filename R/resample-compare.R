@@ -83,10 +83,7 @@ run_comparison <- function(contest, folds, metric) {
     contest$folds <- with_stream(seed, 0L, draw_folds(given$plan, judged))
     if (identical(metric, "auc")) check_auc_folds(judged$y, contest$folds)
     contest$known <- lapply(contest$entrants, leave_one_out_shortcut, contest)
-    by_fold <- map_tasks(length(contest$folds), run_fold, contest, "Cross-validating")
-    attempts <- lapply(stats::setNames(nm = names(contest$entrants)), function(name) {
-      lapply(by_fold, `[[`, name)
-    })
+    attempts <- by_learner(map_tasks(length(contest$folds), run_fold, contest, "Cross-validating"))
     summarise_comparison(contest, attempts)
   })
 }

@@ -6,7 +6,7 @@ draw_folds <- function(plan, dataset) {
   units <- row_units(dataset)
   count <- max(units)
   if (count < 2L) {
-    fail("Resampling needs at least two {if (is.null(dataset$groups)) 'rows' else 'groups'}.")
+    fail("Resampling needs at least two {unit_name(dataset)}.")
   }
   ids <- dataset$fold_ids
   if (is.null(ids) || !all(apply(ids, 2L, function(id) any(id != id[1L])))) {
@@ -30,6 +30,8 @@ row_units <- function(dataset) {
   groups <- dataset$groups
   if (is.null(groups)) seq_along(dataset$y) else match(groups, unique(groups))
 }
+
+unit_name <- function(dataset) if (is.null(dataset$groups)) "rows" else "groups"
 
 rows_by_id <- function(ids) {
   rows <- split.default(seq_along(ids), new_factor(ids + 1L, as.character(0:max(ids))))[-1L]
@@ -97,7 +99,6 @@ describe_folds <- function(folds, rows) {
 check_fold_count <- function(plan, dataset) {
   count <- max(row_units(dataset))
   if (identical(plan$kind, "folds") && is.null(dataset$fold_ids) && plan$k > max(count, 10L)) {
-    units <- if (is.null(dataset$groups)) "rows" else "groups"
-    fail("{.arg folds} asks for {plan$k} folds, but there are only {count} {units}.")
+    fail("{.arg folds} asks for {plan$k} folds, but there are only {count} {unit_name(dataset)}.")
   }
 }

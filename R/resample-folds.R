@@ -81,15 +81,19 @@ read_folds <- function(folds, columns) {
   if (identical(folds, "loo")) {
     return(list(plan = new_plan("loo")))
   }
-  if (!is.atomic(folds) || (length(folds) == 1L && !is.numeric(folds))) {
+  if (is.atomic(folds) && length(folds) > 1L) {
+    return(read_fold_ids(vector_ids(folds)))
+  }
+  if (!is.numeric(folds)) {
     fail_argument(folds, "folds", "a count, \"loo\", fold ids, a plan such as cv_folds(), or NULL")
   }
-  if (length(folds) <= 1L) {
-    return(list(plan = new_plan("folds", k = check_number(folds, 2, whole = TRUE), repeats = 1L)))
-  }
+  list(plan = new_plan("folds", k = check_number(folds, 2, whole = TRUE), repeats = 1L))
+}
+
+vector_ids <- function(folds) {
   if (anyNA(folds)) fail("{.arg folds} has a missing fold id.")
   if (all(folds == folds[1L])) fail("{.arg folds} must have at least two different fold ids.")
-  read_fold_ids(matrix(match(folds, sort(unique(folds), method = "radix"))))
+  matrix(match(folds, sort(unique(folds), method = "radix")))
 }
 
 read_plan <- function(plan, columns) {

@@ -22,13 +22,12 @@ check_learner <- function(learner, name) {
     return(check_fit(learner))
   }
   if (!inherits(learner, "formula") && !is.function(learner)) {
-    known <- c("data", "folds", "metric", "outcome", "weights", "groups")
     fail(c(
       "A learner must be a honestfit fit, a formula or a {.code function(data)}, not
        {describe_value(learner)}.",
       i = if (is.data.frame(learner) && !nzchar(name)) "Name the data: {.code data = }.",
       i = if (nzchar(name) && is.atomic(learner)) {
-        "Did you mean {.arg {nearest_name(name, known)}} for {.arg {name}}?"
+        "Did you mean {.arg {nearest_name(name, names(formals(compare_fits)))}} for {.arg {name}}?"
       },
       i = if (inherits(learner, "lm")) "Wrap it, as in {.code function(data) lm(y ~ x, data)}."
     ))
@@ -107,8 +106,14 @@ formula_entrant <- function(formula, table, roles = list(), y = NULL) {
   list(recipe = settle_recipe(read$recipe, dataset), dataset = dataset)
 }
 
-function_entrant <- function(train) {
-  list(train = if (worker_count() > 1L) detach_function(train) else train)
+function_entrant <- function(train) list(train = portable(train))
+
+# A user's function takes what it needs with it to a worker.
+portable <- function(x) if (is.function(x) && worker_count() > 1L) detach_function(x) else x
+
+# From a list by task of lists by learner, to the reverse.
+by_learner <- function(by_task) {
+  lapply(stats::setNames(nm = names(by_task[[1L]])), function(name) lapply(by_task, `[[`, name))
 }
 
 # A fit's data as a data frame that holds its outcome too.
@@ -156,9 +161,11 @@ predict_model <- function(model, frame, levels) {
     fail("A learner must predict a finite number, or class probabilities, for each of the
           {nrow(frame)} row{?s}, not {describe_value(predicted)}.")
   }
-  if (!is.null(levels)) {
-    return(as_probabilities(predicted, levels))
-  }
+  if (is.null(levels)) as_numbers(predicted) else as_probabilities(predicted, levels)
+}
+
+# A classifier of 0 and 1 predicts the chance of a 1.
+as_numbers <- function(predicted) {
   if (NCOL(predicted) == 2L && identical(colnames(predicted), c("0", "1"))) {
     predicted <- predicted[, 2L]
   }

@@ -30,8 +30,7 @@ split_data <- function(data, props = c(train = 0.8, test = 0.2), strata = NULL, 
   units <- row_units(rows)
   count <- max(units, 0L)
   if (count < length(props)) {
-    kind <- if (is.null(rows$groups)) "rows" else "groups"
-    fail("Cannot make {length(props)} parts of {count} {kind}.")
+    fail("Cannot make {length(props)} parts of {count} {unit_name(rows)}.")
   }
   part <- deal_parts(unit_strata(rows, NULL, units), props)[units]
   stats::setNames(

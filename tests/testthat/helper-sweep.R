@@ -49,16 +49,15 @@ has_nan <- function(x) {
 sweep_faults <- function(seed) {
   withr::local_seed(seed)
   faults <- character()
-  try_call <- function(expr, holds = function(value) TRUE) {
-    note <- function(what) faults <<- c(faults, sprintf("seed %d: %s: %s", seed, call, what))
-    call <- deparse1(substitute(expr))
+  try_call <- function(expr, holds = function(value) TRUE, call = deparse1(substitute(expr))) {
+    note <- function(what) {
+      if (inherits(what, "condition")) what <- conditionMessage(what)
+      faults <<- c(faults, sprintf("seed %d: %s: %s", seed, call, what))
+      NULL
+    }
     value <- tryCatch(
       suppressMessages(suppressWarnings(expr, "honestfit_warning")),
-      honestfit_error = function(error) NULL,
-      condition = function(condition) {
-        note(conditionMessage(condition))
-        NULL
-      }
+      honestfit_error = function(error) NULL, error = note, warning = note
     )
     if (!is.null(value) && !inherits(value, "ggplot_built") && has_nan(value)) note("NaN")
     if (!is.null(value) && !isTRUE(holds(value))) note("an unsound result")
@@ -66,7 +65,9 @@ sweep_faults <- function(seed) {
   }
   data <- random_frame()
   fits <- sweep_learners(data, try_call)
-  try_call(split_data(data, strata = y), function(parts) sum(vapply(parts, nrow, 0)) == nrow(data))
+  try_call(split_data(data, strata = "y"), function(parts) {
+    sum(vapply(parts, nrow, 0)) == nrow(data)
+  })
   if (seed %% 10 == 0) try_call(ggplot2::ggplot_build(plot_predictors(y ~ ., data)))
   if (length(fits) > 0) sweep_readers(pick(fits), data, seed, try_call)
   faults
@@ -88,7 +89,7 @@ sweep_learners <- function(data, try_call) {
     fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = 7)
   )
   fits <- lapply(names(learners), function(name) {
-    fit <- eval(bquote(try_call(do.call(.(name), c(shared, learners[[name]])))))
+    fit <- try_call(do.call(name, c(shared, learners[[name]])), call = name)
     if (is.null(fit)) {
       return(NULL)
     }

@@ -175,7 +175,7 @@ test_that("bad input names its cause and leaves the generator alone", {
   state <- .Random.seed
   listed <- z
   listed$l <- as.list(1:40)
-  expect_honest_error(lasso(y ~ ., listed), "l is a list column")
+  expect_honest_error(lasso(y ~ ., listed), "l is of an unusable type: list")
   expect_honest_error(lasso(y ~ ., stats::setNames(z, c("a", "a", "c", "y"))), "duplicate")
   expect_honest_error(lasso(y ~ ., z[0, ]), "no rows")
   expect_honest_error(lasso(y ~ ., transform(z, y = "k")), "only one class")
