@@ -48,6 +48,8 @@ damage <- function(x) {
 test_that("random damage ends in an error or a result, never in a crash", {
   withr::local_seed(1)
   withr::local_options(honestfit.max_memory = 1e8)
+  # Before R 4.3, R CMD check turns these two errors into an abort.
+  withr::local_envvar(`_R_CHECK_LENGTH_1_LOGIC2_` = "true", `_R_CHECK_LENGTH_1_CONDITION_` = "true")
   for (entry in saved) {
     ended <- vapply(seq_len(as.integer(Sys.getenv("HONESTFIT_DAMAGE", "6"))), function(i) {
       fit <- entry$fit
