@@ -18,9 +18,14 @@ infer_randomized <- function(fit, dataset, request) {
   tests <- regression$tests
   df <- Inf
   if (is.null(request$sigma)) {
-    # A level's own mean uses up one of its rows, which matters when it has two or three.
-    df <- 1 / (1 / pmax(effective_rows(squares) - 1, 1) + 1 / noise$df)
-    is_lonely <- rowSums(regression$basis^2) > lonely_leverage
+    df <- 1 / (1 / effective_df(squares) + 1 / noise$df)
+    leverage <- rowSums(regression$basis^2)
+    is_lonely <- leverage > lonely_leverage
+    # With many columns, the full fit's residuals blur one row's noise into the others'. Those of
+    # the selected model keep it apart, so the larger of the two estimates is taken.
+    whitened <- sqrt(selection$train$weights) * (dataset$y - (dataset$offset %||% 0))
+    own <- as.vector(whitened - regression$basis %*% crossprod(regression$basis, whitened))^2
+    variance <- pmax(variance, 2 * colSums(squares * ifelse(is_lonely, 0, own / (1 - leverage))))
     tests <- withhold(tests, colSums(squares * is_lonely) > colSums(squares) / 2, lonely_reason)
   }
   inference(t_tests(tests, sqrt(variance), df, request$level), selection, regression)

@@ -134,10 +134,11 @@ contrast_weights <- function(regression) {
   multiply(regression$basis, t(replace(root, is.na(root), 0)))
 }
 
-# How many rows a coefficient effectively rests on, given each one's part of its variance.
-effective_rows <- function(parts) {
+# Degrees of freedom from how many rows a coefficient effectively rests on, given each one's part of
+# its variance. A level's mean uses up one of its rows, and a second goes to allow for skew.
+effective_df <- function(parts) {
   shares <- parts / rep(colSums(parts), each = nrow(parts))
-  1 / colSums(shares^2)
+  pmax(1 / colSums(shares^2) - 2, 1)
 }
 
 lonely_reason <- "it rests on one row or group, whose noise cannot be estimated"
@@ -183,7 +184,7 @@ robust_tests <- function(regression, train, request) {
   variance <- colSums(multiply(deleted$changes, root)^2) + pooled * lonely
   tests <- withhold(regression$tests, lonely > colSums(root^2) / 2, lonely_reason)
   parts <- rowsum(contrast_weights(regression)^2, regression$unit, reorder = FALSE)
-  t_tests(tests, sqrt(variance), pmax(pmin(effective_rows(parts) - 1, spare), 1), request$level)
+  t_tests(tests, sqrt(variance), pmin(effective_df(parts), max(spare, 1)), request$level)
 }
 
 # In the regression's basis: each unit's `changes`, and the `lonely` directions that only one spans.

@@ -39,7 +39,7 @@ plot_intervals <- function(result, top = 30) {
       position = ggplot2::position_dodge(0.6), size = 0.25, linewidth = 0.7, orientation = "y"
     ) +
     ggplot2::scale_colour_manual(
-      name = NULL,
+      name = NULL, limits = labels,
       values = stats::setNames(utils::tail(unname(palette[1:2]), length(labels)), labels)
     ) +
     ggplot2::coord_cartesian(
