@@ -5,6 +5,10 @@ derive_seed <- function(seed, index) {
     .Call(`_honestfit_derive_seed`, seed, index)
 }
 
+can_allocate <- function(bytes) {
+    .Call(`_honestfit_can_allocate`, bytes)
+}
+
 limit_vector_width <- function(bytes) {
     .Call(`_honestfit_limit_vector_width`, bytes)
 }

@@ -59,6 +59,9 @@ check_memory <- function(bytes, what) {
       i = "Make the request smaller, or raise {.code options(honestfit.max_memory)}."
     ))
   }
+  if (bytes > 1e8 && !can_allocate(bytes)) {
+    fail("{what} would need {signif(bytes / 1e9, 3)} GB, which is more than R can have here.")
+  }
 }
 
 # Names that other packages give to this package's arguments.

@@ -37,7 +37,7 @@ for (name in Filter(wanted, names(jobs))) {
     set.seed(1)
     jobs[[name]][[2]](x, y, threads = threads)
   }
-  times <- vapply(1:2, function(threads) seconds(function() run(threads), 3, "elapsed"), 0)
+  times <- vapply(1:2, function(threads) seconds(function() run(threads), 2, "elapsed"), 0)
   delays <- vapply(times[2] * c(0.15, 0.4, 0.7), interrupt_delay, 0, run = function() run(2))
   cat(sprintf(
     "%-22s 1 thread %6.2f s, 2 threads %6.2f s: %.2fx (target 1.7x); Ctrl-C in %.2f s\n",

@@ -22,6 +22,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// can_allocate
+bool can_allocate(double bytes);
+RcppExport SEXP _honestfit_can_allocate(SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(can_allocate(bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // limit_vector_width
 int limit_vector_width(int bytes);
 RcppExport SEXP _honestfit_limit_vector_width(SEXP bytesSEXP) {
@@ -418,6 +428,7 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_derive_seed", (DL_FUNC) &_honestfit_derive_seed, 2},
+    {"_honestfit_can_allocate", (DL_FUNC) &_honestfit_can_allocate, 1},
     {"_honestfit_limit_vector_width", (DL_FUNC) &_honestfit_limit_vector_width, 1},
     {"_honestfit_column_flaws", (DL_FUNC) &_honestfit_column_flaws, 2},
     {"_honestfit_sparse_column_flaws", (DL_FUNC) &_honestfit_sparse_column_flaws, 1},

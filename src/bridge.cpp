@@ -1,6 +1,8 @@
 #include "bridge.h"
 
 #include <chrono>
+#include <cstdlib>
+#include <limits>
 
 #include "core/linalg/simd.h"
 #include "core/parallel/random.h"
@@ -64,6 +66,17 @@ Executor make_executor(int threads) {
 double derive_seed(double seed, int index) {
   honestfit::RandomStream stream(honestfit::bridge::as_seed(seed), index);
   return static_cast<double>(stream.next() >> 11U);
+}
+
+// Whether the system would grant this much memory. The pages are never touched, so it costs
+// nothing.
+// [[Rcpp::export(rng = false)]]
+bool can_allocate(double bytes) {
+  if (bytes >= static_cast<double>(std::numeric_limits<std::ptrdiff_t>::max())) return false;
+  void* volatile memory = std::malloc(static_cast<std::size_t>(bytes));
+  const bool granted = memory != nullptr;
+  std::free(memory);
+  return granted;
 }
 
 // Caps the kernels' vector width and returns the width that was in use.

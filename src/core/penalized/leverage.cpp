@@ -1,6 +1,6 @@
 #include "core/penalized/leverage.h"
 
-#include <Eigen/Eigenvalues>
+#include <Eigen/Householder>
 #include <numeric>
 
 #include "core/linalg/gram.h"
@@ -32,6 +32,35 @@ Matrix<double> stretched_columns(const Columns& x, const Problem& problem, const
     multiply(x.rows, out, roots.data(), out);
   }
   return z;
+}
+
+// Householder's reduction of a lower triangle, a column at a time so that it can be interrupted.
+// The reflections are left below the subdiagonal, and their scales are returned.
+Eigen::VectorXd tridiagonalize(Eigen::MatrixXd& a, Executor& executor) {
+  Eigen::VectorXd scales = Eigen::VectorXd::Zero(a.rows());
+  for (Index j = 0, left = a.rows() - 1; left > 0; ++j, --left) {
+    executor.checkpoint();
+    double beside = 0;
+    auto v = a.col(j).tail(left);
+    v.makeHouseholderInPlace(scales[j], beside);
+    v[0] = 1;
+    // With HAH = A - vw' - wv', one sweep down the columns makes w and another applies it.
+    Eigen::VectorXd w = Eigen::VectorXd::Zero(left);
+    for (Index k = 0; k < left; ++k) {
+      const double* column = &a(j + 1 + k, j + 1 + k);
+      w[k] += dot(left - k, column, &v[k]);
+      add_scaled(left - k - 1, v[k], column + 1, w.data() + k + 1);
+    }
+    w *= scales[j];
+    w -= (scales[j] / 2 * w.dot(v)) * v;
+    for (Index k = 0; k < left; ++k) {
+      const double* both[] = {&v[k], &w[k]};
+      const double factors[] = {-w[k], -v[k]};
+      add_product<double>(left - k, both, 2, factors, 0, 1, &a(j + 1 + k, j + 1 + k), 0);
+    }
+    v[0] = beside;
+  }
+  return scales;
 }
 
 // For kRows rows u of a matrix, u'(T + ridge)^-1 u, given T + ridge = LDL'.
@@ -95,21 +124,26 @@ RidgeLeverage::RidgeLeverage(const Columns& x, const Problem& problem, Executor&
                 rows.stride(), count, &gram(first, first), size);
   });
 
-  const Eigen::Tridiagonalization<Eigen::MatrixXd> reduced(gram);
-  const Eigen::MatrixXd q = reduced.matrixQ();
+  const Eigen::VectorXd scales = tridiagonalize(gram, executor);
   for (Index j = 0; j < size; ++j) {
-    diagonal_.push_back(reduced.packedMatrix()(j, j));
-    beside_.push_back(j > 0 ? reduced.packedMatrix()(j, j - 1) : 0);
+    diagonal_.push_back(gram(j, j));
+    beside_.push_back(j > 0 ? gram(j, j - 1) : 0);
   }
   rotated_ = Matrix<double>(x.rows + kRows, size);
   executor.for_each(strips, cost, [&](Index strip, int) {
     const Index first = strip * kStrip;
     const Index count = std::min(kStrip, size - first);
-    for (Index j = first; j < first + count && is_wide_; ++j) {
-      std::copy_n(&q(0, j), size, rotated_.col(j));
+    // A reflection from past the strip's last column leaves that strip of the identity alone.
+    Eigen::MatrixXd q = Eigen::MatrixXd::Identity(size, size).middleCols(first, count);
+    Eigen::VectorXd workspace(count);
+    for (Index j = std::min(first + count, size - 1) - 1; j >= 0; --j) {
+      q.bottomRows(size - j - 1)
+          .applyHouseholderOnTheLeft(gram.col(j).tail(size - j - 2), scales[j], workspace.data());
     }
+    for (Index j = 0; j < count && is_wide_; ++j)
+      std::copy_n(&q(0, j), size, rotated_.col(first + j));
     if (is_wide_) return;
-    add_product(x.rows, columns.data(), size, &q(0, first), size, count, rotated_.col(first),
+    add_product(x.rows, columns.data(), size, q.data(), size, count, rotated_.col(first),
                 rotated_.stride());
   });
 }
