@@ -71,7 +71,8 @@ argument_synonyms <- c(
   mixture = "alpha", ntree = "trees", num.trees = "trees", num.threads = "threads",
   nodesize = "min_split", min.node.size = "min_split", minbucket = "min_leaf", cp = "cost",
   case.weights = "weights", classwt = "class_weights", nvmax = "max_size", force.in = "keep",
-  na.action = "na", conf.level = "level", standardise = "standardize"
+  na.action = "na", conf.level = "level", min.bucket = "min_leaf",
+  standardise = "standardize"
 )
 
 # Refuses whatever `...` caught. `given` is `...names()`, and `also` are names that are allowed.
@@ -87,7 +88,8 @@ check_dots <- function(count, given, also = NULL, fn = sys.function(sys.parent()
     hint <- nearest_name(unknown[1L], c(setdiff(names(formals(fn)), "..."), also))
     fail(c(
       "There is no argument named {.arg {unknown[1L]}}.",
-      i = if (length(hint) > 0L) "Did you mean {.arg {hint}}?"
+      i = if (length(hint) > 0L) "Did you mean {.arg {hint}}?",
+      i = if (unknown[1L] == "alpha") "Of the learners, only {.fn fit_enet} takes it."
     ))
   }
 }
@@ -97,7 +99,9 @@ nearest_name <- function(name, known) {
   if (synonym %in% known) {
     return(unname(synonym))
   }
-  known[which.min(utils::adist(name, known, ignore.case = TRUE))]
+  distances <- utils::adist(name, known, ignore.case = TRUE)[1L, ]
+  is_near <- distances <= max(2, nchar(name) / 2) | startsWith(known, name)
+  known[is_near][which.min(distances[is_near])]
 }
 
 # The positions of `names` among a fit's terms, given with or without backticks.

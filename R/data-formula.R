@@ -82,6 +82,12 @@ expand_piece <- function(piece, dot) {
     paste0("`", deparse1(piece), "` is not a valid part of a formula.")
   )
   variables <- as.list(attr(parsed, "variables"))[-1L]
+  if (any(vapply(variables, rlang::is_call, NA, c("|", "||")))) {
+    fail(c(
+      "The formula has {.code {deparse1(piece)}}, but there are no random effects here.",
+      i = "Give {.arg groups} to keep rows together, or use {.fn I} for a logical or."
+    ))
+  }
   keys <- vapply(variables, variable_key, "")
   factors <- attr(parsed, "factors")
   list(

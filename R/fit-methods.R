@@ -144,6 +144,14 @@ response_variance <- function(response, family) {
 }
 
 #' @export
+confint.honestfit_fit <- function(object, ...) {
+  fail(c(
+    "A {object$recipe$label} fit has no valid intervals of its own.",
+    i = "After a selection, {.code confint(refit(fit))} gives some."
+  ))
+}
+
+#' @export
 nobs.honestfit_fit <- function(object, ...) {
   check_fit(object)
   object$nobs

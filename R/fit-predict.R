@@ -47,23 +47,32 @@ check_prediction_type <- function(type, fit) {
 # The `table`, predictors `x` and `offset` of new data, or of all the training data if NULL.
 read_new_rows <- function(fit, newdata, offset = rlang::quo(NULL)) {
   recipe <- fit$recipe
+  if (isTRUE(recipe$spec$from_matrix) && is.vector(newdata, "numeric")) {
+    # A row or a lone column that has lost its dimensions, as x[1, ] does.
+    newdata <- if (length(recipe$spec$inputs) == 1L) matrix(newdata) else t(newdata)
+  }
   table <- if (is.null(newdata)) fit_dataset(fit)$table else as_table(newdata, "newdata")
   if (is_sparse(table) && !isTRUE(learner_of(recipe)$linear)) table <- as_dense(table, "This model")
-  given <- read_role(offset, table_names(table), "offset")
+  offset <- read_new_offset(
+    fit, table, read_role(offset, table_names(table), "offset"), is.null(newdata)
+  )
+  x <- read_inputs(recipe$spec, table, "newdata")
+  list(table = table, x = x, rows = nrow(table), offset = offset)
+}
+
+read_new_offset <- function(fit, table, given, is_training) {
+  recipe <- fit$recipe
   has_offset <- length(recipe$spec$offsets) > 0L || "offset" %in% c(
     names(recipe$roles), recipe$given
   )
   if (!is.null(given)) {
     if (!has_offset) fail("{.arg offset} was given, but the model was fitted without one.")
-    offset <- check_row_numbers(role_values(given, table, "offset", "newdata"), "offset")
-  } else {
-    if ("offset" %in% recipe$given && !is.null(newdata)) {
-      fail("The model was fitted with an offset vector, so give {.arg offset} for the new rows.")
-    }
-    offset <- if (has_offset) read_offset(recipe, table, fit$data$given$offset, "newdata")
+    return(check_row_numbers(role_values(given, table, "offset", "newdata"), "offset"))
   }
-  x <- read_inputs(recipe$spec, table, "newdata")
-  list(table = table, x = x, rows = nrow(table), offset = offset)
+  if ("offset" %in% recipe$given && !is_training) {
+    fail("The model was fitted with an offset vector, so give {.arg offset} for the new rows.")
+  }
+  if (has_offset) read_offset(recipe, table, fit$data$given$offset, "newdata")
 }
 
 # A list with an entry for each candidate asked for: a linear learner's linear predictor, or any

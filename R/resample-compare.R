@@ -49,9 +49,7 @@
 #' @export
 compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = NULL,
                          weights = NULL, groups = NULL) {
-  learners <- collect_learners(
-    rlang::list2(...), as.list(substitute(list(...)))[-1L][seq_len(...length())]
-  )
+  learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L])
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
   run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
 }
@@ -206,8 +204,8 @@ summarise_comparison <- function(contest, attempts) {
     ),
     "comparison",
     sprintf(
-      "Held-out error for %s, by %s on %s", judged$name,
-      describe_folds(contest$folds, length(judged$y)), count_of(scores$rows, "row")
+      "Held-out error for %s on %s, by %s", judged$name, count_of(scores$rows, "row"),
+      describe_folds(contest$folds, length(judged$y))
     ),
     c(
       if (length(at) > 1L) "Differences are from the best learner, paired by fold.",

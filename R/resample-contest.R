@@ -18,9 +18,12 @@ new_contest <- function(learners, data, outcome, quosures) {
   }
   roles <- Map(read_role, quosures, list(table_names(own_table)), names(quosures))
   roles <- roles[lengths(roles) > 0L]
-  inherited <- utils::modifyList(inherited_roles(entrants), lapply(roles, list))
+  inherited <- inherited_roles(entrants)
+  inherited[names(roles)] <- roles
+  # Beside a fit that reads numbers as classes, a formula does so too.
+  family <- if (length(fits) > 0L && is.character(fits[[1L]]$levels)) fits[[1L]]$recipe$family
   for (name in names(Filter(function(learner) inherits(learner, "formula"), learners))) {
-    entrants[[name]] <- formula_entrant(learners[[name]], frame, lapply(inherited, `[[`, 1L))
+    entrants[[name]] <- formula_entrant(learners[[name]], frame, inherited, family = family)
   }
   judged <- if (length(entrants) > 0L) {
     shared_rows(entrants, roles, own_table, outcome)
@@ -35,13 +38,13 @@ new_contest <- function(learners, data, outcome, quosures) {
   )
 }
 
-# Formulas take their weights and groups from the first fit. Each role is wrapped in a list.
+# Formulas take their weights and groups from the first fit.
 inherited_roles <- function(entrants) {
   if (length(entrants) == 0L) {
     return(list())
   }
   roles <- c(entrants[[1L]]$recipe$roles, entrants[[1L]]$dataset$given)
-  lapply(roles[intersect(names(roles), c("weights", "groups"))], list)
+  roles[intersect(names(roles), c("weights", "groups"))]
 }
 
 # The rows that every entrant can use, once it is sure that they mean the same to all.

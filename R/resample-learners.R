@@ -7,6 +7,7 @@ collect_learners <- function(learners, exprs = NULL) {
     return(collect_learners(learners[[1L]]))
   }
   if (length(learners) == 0L) fail("Give at least one learner: a fit, a formula or a function.")
+  if (length(exprs) != length(learners)) exprs <- NULL
   names <- rlang::names2(learners)
   for (i in seq_along(learners)) {
     check_learner(learners[[i]], names[i])
@@ -22,13 +23,12 @@ check_learner <- function(learner, name) {
     return(check_fit(learner))
   }
   if (!inherits(learner, "formula") && !is.function(learner)) {
+    hint <- if (nzchar(name)) nearest_name(name, names(formals(compare_fits))[-1L])
     fail(c(
       "A learner must be a honestfit fit, a formula or a {.code function(data)}, not
        {describe_value(learner)}.",
       i = if (is.data.frame(learner) && !nzchar(name)) "Name the data: {.code data = }.",
-      i = if (nzchar(name) && is.atomic(learner)) {
-        "Did you mean {.arg {nearest_name(name, names(formals(compare_fits)))}} for {.arg {name}}?"
-      },
+      i = if (length(hint) > 0L) "Did you mean {.arg {hint}} for {.arg {name}}?",
       i = if (inherits(learner, "lm")) "Wrap it, as in {.code function(data) lm(y ~ x, data)}."
     ))
   }
@@ -98,10 +98,10 @@ fit_entrant <- function(fit, table = NULL, outcome = NULL) {
 }
 
 # `y` stands in for the formula's outcome, if given.
-formula_entrant <- function(formula, table, roles = list(), y = NULL) {
+formula_entrant <- function(formula, table, roles = list(), y = NULL, family = NULL) {
   input <- c(formula_interface(formula, table), list(y = y))
   linear <- list(learner = "linear", label = "linear", settings = list())
-  read <- read_recipe(linear, input, roles, list(na = "omit"))
+  read <- read_recipe(linear, input, roles, list(na = "omit", family = family))
   dataset <- quietly(build_dataset(read$recipe, read$table, read$given))
   list(recipe = settle_recipe(read$recipe, dataset), dataset = dataset)
 }

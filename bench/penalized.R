@@ -90,6 +90,15 @@ run_row("other: enet 200 x 5,000", simulate(200, 5000), 1, 1, alpha = 0.3)
 run_row("other: logistic 3,000 x 60", simulate(3000, 60, "binomial"), 5, 2)
 run_row("other: sparse logistic", simulate(5000, 3000, "binomial", density = 0.01), 1, 1)
 
+if (wanted("adelie")) {
+  set.seed(1)
+  wide <- simulate(500, 20000)
+  lambda <- glmnet::glmnet(wide$x, wide$y)$lambda
+  peer <- function() adelie::grpnet(wide$x, adelie::glm.gaussian(wide$y), lambda = lambda)
+  ours <- function() fit_lasso(wide$x, wide$y, lambda = lambda, folds = NULL)
+  report("wide path against adelie", seconds(peer), seconds(ours), 2)
+}
+
 if (wanted("memory")) {
   for (shape in list(c(50000, 200), c(500, 20000))) {
     measure <- function(fit) {

@@ -21,6 +21,7 @@ for (name in names(learners)) {
     expect_equal(predict(fit(z[1:3], z$y), x), expected)
     expect_equal(predict(fit(x = x, y = z$y), z), expected)
     expect_equal(predict(fit(unname(x), z$y), unname(x)), expected)
+    expect_equal(predict(fit(x, z$y), x[2, 3:1]), expected[2])
     expect_equal(predict(fit(Matrix::Matrix(x, sparse = TRUE), z$y), x), expected, tolerance = 1e-6)
   })
 
@@ -183,6 +184,7 @@ test_that("bad input names its cause and leaves the generator alone", {
   expect_honest_error(lasso(y ~ ., transform(z, b = 1 / (b > 0))), "Inf.* in b")
   expect_honest_error(lasso(y ~ a + nope, z), "nope")
   expect_honest_error(lasso(y ~ . - nope, z), "nope")
+  expect_honest_error(lasso(y ~ a + (1 | b), z), "random effects")
   expect_honest_error(lasso(z$y ~ z$a), "outside")
   expect_honest_error(lasso(y ~ ., z, keep = "{stop()}"), "stop\\(\\)")
   expect_honest_error(fit_enet(y ~ ., z, aplha = 0), "alpha")

@@ -88,6 +88,11 @@ test_that("users' models are scored on the response scale, and others are refuse
   expect_equal(cross_validate(vs ~ 1, cars, folds = 4, metric = "auc")$estimate, 0.5)
 })
 
+test_that("a formula takes the classes of the fit beside it, and learners can be spliced", {
+  learners <- list(fit_linear(am ~ hp, mtcars, family = "binomial"), am ~ hp)
+  expect_equal(compare_fits(!!!learners, folds = 4)$difference, c(0, 0))
+})
+
 test_that("a learner that fails is named, and the others are kept", {
   fussy <- function(data) if (nrow(data) < 40) stop("too {few}") else lm(y ~ a, data)
   expect_warning(
