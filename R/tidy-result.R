@@ -56,6 +56,12 @@ knit_table <- function(above, table, below) {
   if (NROW(table) > 0L) {
     align <- ifelse(vapply(table, is.numeric, NA), "r", "l")
     cells <- new_frame(lapply(format_table(table), escape))
+    if (knitr::is_html_output()) {
+      # A browser would break a number at its hyphen.
+      cells[align == "r"] <- lapply(
+        cells[align == "r"], gsub, pattern = "-", replacement = "&minus;"
+      )
+    }
     body <- knitr::kable(cells, "pipe", align = align, col.names = escape(names(table)))
   }
   lines <- c("", paste0(escape(above), "  "), "", body, "", paste0(escape(below), "  "), "", "")
