@@ -70,10 +70,13 @@ check_row_numbers <- function(values, arg) {
 # The sum of the formula's offset() terms and the `offset` argument.
 read_offset <- function(recipe, table, given, table_arg = "data") {
   roles <- lapply(recipe$spec$offsets, function(expr) list(expr = expr, scope = recipe$spec$scope))
-  roles <- Filter(Negate(is.null), c(roles, list(recipe$roles$offset %||% given)))
-  Reduce(`+`, lapply(roles, function(role) {
-    check_row_numbers(role_values(role, table, "offset", table_arg), "offset")
-  }))
+  roles$argument <- recipe$roles$offset %||% given
+  total <- NULL
+  for (role in roles) {
+    values <- role_values(role, table, "offset", table_arg)
+    total <- (total %||% 0) + check_row_numbers(values, "offset")
+  }
+  total
 }
 
 slice_dataset <- function(dataset, rows) {

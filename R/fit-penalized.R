@@ -117,7 +117,9 @@ penalized_settings <- function(alpha, frame) {
   )
 }
 
-decreasing <- function(x) if (length(x) > 1L) sort(unique(x), decreasing = TRUE) else x
+decreasing <- function(x) {
+  if (is.unsorted(-as.double(x), strictly = TRUE)) sort(unique(x), TRUE) else x
+}
 
 train_penalized <- function(train, settings) {
   settings <- name_penalty_factors(settings, train)

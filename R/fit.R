@@ -7,18 +7,18 @@
 # The layout of a saved fit. Raise it, with a migration in `check_fit()`, when that changes.
 format_version <- 1L
 
-learner_of <- function(recipe) get(paste0("learner_", recipe$learner), topenv(environment()))
+learner_of <- function(recipe) topenv(environment())[[paste0("learner_", recipe$learner)]]
 
 # The body of every `fit_*()`. The arguments that learners share are read from the caller's frame.
 fit_learner <- function(learner, settings, label = learner, frame = parent.frame()) {
   force(frame)
   caller <- sys.function(sys.parent())
-  eval(bquote(check_dots(...length(), ...names(), fn = .(caller))), frame)
+  check_dots(eval(quote(...length()), frame), eval(quote(...names()), frame), fn = caller)
   recipe <- list(learner = learner, label = label, settings = settings)
   input <- eval(quote(read_interface(x, y, formula, data)), frame)
   roles <- list()
   for (role in c("weights", if (isTRUE(learner_of(recipe)$linear)) "offset", "groups")) {
-    quosure <- eval(bquote(rlang::enquo(.(as.name(role)))), frame)
+    quosure <- eval(as.call(list(rlang::enquo, as.name(role))), frame)
     roles[[role]] <- read_role(quosure, table_names(input$table), role)
   }
   read <- read_recipe(recipe, input, roles, frame)

@@ -135,12 +135,11 @@ class NewtonSolver final : public PathSolver {
     watch_ = all_;
     const Index size = watch_size_ + 3 * set_.positions() / 2;
     if (2 * size >= length(all_) || predictors_.cost() < 3 * set_.block().cost()) return;
-    const auto nearer = [&](int a, int b) {
-      return std::make_pair(bound_[a], b) > std::make_pair(bound_[b], a);
-    };
-    std::nth_element(watch_.begin(), watch_.begin() + size, watch_.end(), nearer);
-    watch_.resize(size);
-    std::sort(watch_.begin(), watch_.end());
+    Vector highest = bound_;
+    std::nth_element(highest.begin(), highest.end() - size, highest.end());
+    const double cutoff = *(highest.end() - size);
+    const auto is_far = [&](int column) { return bound_[column] <= cutoff; };
+    watch_.erase(std::remove_if(watch_.begin(), watch_.end(), is_far), watch_.end());
   }
 
   // Bounds only say where to look: the pulls of the columns admitted are exact.

@@ -53,7 +53,9 @@ bool never_stop(const std::vector<Solution>& /*path*/) { return false; }
 // matrix and the Gram of its own columns.
 bool suits_gram(const Columns& x, const Problem& problem, Index fits, Index lambda_count) {
   if (problem.family != Family::gaussian || x.cols() > 5000) return false;
-  return x.cols() <= 128 || (x.cols() <= 2 * x.rows && x.cols() <= 1000 + 20 * fits * lambda_count);
+  const bool is_narrow =
+      x.cols() <= std::max({Index{128}, x.rows, std::min<Index>(2 * x.rows, 500)});
+  return is_narrow && x.cols() <= 1000 + 20 * fits * lambda_count;
 }
 
 // Falls evenly on the log scale from the null model.
