@@ -18,13 +18,8 @@ new_contest <- function(learners, data, outcome, quosures) {
   }
   roles <- Map(read_role, quosures, list(table_names(own_table)), names(quosures))
   roles <- roles[lengths(roles) > 0L]
-  inherited <- inherited_roles(entrants)
-  inherited[names(roles)] <- roles
-  # Beside a fit that reads numbers as classes, a formula does so too.
-  family <- if (length(fits) > 0L && is.character(fits[[1L]]$levels)) fits[[1L]]$recipe$family
-  for (name in names(Filter(function(learner) inherits(learner, "formula"), learners))) {
-    entrants[[name]] <- formula_entrant(learners[[name]], frame, inherited, family = family)
-  }
+  formulas <- Filter(function(learner) inherits(learner, "formula"), learners)
+  entrants <- c(entrants, formula_entrants(formulas, frame, roles, entrants))
   judged <- if (length(entrants) > 0L) {
     shared_rows(entrants, roles, own_table, outcome)
   } else {
@@ -38,13 +33,13 @@ new_contest <- function(learners, data, outcome, quosures) {
   )
 }
 
-# Formulas take their weights and groups from the first fit.
-inherited_roles <- function(entrants) {
-  if (length(entrants) == 0L) {
-    return(list())
-  }
-  roles <- c(entrants[[1L]]$recipe$roles, entrants[[1L]]$dataset$given)
-  roles[intersect(names(roles), c("weights", "groups"))]
+# Formulas follow the first fit in its weights and groups, and in reading numbers as classes.
+formula_entrants <- function(formulas, frame, roles, fits) {
+  first <- if (length(fits) > 0L) fits[[1L]]
+  inherited <- c(first$recipe$roles, first$dataset$given)
+  for (role in setdiff(c("weights", "groups"), names(roles))) roles[[role]] <- inherited[[role]]
+  family <- if (is.factor(first$dataset$y)) first$recipe$family
+  lapply(formulas, formula_entrant, frame, roles, family = family)
 }
 
 # The rows that every entrant can use, once it is sure that they mean the same to all.

@@ -278,13 +278,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_grow
-Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List bagging, int mtry, int first, int count, int threads);
+Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& bagging, int mtry, int first, int count, int threads);
 RcppExport SEXP _honestfit_forest_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP baggingSEXP, SEXP mtrySEXP, SEXP firstSEXP, SEXP countSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
     Rcpp::traits::input_parameter< int >::type mtry(mtrySEXP);
     Rcpp::traits::input_parameter< int >::type first(firstSEXP);
     Rcpp::traits::input_parameter< int >::type count(countSEXP);
@@ -294,25 +294,25 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_sums
-Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int threads);
+Rcpp::NumericMatrix forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
 RcppExport SEXP _honestfit_forest_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(forest_sums(trees, problem, threads));
     return rcpp_result_gen;
 END_RCPP
 }
 // forest_out_of_bag
-Rcpp::List forest_out_of_bag(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first, int threads);
+Rcpp::List forest_out_of_bag(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, int first, int threads);
 RcppExport SEXP _honestfit_forest_out_of_bag(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
     Rcpp::traits::input_parameter< int >::type first(firstSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(forest_out_of_bag(trees, problem, bagging, first, threads));
@@ -320,28 +320,28 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_impurity
-Rcpp::List forest_impurity(Rcpp::List trees, Rcpp::List decreases, Rcpp::IntegerVector assign, Rcpp::NumericVector factors, int terms);
+Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases, const Rcpp::IntegerVector& assign, const Rcpp::NumericVector& factors, int terms);
 RcppExport SEXP _honestfit_forest_impurity(SEXP treesSEXP, SEXP decreasesSEXP, SEXP assignSEXP, SEXP factorsSEXP, SEXP termsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type decreases(decreasesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type assign(assignSEXP);
-    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type factors(factorsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type decreases(decreasesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type factors(factorsSEXP);
     Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
     rcpp_result_gen = Rcpp::wrap(forest_impurity(trees, decreases, assign, factors, terms));
     return rcpp_result_gen;
 END_RCPP
 }
 // forest_permutation
-Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, Rcpp::IntegerVector assign, int terms, int threads);
+Rcpp::List forest_permutation(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, const Rcpp::IntegerVector& assign, int terms, int threads);
 RcppExport SEXP _honestfit_forest_permutation(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP assignSEXP, SEXP termsSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
     Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(forest_permutation(trees, problem, bagging, assign, terms, threads));
@@ -349,11 +349,11 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_bag
-Rcpp::List forest_bag(Rcpp::List bagging, int rows, int index);
+Rcpp::List forest_bag(const Rcpp::List& bagging, int rows, int index);
 RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP rowsSEXP, SEXP indexSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
     Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< int >::type index(indexSEXP);
     rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, rows, index));
@@ -361,65 +361,65 @@ BEGIN_RCPP
 END_RCPP
 }
 // tree_grow
-Rcpp::List tree_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List held_out, int threads);
+Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& held_out, int threads);
 RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, held_out, threads));
     return rcpp_result_gen;
 END_RCPP
 }
 // tree_predict
-Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::List rows, std::vector<double> costs);
+Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& rows, const std::vector<double>& costs);
 RcppExport SEXP _honestfit_tree_predict(SEXP treesSEXP, SEXP problemSEXP, SEXP rowsSEXP, SEXP costsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type costs(costsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type costs(costsSEXP);
     rcpp_result_gen = Rcpp::wrap(tree_predict(trees, problem, rows, costs));
     return rcpp_result_gen;
 END_RCPP
 }
 // tree_tally
-Rcpp::NumericMatrix tree_tally(Rcpp::List grown, Rcpp::List problem, Rcpp::IntegerVector rows, std::vector<double> weights, int class_count);
+Rcpp::NumericMatrix tree_tally(const Rcpp::List& grown, const Rcpp::List& problem, const Rcpp::IntegerVector& rows, const std::vector<double>& weights, int class_count);
 RcppExport SEXP _honestfit_tree_tally(SEXP grownSEXP, SEXP problemSEXP, SEXP rowsSEXP, SEXP weightsSEXP, SEXP class_countSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
     Rcpp::traits::input_parameter< int >::type class_count(class_countSEXP);
     rcpp_result_gen = Rcpp::wrap(tree_tally(grown, problem, rows, weights, class_count));
     return rcpp_result_gen;
 END_RCPP
 }
 // tree_leaf_values
-Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes);
+Rcpp::NumericMatrix tree_leaf_values(const Rcpp::List& grown, const Rcpp::IntegerVector& leaves, int classes);
 RcppExport SEXP _honestfit_tree_leaf_values(SEXP grownSEXP, SEXP leavesSEXP, SEXP classesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type leaves(leavesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type leaves(leavesSEXP);
     Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
     rcpp_result_gen = Rcpp::wrap(tree_leaf_values(grown, leaves, classes));
     return rcpp_result_gen;
 END_RCPP
 }
 // tree_sends_right
-std::vector<bool> tree_sends_right(Rcpp::List grown, int split, std::vector<double> codes, int levels);
+std::vector<bool> tree_sends_right(const Rcpp::List& grown, int split, const std::vector<double>& codes, int levels);
 RcppExport SEXP _honestfit_tree_sends_right(SEXP grownSEXP, SEXP splitSEXP, SEXP codesSEXP, SEXP levelsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::List >::type grown(grownSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type grown(grownSEXP);
     Rcpp::traits::input_parameter< int >::type split(splitSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type codes(codesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type codes(codesSEXP);
     Rcpp::traits::input_parameter< int >::type levels(levelsSEXP);
     rcpp_result_gen = Rcpp::wrap(tree_sends_right(grown, split, codes, levels));
     return rcpp_result_gen;

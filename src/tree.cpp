@@ -109,8 +109,8 @@ Rcpp::List wrap_average(const tree::TreeAverage& average) {
 
 // Grows `count` trees, from tree `first` on, counted from 0.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List bagging, int mtry,
-                       int first, int count, int threads) {
+Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
+                       const Rcpp::List& bagging, int mtry, int first, int count, int threads) {
   const tree::Predictors predictors = as_predictors(problem);
   tree::GrowOptions options = as_options(settings);
   options.mtry = mtry;
@@ -128,7 +128,7 @@ Rcpp::List forest_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List baggi
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int threads) {
+Rcpp::NumericMatrix forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
   const tree::Forest forest = as_forest(trees, classes);
@@ -139,8 +139,8 @@ Rcpp::NumericMatrix forest_sums(Rcpp::List trees, Rcpp::List problem, int thread
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_out_of_bag(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging, int first,
-                             int threads) {
+Rcpp::List forest_out_of_bag(const Rcpp::List& trees, const Rcpp::List& problem,
+                             const Rcpp::List& bagging, int first, int threads) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
   const auto rows = static_cast<int>(predictors.x.rows);
@@ -155,8 +155,9 @@ Rcpp::List forest_out_of_bag(Rcpp::List trees, Rcpp::List problem, Rcpp::List ba
 // Sums each tree's decreases by term, and averages over trees. A column counts `factors` times.
 // Also says which terms have a split.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_impurity(Rcpp::List trees, Rcpp::List decreases, Rcpp::IntegerVector assign,
-                           Rcpp::NumericVector factors, int terms) {
+Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases,
+                           const Rcpp::IntegerVector& assign, const Rcpp::NumericVector& factors,
+                           int terms) {
   const tree::Forest forest = as_forest(trees, 0);
   const Indices term_of_column = bridge::as_indices(assign);
   honestfit::Executor executor = bridge::make_executor(1);
@@ -180,8 +181,9 @@ Rcpp::List forest_impurity(Rcpp::List trees, Rcpp::List decreases, Rcpp::Integer
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List bagging,
-                              Rcpp::IntegerVector assign, int terms, int threads) {
+Rcpp::List forest_permutation(const Rcpp::List& trees, const Rcpp::List& problem,
+                              const Rcpp::List& bagging, const Rcpp::IntegerVector& assign,
+                              int terms, int threads) {
   const tree::Outcome outcome = as_outcome(problem);
   honestfit::Executor executor = bridge::make_executor(threads);
   return wrap_average(tree::permutation_importance(
@@ -191,7 +193,7 @@ Rcpp::List forest_permutation(Rcpp::List trees, Rcpp::List problem, Rcpp::List b
 
 // A tree's draws, and its shuffled out-of-bag rows, so that tests can redo its work plainly.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List forest_bag(Rcpp::List bagging, int rows, int index) {
+Rcpp::List forest_bag(const Rcpp::List& bagging, int rows, int index) {
   const tree::Bagging plan = as_bagging(bagging, rows);
   Indices draws;
   plan.draw(index, draws);
@@ -202,7 +204,8 @@ Rcpp::List forest_bag(Rcpp::List bagging, int rows, int index) {
 
 // An unpruned tree without each of `held_out`.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List tree_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List held_out, int threads) {
+Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings,
+                     const Rcpp::List& held_out, int threads) {
   honestfit::Executor executor = bridge::make_executor(threads);
   const std::vector<tree::PrunableTree> grown =
       tree::grow_prunable(as_predictors(problem), as_outcome(problem), as_options(settings),
@@ -222,8 +225,8 @@ Rcpp::List tree_grow(Rcpp::List problem, Rcpp::List settings, Rcpp::List held_ou
 // Each tree's predictions of its own `rows`, stacked: an array of rows by `costs` by outputs. The
 // costs must fall.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::List rows,
-                                 std::vector<double> costs) {
+Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& problem,
+                                 const Rcpp::List& rows, const std::vector<double>& costs) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
   const honestfit::Folds parts = bridge::as_folds(rows);
@@ -245,8 +248,9 @@ Rcpp::NumericVector tree_predict(Rcpp::List trees, Rcpp::List problem, Rcpp::Lis
 
 // The weight of `rows` in each node, by class.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix tree_tally(Rcpp::List grown, Rcpp::List problem, Rcpp::IntegerVector rows,
-                               std::vector<double> weights, int class_count) {
+Rcpp::NumericMatrix tree_tally(const Rcpp::List& grown, const Rcpp::List& problem,
+                               const Rcpp::IntegerVector& rows, const std::vector<double>& weights,
+                               int class_count) {
   const tree::TreeView view = as_view(grown, 0);
   honestfit::Executor executor = bridge::make_executor(1);
   Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()), class_count);
@@ -257,7 +261,8 @@ Rcpp::NumericMatrix tree_tally(Rcpp::List grown, Rcpp::List problem, Rcpp::Integ
 
 // What each of `leaves` predicts, as a matrix of leaves by outputs.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leaves, int classes) {
+Rcpp::NumericMatrix tree_leaf_values(const Rcpp::List& grown, const Rcpp::IntegerVector& leaves,
+                                     int classes) {
   const tree::TreeView view = as_view(grown, classes);
   Rcpp::NumericMatrix values(static_cast<int>(leaves.size()), tree::output_count(classes));
   for (int i = 0; i < values.nrow(); ++i) {
@@ -268,8 +273,8 @@ Rcpp::NumericMatrix tree_leaf_values(Rcpp::List grown, Rcpp::IntegerVector leave
 
 // Which of `codes` go right at a split, counted from 0, on a factor with `levels` as in `problem`.
 // [[Rcpp::export(rng = false)]]
-std::vector<bool> tree_sends_right(Rcpp::List grown, int split, std::vector<double> codes,
-                                   int levels) {
+std::vector<bool> tree_sends_right(const Rcpp::List& grown, int split,
+                                   const std::vector<double>& codes, int levels) {
   const tree::TreeView view = as_view(grown, 0);
   if (split < 0 || split >= view.splits()) tree::fail_damaged();
   std::vector<bool> right;

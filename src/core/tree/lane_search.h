@@ -31,7 +31,7 @@ class LaneSearch {
     constexpr int widest = simd::kLanes<int, Bytes>;
     while (count > 0) {
       int taken = std::min(count, widest);
-      if (taken > 8) {
+      if (taken > 8) {  // NOLINT(bugprone-branch-clone): the branches differ at other widths.
         self.search_lanes<Bytes, widest>(node, candidates, taken, best);
       } else if (taken > 4) {
         self.search_lanes<Bytes, std::min(widest, 8)>(node, candidates, taken, best);
@@ -75,7 +75,7 @@ class LaneSearch {
     const Keys last = Keys{} + std::numeric_limits<int>::max();
     const int blocks = (node.size + block - 1) / block;
     HONESTFIT_UNROLL for (int i = 1; i < block; ++i) {
-      simd::store(keys_ + (blocks * block - i) * Lanes, last);
+      simd::store(keys_ + (blocks * block - i) * Index{Lanes}, last);
     }
     if (ranks_.are_narrow()) {
       gather<Lanes, std::uint16_t>(node, candidates, count);
@@ -96,7 +96,7 @@ class LaneSearch {
       simd::Pack<int, Lanes * 4> keys{};
       HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) keys[lane] = columns[lane][row];
       keys = keys << kIndexBits | i;
-      simd::store(keys_ + i * Lanes, keys);
+      simd::store(keys_ + i * Index{Lanes}, keys);
     }
   }
 
@@ -112,7 +112,7 @@ class LaneSearch {
       for (int i = 0; i != last; i += step) end[i] = rank_bits | index_in(end[i]);
     };
     tie(keys, stride);
-    tie(keys + (node.size - 1) * stride, -stride);
+    tie(keys + Index{node.size - 1} * stride, -stride);
   }
 
   template <int Together, int Stride>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/linalg/simd.h"
+#include "core/types.h"
 
 namespace honestfit::tree {
 
@@ -28,8 +29,8 @@ class LaneSorter {
   }
 
  private:
-  static constexpr int kLanes = sizeof(V) / sizeof(int);
-  static constexpr int kStride = kBlock * kLanes;
+  static constexpr Index kLanes = sizeof(V) / sizeof(int);
+  static constexpr Index kStride = kBlock * kLanes;
 
   HONESTFIT_INLINE static void order(V& low, V& high) {
     const V a = low;
