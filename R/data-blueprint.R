@@ -26,7 +26,13 @@ learn_blueprint <- function(spec, x, weights, na, encoding) {
     x <- code_factors(x, blueprint$factors)
   }
   blueprint <- c(blueprint, lay_out(spec, blueprint))
-  list(blueprint = blueprint, design = encode(spec, blueprint, x, rows))
+  design <- encode(spec, blueprint, x, rows)
+  # A product can leave the range that its factors are within.
+  products <- which(lengths(spec$terms) > 1L)
+  if (length(products) > 0L) {
+    check_flaws(column_flaws(design$x[products], rows), design$names[design$assign %in% products])
+  }
+  list(blueprint = blueprint, design = design)
 }
 
 # A call may be finite on all rows and not on a training part, as scale() of a constant is.

@@ -48,7 +48,7 @@ linear_parameters <- function(fit) {
 }
 
 parameter_names <- function(parameters) {
-  if (is.null(parameters$class)) parameters$term else paste0(parameters$class, ":", parameters$term)
+  if (is.null(parameters$class)) parameters$term else sprintf("%s:%s", parameters$class, parameters$term)
 }
 
 # A matrix whose `tcrossprod()` is the covariance of the estimates on the original scale.
@@ -79,7 +79,7 @@ critical_value <- function(fit, level) stats::qt((1 - level) / 2, test_df(fit), 
 coefficient_tests <- function(fit, level) {
   parameters <- linear_parameters(fit)
   estimate <- parameters$estimate
-  error <- sqrt(rowSums(covariance_root(fit)^2))[parameters$row]
+  error <- undefined_as_na(sqrt(rowSums(covariance_root(fit)^2)))[parameters$row]
   statistic <- undefined_as_na(estimate / error)
   margin <- critical_value(fit, level) * error
   c(parameters[c(if (!is.null(parameters$class)) "class", "term", "estimate")], list(

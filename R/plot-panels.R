@@ -11,10 +11,11 @@ smooth_curve <- function(x, y, weights = rep(1, length(x)), span = 2 / 3) {
   }
   if (length(grid) > 60L) grid <- seq(grid[1L], grid[length(grid)], length.out = 60L)
   nearest <- ceiling(span * length(x))
+  unit <- max(abs(x))
   data.frame(x = grid, y = vapply(grid, function(at) {
     distance <- abs(x - at)
     reach <- max(1.05 * sort(distance, partial = nearest)[nearest], 1e-9 * max(distance))
-    line_at(at, x, y[rows], weights[rows] * pmax(1 - (distance / reach)^3, 0)^3)
+    line_at(at / unit, x / unit, y[rows], weights[rows] * pmax(1 - (distance / reach)^3, 0)^3)
   }, 0))
 }
 

@@ -35,6 +35,7 @@ random_frame <- function() {
   y <- pick(list(rnorm(n), rnorm(n), gl(2, 1, n), sample(letters[1:3], n, TRUE), random_column(n)))
   if (length(columns) > 0 && is.double(y) && !is.object(y) && is.numeric(columns[[1]])) {
     y <- y * pick(0:1) + columns[[1]][seq_len(n)]
+    y[is.nan(y)] <- NA
   }
   structure(c(columns, list(y = y)), class = "data.frame", row.names = seq_len(n))
 }
