@@ -29,6 +29,10 @@ slice_column <- function(column, rows) {
 
 # Columns of the same kind may stand in for each other at prediction.
 column_kind <- function(column) {
+  if (is.numeric(column) && is.null(attributes(column))) "numeric" else special_kind(column)
+}
+
+special_kind <- function(column) {
   if (length(dim(column)) > 2L || (is.list(column) && !inherits(column, "POSIXlt"))) {
     return(if (is.list(column)) "list" else "array")
   }
@@ -156,6 +160,9 @@ has_missing <- function(flaws) bitwAnd(flaws, 1L) > 0L
 
 # `any_scale` is for learners that use only the order of a predictor's values.
 check_flaws <- function(flaws, names, any_scale = FALSE) {
+  if (all(flaws <= 1L)) {
+    return(invisible())
+  }
   infinite <- names[bitwAnd(flaws, 2L) > 0L]
   if (length(infinite) > 0L) {
     fail(c(

@@ -37,7 +37,8 @@ outcome_name <- function(spec) {
 }
 
 read_row_values <- function(recipe, table, given) {
-  read <- function(role) role_values(recipe$roles[[role]] %||% given[[role]], table, role)
+  roles <- c(recipe$roles, given)
+  read <- function(role) if (!is.null(roles[[role]])) role_values(roles[[role]], table, role)
   groups <- read("groups")
   list(
     weights = check_weights(read("weights")),

@@ -103,7 +103,7 @@ check_no_extraction <- function(pieces, columns) {
 read_spec <- function(input, reserved) {
   columns <- table_names(input$table)
   if (is.null(input$formula)) {
-    outcome <- as.name(make.unique(c(columns, "y"))[length(columns) + 1L])
+    outcome <- as.name(if ("y" %in% columns) rev(make.unique(c(columns, "y")))[1L] else "y")
     spec <- plain_spec(columns[!columns %in% reserved], outcome)
     spec$from_matrix <- is_matrix(input$table)
     spec$unnamed <- spec$from_matrix && is.null(colnames(input$table))

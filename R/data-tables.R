@@ -58,10 +58,12 @@ table_names <- function(table) {
   if (is.data.frame(table)) {
     return(names(table))
   }
-  names <- colnames(table) %||% character(ncol(table))
+  names <- dimnames(table)[[2L]] %||% character(ncol(table))
+  if (!anyNA(names) && all(nzchar(names))) {
+    return(names)
+  }
   blank <- which(is.na(names) | !nzchar(names))
-  names[blank] <- sprintf("V%d", blank)
-  names
+  replace(names, blank, sprintf("V%d", blank))
 }
 
 # The named columns of any table, as a list.

@@ -3,6 +3,8 @@
 
 path_fields <- c("lambda", "ends", "variables", "values", "intercepts", "outcome_scale")
 
+path_sizes <- function(path) as.integer(path$ends - c(0, path$ends[-length(path$ends)]))
+
 path_entries <- function(path, k) {
   start <- if (k > 1L) path$ends[k - 1L] else 0
   start + seq_len(path$ends[k] - start)
@@ -142,9 +144,12 @@ path_scorer <- function(train, responses, folds) {
 
 penalized_training_scores <- function(path, train) {
   multiplier <- deviance_multiplier(train$metric, train$family)
+  if (!is.null(multiplier) && !train$metric %in% c("rmse", "rsq")) {
+    return(multiplier * path$deviance)
+  }
   if (!is.null(multiplier)) {
     whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
-    sums <- matrix(multiplier * path$deviance * sum(train$weights), 1L)
+    sums <- matrix(path$deviance * sum(train$weights), 1L)
     return(pool_losses(train$metric, whole, sums)$estimate)
   }
   links <- lapply(seq_along(path$lambda), function(k) {

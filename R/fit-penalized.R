@@ -142,7 +142,7 @@ train_penalized <- function(train, settings) {
   }
   candidates <- list(
     lambda = gather("lambda"), alpha = settings$alpha[alpha_of],
-    size = unlist(lapply(paths, function(path) as.integer(diff(c(0, path$ends)))))
+    size = unlist(lapply(paths, path_sizes))
   )
   chosen <- which(alpha_of == best)[rules[train$rule]]
   list(
@@ -179,6 +179,9 @@ name_penalty_factors <- function(settings, train) {
 
 penalty_factors <- function(settings, spec, design) {
   factors <- rep(1, length(design$names))
+  if (is.null(settings$column_factors) && is.null(settings$keep)) {
+    return(factors)
+  }
   if (!is.null(settings$column_factors)) {
     factors <- unname(settings$column_factors[match(design$names, names(settings$column_factors))])
     factors[is.na(factors)] <- 1

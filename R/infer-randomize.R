@@ -75,7 +75,7 @@ scaled_lasso_noise <- function(train, keep) {
   if (!any(is_low(path))) {
     path <- quietly(solve_paths(train, settings, 1, path$lambda[1L] * 0.9^(0:130)))[[1L]]
   }
-  sizes <- diff(c(0, path$ends)) + train$spec$intercept
+  sizes <- path_sizes(path) + train$spec$intercept
   allowed <- which(sizes < rows - 1L | seq_along(sizes) == 1L)
   k <- allowed[match(TRUE, is_low(path)[allowed], length(allowed))]
   df <- max(rows - sizes[k], 1)

@@ -85,7 +85,7 @@ path_curves <- function(fit, most = 150L) {
   totals <- sum_by(abs(values), column, length(fit$blueprint$names))
   drawn <- utils::head(order(totals, decreasing = TRUE), min(most, sum(totals > 0)))
   shown <- which(plotted_lambdas(path$lambda))
-  step <- rep(seq_along(path$ends), diff(c(0, path$ends)))
+  step <- rep(seq_along(path$ends), path_sizes(path))
   cells <- cbind(match(step, shown), match(column, drawn), path$variables %% responses + 1L)
   kept <- stats::complete.cases(cells)
   grid <- array(0, c(length(shown), length(drawn), responses))
