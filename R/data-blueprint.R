@@ -168,7 +168,11 @@ factor_positions <- function(factors) which(lengths(factors) > 0L)
 code_factors <- function(values, factors) {
   for (j in factor_positions(factors)) {
     known <- factors[[j]]$levels
-    values[[j]] <- match(levels(values[[j]]), known, length(known) + 1L)[unclass(values[[j]])]
+    levels <- attr(values[[j]], "levels")
+    codes <- unclass(values[[j]])
+    if (!identical(levels, known)) codes <- match(levels, known, length(known) + 1L)[codes]
+    attributes(codes) <- NULL
+    values[[j]] <- codes
   }
   values
 }

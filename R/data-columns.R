@@ -29,7 +29,10 @@ slice_column <- function(column, rows) {
 
 # Columns of the same kind may stand in for each other at prediction.
 column_kind <- function(column) {
-  if (is.numeric(column) && is.null(attributes(column))) "numeric" else special_kind(column)
+  if (is.null(attributes(column)) && is.numeric(column)) {
+    return("numeric")
+  }
+  if (inherits(column, "factor")) "categorical" else special_kind(column)
 }
 
 special_kind <- function(column) {
@@ -42,9 +45,7 @@ special_kind <- function(column) {
   if (NCOL(column) != 1L) {
     return(if (is.character(column)) "character matrix" else paste(NCOL(column), "numeric columns"))
   }
-  classes <- c(
-    factor = "categorical", Date = "date", POSIXt = "date-time", difftime = "duration"
-  )
+  classes <- c(Date = "date", POSIXt = "date-time", difftime = "duration")
   types <- c(double = "numeric", integer = "numeric", character = "categorical")
   kind <- c(classes[oldClass(column)], types[typeof(column)], typeof(column))
   unname(kind[!is.na(kind)][1L])

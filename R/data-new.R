@@ -41,6 +41,7 @@ restore_shape <- function(value, blueprint, j) {
 # Returns the positions of the variables that have a new level.
 warn_unseen <- function(values, coded, spec, factors) {
   at <- factor_positions(factors)
+  at <- at[!vapply(at, function(j) identical(attr(values[[j]], "levels"), factors[[j]]$levels), NA)]
   new <- lapply(at, function(j) {
     rows <- which(coded[[j]] > length(factors[[j]]$levels))
     if (length(rows) > 0L) unique(as.character(values[[j]][rows]))

@@ -17,7 +17,7 @@ jobs <- list(
   "ridge, leave-one-out" = list("large", function(x, y, ...) fit_ridge(x, y, folds = "loo", ...)),
   "logistic regression" = list("tall", function(x, y, ...) fit_linear(x, y > 0, ...)),
   "steps" = list("large", function(x, y, ...) fit_stepwise(x[, 1:800], y, ...)),
-  "subsets" = list("middle", function(x, y, ...) fit_subset(x[1:400, 1:55], y[1:400], ...)),
+  "subsets" = list("middle", function(x, y, ...) fit_subset(x[1:200, 1:56], y[1:200], ...)),
   "neighbours" = list("middle", fit_knn), "tree" = list("middle", fit_tree),
   "forest" = list("middle", function(x, y, ...) fit_forest(x, y, trees = 100, ...))
 )

@@ -42,6 +42,7 @@ if (wanted("overhead")) {
 # cross-validation, so the outer folds are a loop.
 if (wanted("ames")) {
   set.seed(1)
+  suppressMessages(library(caret))
   ames <- as.data.frame(modeldata::ames)
   ames$Sale_Price <- log10(ames$Sale_Price)
   ids <- sample(rep_len(1:5, nrow(ames)))
