@@ -48,7 +48,11 @@ linear_parameters <- function(fit) {
 }
 
 parameter_names <- function(parameters) {
-  if (is.null(parameters$class)) parameters$term else sprintf("%s:%s", parameters$class, parameters$term)
+  if (is.null(parameters$class)) {
+    parameters$term
+  } else {
+    sprintf("%s:%s", parameters$class, parameters$term)
+  }
 }
 
 # A matrix whose `tcrossprod()` is the covariance of the estimates on the original scale.
