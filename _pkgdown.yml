@@ -21,6 +21,7 @@ reference:
       - tuning
       - var_importance
       - partial_dependence
+      - tree_rules
       - collinearity
       - plot_predictors
       - assumption_plots
