@@ -52,15 +52,49 @@ test_that("tall fits, which take rough products, are optimal with nearly aliased
   }
 })
 
-test_that("a large sparse active set is optimal too", {
+test_that("large sparse active sets are optimal in every family, whatever the scale", {
   withr::local_seed(3)
-  x <- Matrix::rsparsematrix(700, 1500, 0.01)
-  for (family in c("gaussian", "binomial")) {
-    y <- simulate_outcome(x, family)
-    fit <- fit_lasso(x, y, folds = NULL)
-    expect_gt(max(tuning(fit)$size), 256)
-    expect_lt(worst_violation(fit, x, y, family = family), 1e-5)
+  for_each_width(function() {
+    for (family in c("gaussian", "binomial", "poisson", "multinomial")) {
+      x <- Matrix::rsparsematrix(400, 500, 0.02) * 10^sample(c(-60, 0, 60), 1)
+      y <- simulate_outcome(x, family)
+      if (family == "gaussian") y <- y * 10^sample(c(-60, 60), 1)
+      settings <- list(
+        alpha = sample(c(1, 0.5), 1), family = family, weights = runif(400, 0.5, 2),
+        intercept = family != "gaussian"
+      )
+      factors <- runif(500, 0.5, 2)
+      fit <- do.call(fit_enet, c(list(x, y, penalty_factor = factors, folds = NULL), settings))
+      expect_gt(max(tuning(fit)$size), 100)
+      expect_lt(do.call(worst_violation, c(list(fit, x, y, factors = factors), settings)), 1e-5)
+    }
+  })
+})
+
+test_that("sparse columns give the dense path when they are repeated or strongly correlated", {
+  withr::local_seed(3)
+  x <- as.matrix(Matrix::rsparsematrix(600, 150, 0.03))
+  y <- simulate_outcome(x, "gaussian")
+  for (given in list(cbind(x, -2 * x), cbind(x, x * rnorm(length(x), 1, 0.03)))) {
+    dense <- fit_lasso(given, y, folds = NULL)
+    lambda <- tuning(dense)$lambda[1:60]
+    sparse <- fit_lasso(Matrix::Matrix(given, sparse = TRUE), y, lambda = lambda, folds = NULL)
+    expect_lt(worst_violation(sparse, given, y), 1e-5)
+    expect_equal(
+      coef(sparse, lambda = lambda[60]), coef(dense, lambda = lambda[60]), tolerance = 1e-4
+    )
   }
+})
+
+test_that("hundreds of unpenalised sparse columns are fitted as lm() fits them", {
+  withr::local_seed(3)
+  x <- Matrix::rsparsematrix(1500, 400, 0.01)
+  y <- simulate_outcome(x, "gaussian")
+  fit <- fit_lasso(x, y, penalty_factor = c(rep(0, 399), 1), folds = NULL)
+  expect_equal(
+    unname(coef(fit, lambda = tuning(fit)$lambda[1])),
+    c(unname(coef(lm(y ~ as.matrix(x[, -400])))), 0), tolerance = 1e-9
+  )
 })
 
 test_that("a large path that ends once it overfits chooses what the whole path chooses", {

@@ -19,6 +19,7 @@ class ActiveSetSolver {
   /// c - Hb.
   const Vector& pull() const { return pull_; }
   const Indices& active() const { return active_; }
+  bool is_active(Index variable) const { return sign_[variable] != 0; }
 
   /// Both triangles, in the leading block. After changing entries that are in use, `restart()`.
   Matrix<double>& hessian() { return hessian_; }

@@ -1,163 +1,398 @@
-// Preconditioned conjugate gradients on the subgradient of least norm. A coefficient that would
-// cross zero stops there and one at zero joins when it violates optimality, with no restart, so
-// the active set settles while the rest converges.
+// Preconditioned conjugate gradients on the subgradient of least norm, with a model in each lane.
+// A coefficient that would cross zero stops there and one at zero joins when it violates
+// optimality, with no restart, so the active set settles while the rest converges.
 #include "core/penalized/conjugate.h"
 
-#include "core/linalg/products.h"
+#include "core/penalized/lane_curvature.h"
 
 namespace honestfit::penalized {
 namespace {
 
-constexpr int kMostIterations = 2000;
+constexpr int kLanes = Floats::kCount;
+// A new model costs about as much as this many iterations, and is due at this share of the
+// violation.
+constexpr int kFewestIterations = 12;
+constexpr double kEnough = 0.02;
+constexpr int kMostHalvings = 40;
+// Below this share of its first violation, a lane's progress is only rounding.
+constexpr float kLeastShare = 1e-6F;
+// Stands for zero in a variable that is about to leave it, and gives its sign.
+constexpr float kTiny = 1e-30F;
+
+float narrow(double value) { return static_cast<float>(std::clamp(value, -1e30, 1e30)); }
+
+template <class V>
+HONESTFIT_INLINE void sign_of(V& sign, const V& x) {
+  const V zero = {};
+  sign = x > 0.0F ? zero + 1.0F : zero;
+  sign = x < 0.0F ? zero - 1.0F : sign;
+}
+
+// A variable at zero descends by as much as its slack exceeds its penalty.
+template <class V>
+HONESTFIT_INLINE void descent_of(V& descent, const V& beta, const V& slack, const V& lasso) {
+  V held = slack < lasso ? slack : lasso;
+  held = held > -lasso ? held : -lasso;
+  descent = beta == 0.0F ? slack - held : slack;
+}
+
+template <class Mask>
+HONESTFIT_INLINE bool any(const Mask& mask) {
+  std::uint64_t words[sizeof(Mask) / 8];
+  std::memcpy(words, &mask, sizeof(Mask));
+  std::uint64_t all = 0;
+  HONESTFIT_UNROLL for (const std::uint64_t word : words) all |= word;
+  return all != 0;
+}
+
+/// What the lanes share about a variable. Each has its own multiple of the penalties and the goal.
+struct Variable {
+  float lasso;
+  float ridge;
+  float preconditioner;
+  float inverse_goal;
+};
+
+/// A variable in every lane. Its coefficient is start + moved, and its slack is the pull less the
+/// ridge's and, away from zero, the lasso's. Only changes are rounded, so they can be tiny.
+struct State {
+  Floats start;
+  Floats moved;
+  Floats slack;
+};
 
 class ConjugateGradients {
  public:
-  ConjugateGradients(const WorkingSet& set, const Point& point, const Penalty& penalty,
-                     const Tolerance& tolerance)
+  ConjugateGradients(const WorkingSet& set, const LaneColumns& columns,
+                     const std::vector<Quadratic>& models)
       : set_(set),
-        means_(point.means),
+        block_(*columns.block),
+        models_(models),
         size_(set.variables()),
-        beta_(point.beta),
-        pull_(point.pull),
-        residual_(point.residual),
+        rows_(length(set.rows())),
+        curvature_(set.likelihood(), means_of(models)),
+        pull_unit_(set.worst_violation(*models.back().point, {models.back().goal.penalty, {0, 1}})),
         variables_(size_),
-        descent_(size_),
+        states_(size_),
         direction_(size_),
-        clipped_(size_) {
-    const int responses = set.responses();
-    Vector weights(set.rows().size());
-    for (int k = 0; k < responses; ++k) {
-      Vector diagonal(set.positions(), 1);
-      if (!set.likelihood().is_quadratic()) {
-        set.likelihood().curvature(means_, k, k, weights.data());
-        diagonal = set.block().weighted_squares(set.positions(), weights.data());
-      }
-      for (Index position = 0; position < set.positions(); ++position) {
-        const VariableScale& scale = set.scales()[position * responses + k];
-        variables_[position * responses + k] = {scale.lasso(penalty), scale.ridge(penalty),
-                                                1 / (diagonal[position] + scale.ridge(penalty)),
-                                                1 / tolerance.of(scale)};
-      }
-    }
+        product_(size_),
+        change_(rows_ * set.responses()) {
+    load_states();
+    load_variables();
+    hold_twins(columns.is_twin);
   }
 
-  Vector run(double goal, Executor& executor) {
-    for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+  Steps run(int most_iterations, Executor& executor) {
+    Progress progress = advance({});
+    first_worst_ = progress.worst;
+    int iteration = 0;
+    for (; iteration < most_iterations && !is_enough(progress, iteration); ++iteration) {
       executor.checkpoint();
-      if (!find_direction(goal) || !move()) break;
+      turn(progress);
+      progress = advance(find_step());
     }
-    return beta_;
+    return {coefficients(), iteration == most_iterations};
   }
 
  private:
-  struct Variable {
-    double lasso;
-    double ridge;
-    double preconditioner;
-    double inverse_tolerance;
+  /// Of the preconditioned descent: its product with the descent, with the last one and, by its
+  /// unpreconditioned self, with the last direction; and the largest violation.
+  struct Progress {
+    Floats size;
+    Floats overlap;
+    Floats carried;
+    Floats worst;
   };
 
-  // Polak and Ribiere's rule. Returns false once the goal is met.
-  bool find_direction(double goal) {
-    double worst = 0;
-    double size = 0;
-    double overlap = 0;
-    for (Index j = 0; j < size_; ++j) {
-      const Variable& variable = variables_[j];
-      const double smooth = pull_[j] - variable.ridge * beta_[j];
-      const double bound = std::min(std::max(smooth, -variable.lasso), variable.lasso);
-      const double descent =
-          smooth - (beta_[j] == 0 ? bound : std::copysign(variable.lasso, beta_[j]));
-      worst = std::max(worst, std::abs(descent) * variable.inverse_tolerance);
-      size += descent * descent * variable.preconditioner;
-      overlap += descent * descent_[j] * variable.preconditioner;
-      descent_[j] = descent;
-    }
-    if (worst <= goal) return false;
-    const double momentum = last_size_ > 0 ? std::max((size - overlap) / last_size_, 0.0) : 0;
-    last_size_ = size;
-    for (const double kept : {momentum, 0.0}) {
-      for (Index j = 0; j < size_; ++j) {
-        const double carried = beta_[j] == 0 ? 0 : kept * direction_[j];
-        direction_[j] = descent_[j] * variables_[j].preconditioner + carried;
-      }
-      slope_ = dot(descent_, direction_);
-      if (slope_ > 0.01 * size) break;
-    }
-    return true;
+  static std::vector<const Vector*> means_of(const std::vector<Quadratic>& models) {
+    std::vector<const Vector*> means;
+    means.reserve(models.size());
+    for (const Quadratic& model : models) means.push_back(&model.point->means);
+    return means;
   }
 
-  // Takes the best step along the direction, halved until stopping at zero leaves it a descent.
-  bool move() {
-    set_.multiply(direction_, change_);
-    curved_ = change_;
-    set_.likelihood().apply_curvature(means_, curved_);
-    double curvature = dot(change_, curved_);
-    for (Index j = 0; j < size_; ++j) {
-      curvature += variables_[j].ridge * direction_[j] * direction_[j];
+  // The lanes hold one response's variables after another's.
+  template <class Visit>
+  void for_each_variable(const Visit& visit) const {
+    const int responses = set_.responses();
+    for (Index k = 0, at = 0; k < responses; ++k) {
+      for (Index j = k; j < size_; j += responses) visit(j, at++);
     }
-    if (!(curvature > 0)) return false;
-    double step = slope_ / curvature;
-    for (int attempt = 0; !try_step(step, curvature); ++attempt, step /= 2) {
-      if (attempt == 60) return false;
-    }
-    set_.cross(residual_, pull_);
-    return true;
   }
 
-  bool try_step(double step, double curvature) {
-    double gain = step * (slope_ - step * curvature / 2);
-    crossing_.clear();
-    for (int j = 0; j < size_; ++j) {
-      const double next = beta_[j] + step * direction_[j];
-      if (next * beta_[j] < 0 && variables_[j].lasso > 0) {
-        crossing_.push_back(j);
-        clipped_[j] = -next;
-        gain -= next * (descent_[j] + variables_[j].ridge * (next / 2 - step * direction_[j]));
+  void load_states() {
+    const double by_pull = 1 / pull_unit_;
+    const double by_beta = curvature_.unit() / pull_unit_;
+    for_each_variable([&](Index j, Index at) {
+      const VariableScale& scale = set_.scales()[j];
+      for (Index lane = 0; lane < length(models_); ++lane) {
+        const Quadratic& model = models_[lane];
+        const double beta = model.point->beta[j];
+        const double lasso = scale.lasso(model.goal.penalty);
+        const double smooth = model.point->pull[j] - scale.ridge(model.goal.penalty) * beta;
+        const bool is_held = beta == 0 && std::abs(smooth) <= lasso;
+        const double side = is_held ? 0 : std::copysign(1.0, beta == 0 ? smooth : beta);
+        states_[at].start[lane] = narrow(side * std::max<double>(std::abs(beta) * by_beta, kTiny));
+        states_[at].slack[lane] = narrow((smooth - side * lasso) * by_pull);
       }
+    });
+  }
+
+  // One preconditioner serves every lane: the Hessian's diagonal in the last, which is slowest.
+  void load_variables() {
+    const Quadratic& last = models_.back();
+    const auto ratio = [](double a, double b) { return b > 0 ? narrow(a / b) : 0; };
+    const VariableScale plain{1, 1};
+    for (Index lane = 0; lane < length(models_); ++lane) {
+      lassos_[lane] = ratio(models_[lane].goal.penalty.lasso, models_.front().goal.penalty.lasso);
+      ridges_[lane] = ratio(models_[lane].goal.penalty.ridge, models_.front().goal.penalty.ridge);
+      goals_[lane] = ratio(models_[lane].goal.tolerance.of(plain), last.goal.tolerance.of(plain));
     }
-    if (!crossing_.empty()) {
-      set_.multiply(clipped_, correction_);
-      for (const int j : crossing_) clipped_[j] = 0;
-      gain -= step * dot(correction_, curved_);
-      curved_correction_ = correction_;
-      set_.likelihood().apply_curvature(means_, curved_correction_);
-      gain -= dot(correction_, curved_correction_) / 2;
-      if (gain < 0.01 * step * slope_) return false;
-      add_scaled(-1, curved_correction_, residual_);
+    Vector diagonal;
+    Vector weights(rows_);
+    for (int k = 0; k < set_.responses(); ++k) {
+      Vector part(set_.positions(), 1);
+      if (!set_.likelihood().is_quadratic()) {
+        set_.likelihood().curvature(last.point->means, k, k, weights.data());
+        part = set_.block().weighted_squares(set_.positions(), weights.data());
+      }
+      diagonal.insert(diagonal.end(), part.begin(), part.end());
     }
-    add_scaled(-step, curved_, residual_);
-    add_scaled(step, direction_, beta_);
-    for (const int j : crossing_) beta_[j] = 0;
-    return true;
+    for_each_variable([&](Index j, Index at) {
+      const VariableScale& scale = set_.scales()[j];
+      const double curvature = (diagonal[at] + scale.ridge(last.goal.penalty)) / curvature_.unit();
+      variables_[at] = {narrow(scale.lasso(models_.front().goal.penalty) / pull_unit_),
+                        narrow(scale.ridge(models_.front().goal.penalty) / curvature_.unit()),
+                        narrow(1 / std::max(curvature, 1e-12)),
+                        narrow(pull_unit_ / last.goal.tolerance.of(scale))};
+    });
+  }
+
+  // With no ridge, any split between twins is optimal. The first takes all, as in an active set.
+  void hold_twins(const std::vector<bool>& is_twin) {
+    for_each_variable([&](Index j, Index at) {
+      if (!is_twin[j / set_.responses()] || variables_[at].ridge > 0) return;
+      const auto is_zero = [j](const Quadratic& model) { return model.point->beta[j] == 0; };
+      if (std::all_of(models_.begin(), models_.end(), is_zero)) variables_[at] = {};
+    });
+  }
+
+  std::vector<Vector> coefficients() const {
+    std::vector<Vector> betas;
+    betas.reserve(models_.size());
+    for (const Quadratic& model : models_) betas.push_back(model.point->beta);
+    const double unit = pull_unit_ / curvature_.unit();
+    for_each_variable([&](Index j, Index at) {
+      for (Index lane = 0; lane < length(betas); ++lane) {
+        const float moved = states_[at].moved[lane];
+        double& beta = betas[lane][j];
+        beta = states_[at].start[lane] + moved == 0 ? 0 : beta + unit * moved;
+      }
+    });
+    return betas;
+  }
+
+  // Moves each lane by its step along the direction, whose product with the Hessian is at hand.
+  Progress advance(const Floats& steps) {
+    const auto totals = simd::sweep<float, 4, 32>(
+        size_, [steps, lassos = lassos_, ridges = ridges_, variables = variables_.data(),
+                states = states_.data(), directions = direction_.data(),
+                products = product_.data()](Index j, auto part, auto* total) HONESTFIT_LAMBDA {
+          using V = typename decltype(part)::V;
+          const Variable variable = variables[j];
+          State& state = states[j];
+          const V lasso = variable.lasso * part(lassos);
+          const V beta = part(state.start) + part(state.moved);
+          V side;
+          V last_descent;
+          sign_of(side, beta);
+          descent_of(last_descent, beta, part(state.slack), lasso);
+
+          V change = part(steps) * part(directions[j]);
+          const auto stops = ((beta + change) * side < 0.0F) & (lasso > 0.0F);
+          change = stops ? -beta : change;
+          const V moved = stops ? -part(state.start) : part(state.moved) + change;
+          const V next = part(state.start) + moved;
+          V next_side;
+          sign_of(next_side, next);
+          const V slack =
+              part(state.slack) + lasso * (side - next_side) -
+              (part(steps) * part(products[j]) + variable.ridge * part(ridges) * change);
+          part(state.moved) = moved;
+          part(state.slack) = slack;
+
+          V descent;
+          descent_of(descent, next, slack, lasso);
+          const V direction = part(directions[j]) * (next_side * next_side);
+          part(directions[j]) = direction;
+          part(products[j]) = variable.preconditioner * descent;
+          total[0] += part(products[j]) * descent;
+          total[1] += part(products[j]) * last_descent;
+          total[2] += direction * descent;
+          const V violation = (descent < 0.0F ? -descent : descent) * variable.inverse_goal;
+          total[3] = violation > total[3] ? violation : total[3];
+        });
+    return {totals[0], totals[1], totals[2], totals[3]};
+  }
+
+  bool is_spent(const Progress& progress, int lane) const {
+    return stalled_[lane] || !(progress.worst[lane] > kLeastShare * first_worst_[lane]);
+  }
+
+  // Every lane has met its goal, or the others have come so far that a new model would do more.
+  bool is_enough(const Progress& progress, int iterations) const {
+    double logs = 0;
+    int open = 0;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (is_spent(progress, lane) || progress.worst[lane] <= 0.7F * goals_[lane]) continue;
+      logs += std::log(progress.worst[lane] / first_worst_[lane]);
+      ++open;
+    }
+    return open == 0 || (iterations >= kFewestIterations && logs <= open * std::log(kEnough));
+  }
+
+  // Polak and Ribiere's rule. A lane that has met its goal goes on, as that costs nothing.
+  void turn(const Progress& progress) {
+    Floats fresh;
+    Floats kept;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float size = progress.size[lane];
+      slopes_[lane] = 0;
+      if (is_spent(progress, lane)) continue;
+      const float gained = std::max(size - progress.overlap[lane], 0.0F);
+      fresh[lane] = 1;
+      kept[lane] = last_sizes_[lane] > 0 ? gained / last_sizes_[lane] : 0;
+      if (!(kept[lane] * progress.carried[lane] > -0.99F * size)) kept[lane] = 0;
+      slopes_[lane] = size + kept[lane] * progress.carried[lane];
+    }
+    last_sizes_ = progress.size;
+    ridge_curvature_ = simd::sweep<float>(
+        size_, [fresh, kept, variables = variables_.data(), directions = direction_.data(),
+                descents = product_.data()](Index j, auto part, auto* total) HONESTFIT_LAMBDA {
+          part(directions[j]) = part(fresh) * part(descents[j]) + part(kept) * part(directions[j]);
+          total[0] += variables[j].ridge * part(directions[j]) * part(directions[j]);
+        })[0];
+  }
+
+  void multiply_direction() {
+    for (int k = 0; k < set_.responses(); ++k) {
+      block_.multiply(&direction_[k * set_.positions()], &change_[k * rows_]);
+    }
+  }
+
+  // The best step along the direction, halved until stopping at zero leaves it a descent. Leaves in
+  // `product_` the Hessian times what is then left of the direction.
+  Floats find_step() {
+    multiply_direction();
+    const Floats curved = curvature_.form(change_);
+    Floats steps;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float step = slopes_[lane] / (curved[lane] + ridges_[lane] * ridge_curvature_[lane]);
+      stalled_[lane] = !(step > 0 && std::isfinite(step));
+      steps[lane] = stalled_[lane] ? 0 : step;
+    }
+    for (int attempt = 0; !try_steps(steps, attempt == kMostHalvings); ++attempt) {
+      multiply_direction();
+    }
+    for (int k = 0; k < set_.responses(); ++k) {
+      block_.cross(&change_[k * rows_], &product_[k * set_.positions()]);
+    }
+    return steps;
+  }
+
+  // Shortens the steps that fail, and if there are none leaves the curved change of the links.
+  bool try_steps(Floats& steps, bool is_last) {
+    const auto [slope, ridge] = stop_at_zero(steps);
+    const Floats curved = curvature_.apply(change_);
+    bool succeeded = true;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float curvature = curved[lane] + ridges_[lane] * (ridge_curvature_[lane] + ridge[lane]);
+      const float gain = slopes_[lane] + slope[lane] - steps[lane] * curvature / 2;
+      if (steps[lane] == 0 || gain >= 0.01F * slopes_[lane]) continue;
+      succeeded = false;
+      stalled_[lane] = is_last;
+      steps[lane] = is_last ? 0 : steps[lane] / 2;
+    }
+    return succeeded;
+  }
+
+  // Takes out of `change_` the part of the direction that would carry a coefficient past zero.
+  // Returns what that adds to the slope and to the ridge's curvature.
+  std::array<Floats, 2> stop_at_zero(const Floats& steps) {
+    std::array<Floats, 2> added;
+    for (int k = 0; k < set_.responses(); ++k) {
+      const Index first = k * set_.positions();
+      crossing_.clear();
+      cuts_.clear();
+      simd::sweep<float, 1, 32>(
+          set_.positions(),
+          [steps, this, states = &states_[first], directions = &direction_[first]](
+              Index j, auto part, auto* /*total*/) HONESTFIT_LAMBDA {
+            using V = typename decltype(part)::V;
+            const V beta = part(states[j].start) + part(states[j].moved);
+            const V next = beta + part(steps) * part(directions[j]);
+            if (any(((beta > 0.0F) & (next < 0.0F)) | ((beta < 0.0F) & (next > 0.0F))) &&
+                (crossing_.empty() || crossing_.back() != j)) {
+              crossing_.push_back(static_cast<int>(j));
+            }
+          });
+      for (const int position : crossing_) cuts_.push_back(cut(first + position, steps, added));
+      if (!crossing_.empty()) block_.add_product(crossing_, cuts_.data(), &change_[k * rows_]);
+    }
+    return added;
+  }
+
+  Floats cut(Index j, const Floats& steps, std::array<Floats, 2>& added) const {
+    Floats cuts;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float beta = states_[j].start[lane] + states_[j].moved[lane];
+      const float direction = direction_[j][lane];
+      const float next = beta + steps[lane] * direction;
+      const bool crosses = beta > 0 ? next < 0 : beta < 0 && next > 0;
+      if (!crosses || !(variables_[j].lasso * lassos_[lane] > 0)) continue;
+      cuts[lane] = -next / steps[lane];
+      added[0][lane] += states_[j].slack[lane] * cuts[lane];
+      added[1][lane] += variables_[j].ridge * cuts[lane] * (cuts[lane] + 2 * direction);
+    }
+    return cuts;
   }
 
   const WorkingSet& set_;
-  const Vector& means_;
+  LaneBlock& block_;
+  const std::vector<Quadratic>& models_;
   Index size_;
-  Vector beta_;
-  Vector pull_;
-  Vector residual_;
+  Index rows_;
+  LaneCurvature curvature_;
+  /// The last model's violation. With it and the curvature's unit, any scale suits single
+  /// precision.
+  double pull_unit_;
+
   std::vector<Variable> variables_;
-  Vector descent_;
-  Vector direction_;
-  Vector clipped_;
+  std::vector<State> states_;
+  std::vector<Floats> direction_;
+  /// The Hessian times the direction until a step is taken, and then the preconditioned descent.
+  std::vector<Floats> product_;
+  /// By row and response: the direction's change of the link, and then the curvature times that.
+  std::vector<Floats> change_;
   Indices crossing_;
-  double last_size_ = 0;
-  double slope_ = 0;
-  // By row: the direction's change of the link, that of stopping at zero, and both times the
-  // curvature.
-  Vector change_;
-  Vector curved_;
-  Vector correction_;
-  Vector curved_correction_;
+  std::vector<Floats> cuts_;
+
+  Floats lassos_;
+  Floats ridges_;
+  Floats goals_;
+  Floats first_worst_;
+  Floats slopes_;
+  Floats last_sizes_;
+  Floats ridge_curvature_;
+  std::array<bool, kLanes> stalled_{};
 };
 
 }  // namespace
 
-Vector conjugate_step(const WorkingSet& set, const Point& point, const Penalty& penalty,
-                      const Tolerance& tolerance, double goal, Executor& executor) {
-  return ConjugateGradients(set, point, penalty, tolerance).run(goal, executor);
+Steps conjugate_steps(const WorkingSet& set, const LaneColumns& columns,
+                      const std::vector<Quadratic>& models, int most_iterations,
+                      Executor& executor) {
+  return ConjugateGradients(set, columns, models).run(most_iterations, executor);
 }
 
 }  // namespace honestfit::penalized

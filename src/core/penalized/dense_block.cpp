@@ -1,5 +1,7 @@
 #include "core/penalized/dense_block.h"
 
+#include <numeric>
+
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 
@@ -35,10 +37,11 @@ class ColumnStore {
     truncate(length(positions));
   }
 
-  void add_product(const Indices& positions, const T* values, T* out) const {
+  void add_product(const Indices& positions, const T* values, Index count, T* out) const {
     std::vector<const T*> columns(positions.size());
     for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
-    honestfit::add_product(rows_, columns.data(), length(columns), values, 0, 1, out, 0);
+    honestfit::add_product(rows_, columns.data(), length(columns), values, length(columns), count,
+                           out, rows_);
   }
 
   std::vector<T> cross(Index first, Index last, const T* right, Index stride, Index count) const {
@@ -81,6 +84,44 @@ struct Narrowed {
 
   double scale;
   std::vector<float> values;
+};
+
+/// The dense kernels want each lane as a column, and turning them costs little beside a product.
+class DenseLanes final : public LaneBlock {
+ public:
+  DenseLanes(const ColumnStore<double>& exact, Index rows)
+      : rows_(rows), columns_(rows), all_(exact.size()) {
+    for (Index j = 0; j < exact.size(); ++j) standardize(rows, exact[j], 0, 1, columns_.append());
+    std::iota(all_.begin(), all_.end(), 0);
+  }
+
+  void multiply(const Floats* by_position, Floats* by_row) override {
+    std::fill_n(by_row, rows_, Floats());
+    add_product(all_, by_position, by_row);
+  }
+
+  void add_product(const Indices& positions, const Floats* values, Floats* by_row) override {
+    by_position_.resize(positions.size() * Floats::kCount);
+    by_row_.resize(rows_ * Floats::kCount);
+    deinterleave(length(positions), values, Floats::kCount, by_position_.data());
+    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
+    columns_.add_product(positions, by_position_.data(), Floats::kCount, by_row_.data());
+    interleave(rows_, by_row_.data(), Floats::kCount, by_row);
+  }
+
+  void cross(const Floats* by_row, Floats* by_position) override {
+    by_row_.resize(rows_ * Floats::kCount);
+    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
+    by_position_ = columns_.cross(0, length(all_), by_row_.data(), rows_, Floats::kCount);
+    interleave(length(all_), by_position_.data(), Floats::kCount, by_position);
+  }
+
+ private:
+  Index rows_;
+  ColumnStore<float> columns_;
+  Indices all_;
+  std::vector<float> by_position_;
+  std::vector<float> by_row_;
 };
 
 class DenseBlock final : public Block {
@@ -130,16 +171,16 @@ class DenseBlock final : public Block {
     return problem_.family != Family::gaussian && count_ >= 1000 && count_ * x_.cols() >= 150000;
   }
 
-  void add_product(const Indices& positions, const double* values, Precision precision,
+  void add_product(const Indices& positions, const double* values, Index count, Precision precision,
                    double* out) const override {
     if (precision == Precision::exact) {
-      exact_.add_product(positions, values, out);
+      exact_.add_product(positions, values, count, out);
       return;
     }
-    const Narrowed narrow(values, length(positions));
-    std::vector<float> product(count_);
-    rough_.add_product(positions, narrow.values.data(), product.data());
-    for (Index i = 0; i < count_; ++i) out[i] += narrow.scale * product[i];
+    const Narrowed narrow(values, length(positions) * count);
+    std::vector<float> product(count_ * count);
+    rough_.add_product(positions, narrow.values.data(), count, product.data());
+    for (Index i = 0; i < length(product); ++i) out[i] += narrow.scale * product[i];
   }
 
   Vector cross(Index first, const double* right, Index count, Precision precision) const override {
@@ -160,6 +201,10 @@ class DenseBlock final : public Block {
     Vector squares(count);
     for (Index k = 0; k < count; ++k) squares[k] = weighted_sums(count_, weights, exact_[k]).second;
     return squares;
+  }
+
+  std::unique_ptr<LaneBlock> lanes() const override {
+    return std::make_unique<DenseLanes>(exact_, count_);
   }
 
  private:

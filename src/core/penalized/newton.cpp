@@ -1,7 +1,7 @@
 #include "core/penalized/newton.h"
 
 #include "core/linalg/products.h"
-#include "core/penalized/conjugate.h"
+#include "core/penalized/lockstep.h"
 
 namespace honestfit::penalized {
 namespace {
@@ -9,7 +9,6 @@ namespace {
 constexpr int kMostSteps = 300;
 constexpr int kMostRoughSteps = 20;
 constexpr Index kMostMixed = 5;
-constexpr Index kLargestHessian = 4000;
 // A product with a vector waits on memory, and a product of matrices does not.
 constexpr double kMatrixSpeedup = 5;
 
@@ -39,35 +38,15 @@ void Newton::start_at(const Vector& beta) {
 
 void Newton::prune(const Penalty& penalty) {
   const bool has_model = holds_hessian();
-  std::vector<bool> needed(set_.variables());
-  for (Index j = 0; j < set_.variables(); ++j) {
-    needed[j] = std::abs(current_.pull[j]) >= 0.85 * set_.scales()[j].lasso(penalty);
-  }
-  for (const Point* point : points()) {
-    for (Index j = 0; j < set_.variables(); ++j) needed[j] = needed[j] || point->beta[j] != 0;
-  }
-  if (has_model) {
-    for (const int variable : model_.active()) needed[variable] = true;
-  }
-  Indices positions;
-  for (int j = 0; j < set_.variables(); ++j) {
-    const int position = j / set_.responses();
-    if (needed[j] && (positions.empty() || positions.back() != position)) {
-      positions.push_back(position);
-    }
-  }
-  if (10 * length(positions) > 9 * set_.positions()) return;
-  const Indices variables = set_.keep(positions, points());
-  if (has_model) model_.keep(variables);
+  const std::optional<Indices> kept = set_.prune(points(), [&](int variable) {
+    return set_.is_near(variable, current_, penalty) || (has_model && model_.is_active(variable));
+  });
+  if (kept && has_model) model_.keep(*kept);
 }
 
-// Whether the model has a Hessian, which this brings up to the working set's size. Once a product
-// with it costs more than a few with the block, conjugate gradients take over for good.
 bool Newton::holds_hessian() {
   const Index size = set_.variables();
-  const double affordable = 4 * set_.block().cost() * set_.responses();
-  too_large_ = too_large_ || size > kLargestHessian ||
-               (size > 256 && square(static_cast<double>(size)) > affordable);
+  too_large_ = too_large_ || !set_.affords_hessian();
   if (too_large_) return false;
   if (hessian_means_.empty()) hessian_means_ = current_.means;
   const Index first = model_.size() / set_.responses();
@@ -130,8 +109,7 @@ void Newton::refresh_hessian() {
 
 // The polynomial in lambda through the last solutions and their pulls. The two agree to second
 // order, so a step from the guess needs no pass over the rows.
-bool Newton::extrapolate(double lambda, Point& guess) const {
-  if (earlier_.empty() || lambda_ - lambda > 2 * (earlier_.back().lambda - lambda_)) return false;
+void Newton::extrapolate(double lambda, Point& guess) const {
   std::vector<std::pair<double, const Point*>> nodes{{lambda_, &current_}};
   for (const Solved& solved : earlier_) nodes.emplace_back(solved.lambda, &solved.point);
   guess.beta.assign(set_.variables(), 0);
@@ -144,7 +122,6 @@ bool Newton::extrapolate(double lambda, Point& guess) const {
     add_scaled(weight, point->beta, guess.beta);
     add_scaled(weight, point->pull, guess.pull);
   }
-  return true;
 }
 
 Vector Newton::model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance) {
@@ -153,20 +130,26 @@ Vector Newton::model_step(const Point& from, const Penalty& penalty, const Toler
   return model_.beta();
 }
 
-// Tries a step from the extrapolated path, and records the last solution in it.
+// Records the last solution in the path, and tries a step from where that is heading.
 void Newton::first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda) {
-  const bool has_model = holds_hessian();
-  const bool exact = has_model && set_.likelihood().is_quadratic();
-  const bool guessed = !exact && extrapolate(lambda, trial_);
-  if (guessed && has_model) trial_.beta = model_step(trial_, penalty, tolerance);
-  for (Index j = 0; guessed && !has_model && j < set_.variables(); ++j) {
-    if (trial_.beta[j] * current_.beta[j] <= 0) trial_.beta[j] = 0;
+  const bool is_quadratic = set_.likelihood().is_quadratic();
+  const bool guesses = !is_quadratic && !earlier_.empty() &&
+                       lambda_ - lambda <= 2 * (earlier_.back().lambda - lambda_);
+  if (guesses) {
+    extrapolate(lambda, trial_);
+    trial_.beta = model_step(trial_, penalty, tolerance);
   }
-  if (!exact && lambda_ > lambda && lambda_ < kNullPenalty.lasso) {
+  if (lambda_ > lambda && lambda_ < kNullPenalty.lasso) {
     earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, {}, current_.residual}});
-    if (length(earlier_) > (has_model ? 2 : 1)) earlier_.pop_front();
+    if (length(earlier_) > (is_quadratic ? 1 : 2)) earlier_.pop_front();
   }
-  if (guessed) accept_trial(penalty, false);
+  if (guesses) accept_trial(penalty, false);
+}
+
+std::vector<Solved> Newton::trail() const {
+  std::vector<Solved> trail(earlier_.begin(), earlier_.end());
+  trail.push_back({lambda_ < 0 ? kNullPenalty.lasso : lambda_, current_});
+  return trail;
 }
 
 // Anderson's method: of the affine combinations of the last steps, the one that moves least.
@@ -204,22 +187,8 @@ void Newton::mix_steps(const Penalty& penalty) {
   if (length(steps_) > kMostMixed) steps_.pop_front();
 }
 
-void Newton::next_trial(const Penalty& penalty, const Tolerance& tolerance, double violation) {
-  if (holds_hessian()) {
-    trial_.beta = model_step(current_, penalty, tolerance);
-    if (!set_.likelihood().is_quadratic()) mix_steps(penalty);
-  } else {
-    const double goal = set_.likelihood().is_quadratic() ? 0.9 : std::max(0.7, violation / 300);
-    trial_.beta = conjugate_step(set_, current_, penalty, tolerance, goal, executor_);
-  }
-}
-
 // Moves to the trial if that lowers the objective, halving the step if allowed until it does.
 bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
-  const double before = set_.objective(current_, penalty);
-  const double spread = set_.likelihood().spread();
-  const double rounding = (precision_ == Precision::rough ? 1e-11 : 1e-13) *
-                          (before + spread * (set_.likelihood().is_quadratic() ? spread : 10));
   for (int attempt = 0; attempt < (may_shorten ? 50 : 1); ++attempt) {
     executor_.checkpoint();
     if (precision_ == Precision::rough) {
@@ -227,24 +196,32 @@ bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
     } else {
       set_.evaluate(trial_);
     }
-    if (set_.objective(trial_, penalty) <= before + rounding) {
+    if (set_.improves(trial_, current_, penalty, precision_)) {
       std::swap(current_, trial_);
       hessian_is_fresh_ = false;
       return true;
     }
     steps_.clear();
-    for (Index j = 0; j < set_.variables(); ++j) {
-      trial_.beta[j] = (trial_.beta[j] + current_.beta[j]) / 2;
-    }
+    halve_step(current_, trial_);
   }
   return false;
 }
 
 bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
+  if (!holds_hessian()) {
+    const auto accept = [&](const Point& point) {
+      current_ = point;
+      return true;
+    };
+    Lockstep lockstep(set_, nullptr, trail(), executor_);
+    const bool solved = lockstep.run({{penalty, tolerance}}, accept, false);
+    lambda_ = penalty.total();
+    return solved;
+  }
   const bool is_loose = tolerance.relative > 1e3 * tolerance.floor;
   precision_ = may_be_rough_ && is_loose ? Precision::rough : Precision::exact;
 
-  const double lambda = penalty.lasso + penalty.ridge;
+  const double lambda = penalty.total();
   if (lambda != lambda_) first_trial(penalty, tolerance, lambda);
   lambda_ = lambda;
   if (precision_ == Precision::rough) {
@@ -271,19 +248,20 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
                               responses * pass;
   double previous = kInfinity;
   for (int step = 0; step < most_steps; ++step) {
-    double violation = set_.worst_violation(current_, penalty, tolerance);
+    double violation = set_.worst_violation(current_, {penalty, tolerance});
     if (violation <= 1 && current_.pull_error > tolerance.relative / 8) {
       set_.evaluate(current_);
-      violation = set_.worst_violation(current_, penalty, tolerance);
+      violation = set_.worst_violation(current_, {penalty, tolerance});
     }
     if (violation <= 1) return true;
-    const bool ages = holds_hessian() && !set_.likelihood().is_quadratic();
+    const bool ages = !set_.likelihood().is_quadratic();
     if (step > 0) regret_ += step_cost;
     const bool stalls = step > 2 && violation > 0.7 * previous;
     if (ages && !hessian_is_fresh_ && (regret_ > hessian_cost || stalls)) refresh_hessian();
     previous = violation;
 
-    next_trial(penalty, tolerance, violation);
+    trial_.beta = model_step(current_, penalty, tolerance);
+    if (ages) mix_steps(penalty);
     const bool is_last_resort = !ages || hessian_is_fresh_;
     if (accept_trial(penalty, is_last_resort)) continue;
     if (is_last_resort) return false;

@@ -33,24 +33,24 @@ class Newton {
   /// may be called again with the same penalty.
   bool solve(const Penalty& penalty, const Tolerance& tolerance);
 
+  /// Whether the working set is small enough for a Hessian, which this brings up to its size.
+  bool holds_hessian();
+
+  /// The last solutions, ending with the present point.
+  std::vector<Solved> trail() const;
+
  private:
-  struct Solved {
-    double lambda;
-    Point point;
-  };
   struct Step {
     Vector target;
     Vector move;
   };
 
   std::vector<Point*> points();
-  bool holds_hessian();
   void fill_hessian(Index first);
   void pin_levels(Index first);
   void refresh_hessian();
-  bool extrapolate(double lambda, Point& guess) const;
+  void extrapolate(double lambda, Point& guess) const;
   void first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda);
-  void next_trial(const Penalty& penalty, const Tolerance& tolerance, double violation);
   Vector model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance);
   void mix_steps(const Penalty& penalty);
   bool iterate(const Penalty& penalty, const Tolerance& tolerance, int most_steps);

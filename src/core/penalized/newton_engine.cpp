@@ -7,6 +7,7 @@
 
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
+#include "core/penalized/lockstep.h"
 #include "core/penalized/newton.h"
 #include "core/penalized/ridge.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 constexpr Index kBatch = 12;
 constexpr Index kShortestWatchList = 400;
+constexpr Index kFewestForLockstep = 48;
 constexpr double kRounding = 2e-14;
 
 class NewtonSolver final : public PathSolver {
@@ -26,7 +28,7 @@ class NewtonSolver final : public PathSolver {
         executor_(executor),
         tolerance_(tolerance),
         set_(predictors, problem, std::move(rows)),
-        newton_(set_, executor),
+        newton_(std::in_place, set_, executor),
         all_(predictors.cols()),
         bound_(predictors.cols()),
         earlier_bound_(predictors.cols()),
@@ -38,10 +40,10 @@ class NewtonSolver final : public PathSolver {
     const Likelihood& likelihood = set_.likelihood();
     null_.weight = likelihood.total_weight();
     null_.outcome_scale = likelihood.is_quadratic() ? likelihood.spread() : 1;
-    newton_.start_at(problem_.intercept ? likelihood.first_intercepts() : Vector());
+    newton_->start_at(problem_.intercept ? likelihood.first_intercepts() : Vector());
     if (!likelihood.is_degenerate() && likelihood.spread() > 0) {
       admit_if(all_, [&](int column) { return problem_.penalty_factor[column] == 0; });
-      if (!newton_.solve(kNullPenalty, {0, 100 * kRounding * likelihood.spread()})) {
+      if (!newton_->solve(kNullPenalty, {0, 100 * kRounding * likelihood.spread()})) {
         throw Error("The unpenalised terms alone cannot be fitted: they may separate the classes.");
       }
       find_largest_pull();
@@ -58,35 +60,93 @@ class NewtonSolver final : public PathSolver {
   std::vector<Solution> solve(const std::vector<Penalty>& penalties,
                               const StopRule& stop) override {
     if (penalties.front().lasso == 0) {
-      newton_.admit(all_);
+      newton_->admit(all_);
       if (std::optional<std::vector<Solution>> path = solve_ridge(penalties, stop)) return *path;
     }
     std::vector<Solution> path;
     for (bool ended = false; !ended && path.size() < penalties.size();) {
       const Index first = length(path);
-      const Index last = std::min(length(penalties), first + kBatch);
       if (is_nearly_whole()) {
-        newton_.admit(all_);
+        newton_->admit(all_);
         watch_ = all_;
       } else {
-        newton_.prune(penalties[first]);
+        newton_->prune(penalties[first]);
       }
-      std::vector<Vector> residuals;
-      while (!ended && length(path) < last) {
-        ended = !solve_watched(penalties[path.size()]);
-        if (ended) break;
-        path.push_back(solution());
-        if (!watches_all()) residuals.push_back(newton_.point().residual);
-        ended = stop(path);
-      }
-      if (!residuals.empty() && !verify(residuals, &penalties[first], path)) ended = false;
+      ended = prefers_lockstep() ? !solve_in_lockstep(penalties, stop, path)
+                                 : !solve_batch(penalties, stop, path);
     }
     return path;
   }
 
  private:
+  // This and `solve_in_lockstep()` add to the path, and return whether it goes on.
+  bool solve_batch(const std::vector<Penalty>& penalties, const StopRule& stop,
+                   std::vector<Solution>& path) {
+    const Index first = length(path);
+    const Index last = std::min(length(penalties), first + kBatch);
+    std::vector<Vector> residuals;
+    bool goes_on = true;
+    while (goes_on && length(path) < last) {
+      const Penalty& penalty = penalties[path.size()];
+      admit_coming(penalty);
+      if (prefers_lockstep()) break;
+      goes_on = solve_watched(penalty);
+      if (!goes_on) break;
+      path.push_back(solution());
+      if (!watches_all()) residuals.push_back(newton_->point().residual);
+      goes_on = !stop(path);
+    }
+    return (!residuals.empty() && !verify(residuals, &penalties[first], path)) || goes_on;
+  }
+
+  // Sparse products are so cheap that they beat even an affordable Hessian, unless columns are
+  // strongly correlated.
+  bool prefers_lockstep() {
+    const auto cells = static_cast<double>(length(set_.rows()) * set_.positions());
+    const bool is_sparse = set_.variables() > kFewestForLockstep && 2 * set_.block().cost() < cells;
+    return (is_sparse && !has_yielded_) || !newton_->holds_hessian();
+  }
+
+  // Lockstep takes the rest of the path, or hands it back once.
+  bool solve_in_lockstep(const std::vector<Penalty>& penalties, const StopRule& stop,
+                         std::vector<Solution>& path) {
+    std::vector<Goal> goals;
+    for (Index k = length(path); k < length(penalties); ++k) {
+      goals.push_back({penalties[k], tolerance_at(penalties[k])});
+    }
+    const auto accept = [&](const Point& point) {
+      path.push_back(set_.solution(point.beta, point.deviance));
+      return !stop(path);
+    };
+    const Solution start = solution();
+    const bool may_yield = !std::exchange(has_yielded_, true);
+    Lockstep lockstep(set_, set_.outside().empty() ? nullptr : &screen(), newton_->trail(),
+                      executor_);
+    if (lockstep.run(goals, accept, may_yield) || !may_yield) return false;
+    newton_.emplace(set_, executor_);
+    resume(path.empty() ? start : path.back());
+    return true;
+  }
+
+  Tolerance tolerance_at(const Penalty& penalty) const {
+    return {tolerance_ * tolerance_scale(penalty, null_), kRounding * set_.likelihood().spread()};
+  }
+
+  Indices outside_among(const Indices& columns) const {
+    Indices outside;
+    for (const int column : columns) {
+      if (set_.is_outside(column)) outside.push_back(column);
+    }
+    return outside;
+  }
+
+  const Screen& screen() {
+    if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.likelihood().weights());
+    return *screen_;
+  }
+
   Solution solution() const {
-    return set_.solution(newton_.point().beta, newton_.point().deviance);
+    return set_.solution(newton_->point().beta, newton_->point().deviance);
   }
 
   // Past this point, screening and admitting the others one by one costs more than having them.
@@ -97,8 +157,8 @@ class NewtonSolver final : public PathSolver {
   bool watches_all() const { return watch_.size() == all_.size(); }
 
   void move_to(const Solution& solution) {
-    newton_.admit(set_.columns_of(solution));
-    newton_.start_at(set_.beta_of(solution));
+    newton_->admit(set_.columns_of(solution));
+    newton_->start_at(set_.beta_of(solution));
   }
 
   // Returns whether any column was asked in.
@@ -108,19 +168,15 @@ class NewtonSolver final : public PathSolver {
     for (const int column : columns) {
       if (set_.is_outside(column) && wanted(column)) chosen.push_back(column);
     }
-    newton_.admit(chosen);
+    newton_->admit(chosen);
     return !chosen.empty();
   }
 
   void update_bounds(const Indices& columns) {
-    Indices outside;
-    for (const int column : columns) {
-      if (set_.is_outside(column)) outside.push_back(column);
-    }
+    const Indices outside = outside_among(columns);
     if (outside.empty()) return;
-    if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.likelihood().weights());
     const Matrix<double> bounds =
-        screen_->entry_bounds(outside, {&newton_.point().residual}, set_.responses());
+        screen().entry_bounds(outside, {&newton_->point().residual}, set_.responses());
     for (Index k = 0; k < length(outside); ++k) bound_[outside[k]] = bounds(k, 0);
   }
 
@@ -153,7 +209,7 @@ class NewtonSolver final : public PathSolver {
       if (highest <= null_.largest_pull) return;
       admit_if(all_, [&](int column) { return bound_[column] >= 0.99 * highest; });
       for (Index j = 0; j < set_.variables(); ++j) {
-        const double pull = std::abs(newton_.point().pull[j]);
+        const double pull = std::abs(newton_->point().pull[j]);
         const double lasso = set_.scales()[j].lasso({1, 0});
         if (lasso == 0 || pull <= 1000 * kRounding * set_.likelihood().spread()) continue;
         null_.largest_pull = std::max(null_.largest_pull, pull / lasso);
@@ -161,17 +217,19 @@ class NewtonSolver final : public PathSolver {
     }
   }
 
-  // Solves over the working set and the watch list. Columns on course to enter are admitted first.
-  bool solve_watched(const Penalty& penalty) {
-    const Tolerance tolerance{tolerance_ * tolerance_scale(penalty, null_),
-                              kRounding * set_.likelihood().spread()};
+  // Admits the watched columns that are on course to enter.
+  void admit_coming(const Penalty& penalty) {
     admit_if(watch_, [&](int column) {
       return 2 * bound_[column] - std::min(earlier_bound_[column], bound_[column]) >
              0.99 * penalty.lasso;
     });
     for (const int column : watch_) earlier_bound_[column] = bound_[column];
+  }
+
+  // Solves over the working set and the watch list.
+  bool solve_watched(const Penalty& penalty) {
     do {
-      if (!newton_.solve(penalty, tolerance)) return false;
+      if (!newton_->solve(penalty, tolerance_at(penalty))) return false;
       update_bounds(watch_);
     } while (admit_if(watch_, [&](int column) { return bound_[column] > penalty.lasso; }));
     return true;
@@ -184,7 +242,7 @@ class NewtonSolver final : public PathSolver {
     std::vector<const Vector*> pointers;
     pointers.reserve(residuals.size());
     for (const Vector& residual : residuals) pointers.push_back(&residual);
-    const Matrix<double> bounds = screen_->entry_bounds(all_, pointers, set_.responses());
+    const Matrix<double> bounds = screen().entry_bounds(all_, pointers, set_.responses());
     Indices unwatched;
     std::set_difference(all_.begin(), all_.end(), watch_.begin(), watch_.end(),
                         std::back_inserter(unwatched));
@@ -248,7 +306,8 @@ class NewtonSolver final : public PathSolver {
   Executor& executor_;
   double tolerance_;
   WorkingSet set_;
-  Newton newton_;
+  std::optional<Newton> newton_;
+  bool has_yielded_ = false;
   std::unique_ptr<Screen> screen_;
   NullFit null_;
   Indices all_;

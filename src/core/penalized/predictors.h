@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/linalg/lanes.h"
 #include "core/linalg/matrix.h"
 #include "core/parallel/executor.h"
 #include "core/penalized/problem.h"
@@ -11,6 +12,23 @@ namespace honestfit::penalized {
 
 /// A rough product may have the relative error of single precision.
 enum class Precision { exact, rough };
+
+using Floats = Lanes<float>;
+
+/// A copy of a block in single precision, for products with a vector in each lane.
+class LaneBlock {
+ public:
+  virtual ~LaneBlock() = default;
+
+  /// by_row = block * by_position.
+  virtual void multiply(const Floats* by_position, Floats* by_row) = 0;
+
+  /// by_row += block[, positions] * values.
+  virtual void add_product(const Indices& positions, const Floats* values, Floats* by_row) = 0;
+
+  /// by_position = t(block) * by_row.
+  virtual void cross(const Floats* by_row, Floats* by_position) = 0;
+};
 
 /// The standardised training rows of the columns that one fit is working with.
 class Block {
@@ -31,9 +49,9 @@ class Block {
   /// Whether `Precision::rough` is faster here.
   virtual bool gains_from_rough() const = 0;
 
-  /// out += block[, positions] * values.
-  virtual void add_product(const Indices& positions, const double* values, Precision precision,
-                           double* out) const = 0;
+  /// out += block[, positions] * values, for `count` columns of each that follow one another.
+  virtual void add_product(const Indices& positions, const double* values, Index count,
+                           Precision precision, double* out) const = 0;
 
   /// t(block[, first:end]) * right, for `count` columns of `right` that follow one another.
   virtual Vector cross(Index first, const double* right, Index count,
@@ -45,6 +63,8 @@ class Block {
 
   /// The weighted sums of squares of the first `count` columns.
   virtual Vector weighted_squares(Index count, const double* weights) const = 0;
+
+  virtual std::unique_ptr<LaneBlock> lanes() const = 0;
 };
 
 /// Bounds the pull on columns that are outside one fit's block, faster than computing it.

@@ -30,6 +30,9 @@ struct Problem {
 struct Penalty {
   double lasso = 0;
   double ridge = 0;
+
+  /// Its place along a path, as one number.
+  double total() const { return lasso + ridge; }
 };
 
 /// A lasso penalty that no penalised variable can overcome.
@@ -62,10 +65,11 @@ inline ColumnScale scale_column(const Problem& problem, Index column, double mea
   return {center, inverse, {factor, (problem.standardize ? std::sqrt(variance) : 1) * inverse}};
 }
 
-/// How far a coefficient is from optimal. `pull` is minus the gradient of the smooth part.
+/// How far a coefficient is from optimal, and negative where it is safely at zero. `pull` is minus
+/// the gradient of the smooth part.
 inline double violation(double beta, double pull, double lasso) {
-  if (beta == 0) return std::max(std::abs(pull) - lasso, 0.0);
-  return std::abs(pull - std::copysign(lasso, beta));
+  const double owed = lasso * static_cast<double>(beta != 0);
+  return std::abs(pull - std::copysign(owed, beta)) - (lasso - owed);
 }
 
 /// The violation that each variable is allowed: `relative` times its `unit`, and at least `floor`,
@@ -75,6 +79,12 @@ struct Tolerance {
   double floor = 0;
 
   double of(const VariableScale& scale) const { return std::max(relative * scale.unit, floor); }
+};
+
+/// A penalty, and how exactly to solve it.
+struct Goal {
+  Penalty penalty;
+  Tolerance tolerance;
 };
 
 /// The fit at one penalty, on the predictors' original scale.

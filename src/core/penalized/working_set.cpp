@@ -27,6 +27,19 @@ WorkingSet::WorkingSet(const Predictors& predictors, const Problem& problem, Ind
   scales_.resize(responses());
 }
 
+bool WorkingSet::affords_hessian() const {
+  const auto size = static_cast<double>(variables());
+  return size <= 256 || (size <= 4000 && size * size <= 4 * block_->cost() * responses());
+}
+
+Indices WorkingSet::outside() const {
+  Indices columns;
+  for (int column = 0; column < length(position_); ++column) {
+    if (is_outside(column)) columns.push_back(column);
+  }
+  return columns;
+}
+
 void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points) {
   const Index first = positions();
   for (const int column : columns) {
@@ -39,10 +52,21 @@ void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points
     scales_.insert(scales_.end(), responses(), scale.variable);
   }
   if (positions() == first) return;
-  for (Point* point : points) {
-    point->beta.resize(variables());
-    cross(point->residual, point->pull, first);
+  for (Point* point : points) point->beta.resize(variables());
+  find_pulls(points, first);
+}
+
+std::optional<Indices> WorkingSet::prune(const std::vector<Point*>& points,
+                                         const std::function<bool(int)>& needed) {
+  Indices kept;
+  for (int j = 0; j < variables(); ++j) {
+    const int position = j / responses();
+    if (!kept.empty() && kept.back() == position) continue;
+    const auto uses = [j](const Point* point) { return point->beta[j] != 0; };
+    if (std::any_of(points.rbegin(), points.rend(), uses) || needed(j)) kept.push_back(position);
   }
+  if (10 * length(kept) > 9 * positions()) return std::nullopt;
+  return keep(kept, points);
 }
 
 Indices WorkingSet::keep(const Indices& positions, const std::vector<Point*>& points) {
@@ -85,18 +109,59 @@ void WorkingSet::multiply(const Vector& beta, Vector& out, Precision precision) 
       size += values[size] != 0 ? 1 : 0;
     }
     used.resize(size);
-    block_->add_product(used, values.data(), precision, &out[k * rows_.size()]);
+    block_->add_product(used, values.data(), 1, precision, &out[k * rows_.size()]);
   }
 }
 
-void WorkingSet::cross(const Vector& by_row, Vector& out, Index first, Precision precision) const {
+// Orders by variable the products of the positions from `first` on with each response's vector.
+void WorkingSet::spread(const double* products, Index first, Vector& out) const {
   const int count = responses();
   const Index size = positions() - first;
-  const Vector products = block_->cross(first, by_row.data(), count, precision);
   out.resize(variables());
   for (int k = 0; k < count; ++k) {
     for (Index j = 0; j < size; ++j) out[(first + j) * count + k] = products[j + k * size];
   }
+}
+
+void WorkingSet::cross(const Vector& by_row, Vector& out, Precision precision) const {
+  spread(block_->cross(0, by_row.data(), responses(), precision).data(), 0, out);
+}
+
+void WorkingSet::find_pulls(const std::vector<Point*>& points, Index first) {
+  change_.clear();
+  for (const Point* point : points) {
+    change_.insert(change_.end(), point->residual.begin(), point->residual.end());
+  }
+  const Vector products =
+      block_->cross(first, change_.data(), length(points) * responses(), Precision::exact);
+  for (Index k = 0; k < length(points); ++k) {
+    spread(products.data() + k * responses() * (positions() - first), first, points[k]->pull);
+  }
+}
+
+void WorkingSet::evaluate(const std::vector<Point*>& points) {
+  const int count = responses();
+  const Index cells = length(rows_) * count;
+  Indices all(positions());
+  std::iota(all.begin(), all.end(), 0);
+  Vector values;
+  values.reserve(points.size() * variables());
+  for (const Point* point : points) {
+    for (int k = 0; k < count; ++k) {
+      for (const int position : all) values.push_back(point->beta[position * count + k]);
+    }
+  }
+  change_.assign(points.size() * cells, 0);
+  block_->add_product(all, values.data(), length(points) * count, Precision::exact, change_.data());
+  const double* link = change_.data();
+  for (Point* point : points) {
+    point->link.clear();
+    point->means.assign(link, link + cells);
+    point->deviance = likelihood_.evaluate(point->means, point->residual);
+    point->pull_error = 0;
+    link += cells;
+  }
+  find_pulls(points, 0);
 }
 
 void WorkingSet::evaluate(Point& point) {
@@ -118,7 +183,7 @@ void WorkingSet::evaluate(Point& point, const Point& near) {
   point.deviance = likelihood_.evaluate(point.means, point.residual);
   change_ = point.residual;
   add_scaled(-1, near.residual, change_);
-  cross(change_, point.pull, 0, Precision::rough);
+  cross(change_, point.pull, Precision::rough);
   // Roundings are independent, so they add in squares, and those of the links average out.
   double largest = 0;
   for (const double pull : point.pull) largest = std::max(largest, std::abs(pull));
@@ -136,17 +201,27 @@ double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
   return total;
 }
 
-double WorkingSet::worst_violation(const Point& point, const Penalty& penalty,
-                                   const Tolerance& tolerance) const {
+bool WorkingSet::improves(const Point& trial, const Point& before, const Penalty& penalty,
+                          Precision precision) const {
+  const double old = objective(before, penalty);
+  const double spread = likelihood_.spread();
+  const double rounding = (precision == Precision::rough ? 1e-11 : 1e-13) *
+                          (old + spread * (likelihood_.is_quadratic() ? spread : 10));
+  return objective(trial, penalty) <= old + rounding;
+}
+
+double WorkingSet::worst_violation(const Point& point, const Goal& goal) const {
+  const auto& [penalty, tolerance] = goal;
   const Vector& beta = point.beta;
   double worst = 0;
-  for (Index j = 0; j < variables(); ++j) {
+  double total = 0;
+  for (Index j = 0; j < length(beta); ++j) {
     const VariableScale& scale = scales_[j];
     const double smooth = point.pull[j] - scale.ridge(penalty) * beta[j];
-    if (!std::isfinite(smooth)) return kInfinity;
+    total += smooth;
     worst = std::max(worst, violation(beta[j], smooth, scale.lasso(penalty)) / tolerance.of(scale));
   }
-  return worst;
+  return std::isfinite(total) ? worst : kInfinity;
 }
 
 Solution WorkingSet::solution(const Vector& beta, double deviance) const {

@@ -1,6 +1,9 @@
 // One training set's likelihood, as a function of the coefficients of the columns admitted so far.
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "core/penalized/likelihood.h"
 #include "core/penalized/predictors.h"
 
@@ -21,6 +24,17 @@ struct Point {
   double pull_error = 0;
 };
 
+/// The solution at the penalty whose total is `lambda`.
+struct Solved {
+  double lambda;
+  Point point;
+};
+
+/// Moves the coefficients of `trial` halfway back to those of `from`.
+inline void halve_step(const Point& from, Point& trial) {
+  for (Index j = 0; j < length(from.beta); ++j) trial.beta[j] = (trial.beta[j] + from.beta[j]) / 2;
+}
+
 class WorkingSet {
  public:
   WorkingSet(const Predictors& predictors, const Problem& problem, Indices rows);
@@ -33,34 +47,48 @@ class WorkingSet {
   Index variables() const { return length(scales_); }
   const std::vector<VariableScale>& scales() const { return scales_; }
 
+  /// Whether a product with the Hessian would cost no more than a few with the block.
+  bool affords_hessian() const;
+
   /// Whether a column is neither admitted nor known to be unable to enter.
   bool is_outside(int column) const { return position_[column] == kOutside; }
+  Indices outside() const;
 
   /// Admits those of `columns` that are outside and can enter, at zero in each of `points`.
   void admit(const Indices& columns, const std::vector<Point*>& points);
 
-  /// Keeps only these positions, in `points` too. Returns the variables that stay.
-  Indices keep(const Indices& positions, const std::vector<Point*>& points);
+  /// Lets go of the columns with no variable that is non-zero in one of `points` or `needed`, if
+  /// there are enough of them to matter. Returns the variables that stay, if it did.
+  std::optional<Indices> prune(const std::vector<Point*>& points,
+                               const std::function<bool(int variable)>& needed);
+
+  /// Whether a variable's pull is so near its penalty that it may soon enter.
+  bool is_near(int variable, const Point& point, const Penalty& penalty) const {
+    return std::abs(point.pull[variable]) >= 0.85 * scales_[variable].lasso(penalty);
+  }
 
   /// out = the block times `beta`, by row and response.
   void multiply(const Vector& beta, Vector& out, Precision precision = Precision::exact) const;
 
-  /// out = the block's transpose times `by_row`, by variable from position `first` on.
-  void cross(const Vector& by_row, Vector& out, Index first = 0,
-             Precision precision = Precision::exact) const;
+  /// out = the block's transpose times `by_row`, by variable.
+  void cross(const Vector& by_row, Vector& out, Precision precision = Precision::exact) const;
 
   /// Fills in a point from its coefficients.
   void evaluate(Point& point);
+
+  /// The same for several, which share the passes over the block. Their links are left empty.
+  void evaluate(const std::vector<Point*>& points);
 
   /// The same, from rough products with the change from `near`. Their error is relative to that
   /// change, so it is slight beside what the change does to the pull.
   void evaluate(Point& point, const Point& near);
 
-  double objective(const Point& point, const Penalty& penalty) const;
+  /// Whether the objective at `trial` is no higher than at `before`, but for rounding.
+  bool improves(const Point& trial, const Point& before, const Penalty& penalty,
+                Precision precision = Precision::exact) const;
 
   /// The largest violation of optimality, in multiples of its tolerance.
-  double worst_violation(const Point& point, const Penalty& penalty,
-                         const Tolerance& tolerance) const;
+  double worst_violation(const Point& point, const Goal& goal) const;
 
   Solution solution(const Vector& beta, double deviance) const;
 
@@ -72,6 +100,11 @@ class WorkingSet {
   static constexpr int kOutside = -1;
   static constexpr int kUnable = -2;
   static constexpr int kIntercept = -1;
+
+  Indices keep(const Indices& positions, const std::vector<Point*>& points);
+  double objective(const Point& point, const Penalty& penalty) const;
+  void spread(const double* products, Index first, Vector& out) const;
+  void find_pulls(const std::vector<Point*>& points, Index first);
 
   const Problem& problem_;
   Indices rows_;

@@ -1,0 +1,56 @@
+// Proximal Newton's method at many penalties at once, for working sets too large for a Hessian.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "core/penalized/conjugate.h"
+
+namespace honestfit::penalized {
+
+/// Conjugate gradients spend their time fetching the block's entries, and one fetch serves a
+/// problem in every lane. So a window moves down the path: each step improves all of its penalties,
+/// the first ones leave as they are solved, and new ones join from the trend of the last.
+class Lockstep {
+ public:
+  /// Receives the solution of each goal in turn, and returns whether to go on.
+  using Accept = std::function<bool(const Point&)>;
+
+  /// Starts from the last of the `earlier` solutions. With a `screen` the working set gains and
+  /// loses columns, and points held elsewhere no longer match it.
+  Lockstep(WorkingSet& set, const Screen* screen, const std::vector<Solved>& earlier,
+           Executor& executor);
+
+  /// The penalties decrease. Returns false at one that it cannot solve. With `may_yield`, it also
+  /// gives up once the columns prove so correlated that a Hessian would be faster.
+  bool run(const std::vector<Goal>& goals, const Accept& accept, bool may_yield);
+
+ private:
+  struct Attempt {
+    Goal goal;
+    Point point;
+    /// In multiples of the tolerance.
+    double violation = 0;
+    int steps = 0;
+    bool is_screened = false;
+  };
+
+  std::vector<Point*> points(Index first = 0);
+  Indices unsolved() const;
+  void measure(Attempt& attempt) const;
+  void extend(const Goal* next, Index available);
+  void revise_columns();
+  Indices find_violators(const std::vector<const Attempt*>& attempts) const;
+  Index search_lines(const Indices& open, std::vector<Vector> betas);
+
+  WorkingSet& set_;
+  const Screen* screen_;
+  Executor& executor_;
+  /// The first `accepted_` are kept only for their trend.
+  std::deque<Attempt> window_;
+  Index accepted_;
+  std::vector<Point> trials_;
+  std::optional<LaneColumns> columns_;
+};
+
+}  // namespace honestfit::penalized
