@@ -8,9 +8,10 @@ namespace {
 
 constexpr int kMostSteps = 200;
 constexpr int kMostHalvings = 50;
-constexpr int kMostIterations = 2000;
-// Uncorrelated columns take some 15 iterations for a step.
-constexpr int kTrialIterations = 60;
+// Uncorrelated columns take some 15 iterations for a step. Past the first of these, an affordable
+// Hessian would be faster, and past the second any would.
+constexpr int kFewIterations = 60;
+constexpr int kMostIterations = 1000;
 // A trend is taken over this many penalties, since the last are only roughly solved.
 constexpr Index kBaseline = 3;
 // The penalties that join together reach down to this share of the first.
@@ -44,10 +45,9 @@ bool Lockstep::run(const std::vector<Goal>& goals, const Accept& accept, bool ma
     std::vector<Quadratic> models;
     models.reserve(open.size());
     for (const int k : open) models.push_back({&window_[k].point, window_[k].goal});
-    const bool is_on_trial = may_yield && set_.affords_hessian();
-    Steps steps = conjugate_steps(set_, *columns_, models,
-                                  is_on_trial ? kTrialIterations : kMostIterations, executor_);
-    if (is_on_trial && steps.were_cut_short) return false;
+    const int most = may_yield && set_.affords_hessian() ? kFewIterations : kMostIterations;
+    Steps steps = conjugate_steps(set_, *columns_, models, most, executor_);
+    if (steps.were_cut_short && may_yield && set_.variables() <= kLargestHessian) return false;
     // A later attempt that fails may yet succeed from a nearer start.
     const Index failed = search_lines(open, std::move(steps.betas));
     if (failed == accepted_) return false;
@@ -112,9 +112,13 @@ void Lockstep::revise_columns() {
   }
   const Indices violators = find_violators(moved);
   if (!violators.empty()) {
+    const Index old = set_.variables();
     set_.admit(violators, points());
     columns_.reset();
-    for (Index k = accepted_; k < length(window_); ++k) measure(window_[k]);
+    for (Index k = accepted_; k < length(window_); ++k) {
+      Attempt& attempt = window_[k];
+      attempt.violation = std::max(attempt.violation, set_.worst_violation(attempt.point, attempt.goal, old));
+    }
   }
   const auto needed = [&](int variable) {
     return std::any_of(window_.rbegin(), window_.rend() - accepted_, [&](const Attempt& attempt) {
@@ -126,7 +130,8 @@ void Lockstep::revise_columns() {
 
 Indices Lockstep::find_violators(const std::vector<const Attempt*>& attempts) const {
   Indices columns = set_.outside();
-  if (columns.empty()) return {};
+  // The last few cost less to carry than to screen.
+  if (12 * length(columns) <= set_.positions()) return columns;
   std::vector<const Vector*> residuals;
   residuals.reserve(attempts.size());
   for (const Attempt* attempt : attempts) residuals.push_back(&attempt->point.residual);

@@ -28,33 +28,34 @@ void Newton::start_at(const Vector& beta) {
   earlier_.clear();
   lambda_ = -1;
   hessian_is_fresh_ = false;
-  if (!holds_hessian()) return;
-  if (set_.likelihood().is_quadratic()) {
-    model_.restart(beta);
-  } else {
-    refresh_hessian();
-  }
+  has_jumped_ = true;
 }
 
 void Newton::prune(const Penalty& penalty) {
-  const bool has_model = holds_hessian();
-  const std::optional<Indices> kept = set_.prune(points(), [&](int variable) {
-    return set_.is_near(variable, current_, penalty) || (has_model && model_.is_active(variable));
+  std::optional<Indices> kept = set_.prune(points(), [&](int variable) {
+    return set_.is_near(variable, current_, penalty) ||
+           (variable < model_.size() && model_.is_active(variable));
   });
-  if (kept && has_model) model_.keep(*kept);
+  if (!kept) return;
+  kept->erase(std::lower_bound(kept->begin(), kept->end(), model_.size()), kept->end());
+  model_.keep(*kept);
 }
 
-bool Newton::holds_hessian() {
-  const Index size = set_.variables();
-  too_large_ = too_large_ || !set_.affords_hessian();
-  if (too_large_) return false;
-  if (hessian_means_.empty()) hessian_means_ = current_.means;
+// Brings the model up to the working set's size, and to the present point if that has jumped.
+void Newton::update_model() {
+  const bool refreshes = has_jumped_ && !set_.likelihood().is_quadratic();
   const Index first = model_.size() / set_.responses();
-  if (model_.size() < size) {
+  if (hessian_means_.empty()) hessian_means_ = current_.means;
+  if (model_.size() < set_.variables()) {
     model_.grow(set_.scales());
-    fill_hessian(first);
+    if (!refreshes) fill_hessian(first);
   }
-  return true;
+  if (refreshes) {
+    refresh_hessian();
+  } else if (has_jumped_) {
+    model_.restart(current_.beta);
+  }
+  has_jumped_ = false;
 }
 
 // Computes the rows and columns of the positions from `first` on.
@@ -208,7 +209,7 @@ bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
 }
 
 bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
-  if (!holds_hessian()) {
+  if (set_.variables() > kLargestHessian) {
     const auto accept = [&](const Point& point) {
       current_ = point;
       return true;
@@ -220,6 +221,7 @@ bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
   }
   const bool is_loose = tolerance.relative > 1e3 * tolerance.floor;
   precision_ = may_be_rough_ && is_loose ? Precision::rough : Precision::exact;
+  update_model();
 
   const double lambda = penalty.total();
   if (lambda != lambda_) first_trial(penalty, tolerance, lambda);
@@ -230,6 +232,7 @@ bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
     may_be_rough_ = false;
     precision_ = Precision::exact;
     start_at(current_.beta);
+    update_model();
     lambda_ = lambda;
   }
   return iterate(penalty, tolerance, kMostSteps);

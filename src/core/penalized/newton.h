@@ -33,9 +33,6 @@ class Newton {
   /// may be called again with the same penalty.
   bool solve(const Penalty& penalty, const Tolerance& tolerance);
 
-  /// Whether the working set is small enough for a Hessian, which this brings up to its size.
-  bool holds_hessian();
-
   /// The last solutions, ending with the present point.
   std::vector<Solved> trail() const;
 
@@ -46,6 +43,7 @@ class Newton {
   };
 
   std::vector<Point*> points();
+  void update_model();
   void fill_hessian(Index first);
   void pin_levels(Index first);
   void refresh_hessian();
@@ -68,7 +66,7 @@ class Newton {
   Precision precision_ = Precision::exact;
 
   ActiveSetSolver model_;
-  bool too_large_ = false;
+  bool has_jumped_ = false;
   /// The means at which the Hessian was computed, and whether they are those of `current_`.
   Vector hessian_means_;
   bool hessian_is_fresh_ = false;

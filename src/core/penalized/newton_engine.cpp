@@ -65,13 +65,6 @@ class NewtonSolver final : public PathSolver {
     }
     std::vector<Solution> path;
     for (bool ended = false; !ended && path.size() < penalties.size();) {
-      const Index first = length(path);
-      if (is_nearly_whole()) {
-        newton_->admit(all_);
-        watch_ = all_;
-      } else {
-        newton_->prune(penalties[first]);
-      }
       ended = prefers_lockstep() ? !solve_in_lockstep(penalties, stop, path)
                                  : !solve_batch(penalties, stop, path);
     }
@@ -79,19 +72,25 @@ class NewtonSolver final : public PathSolver {
   }
 
  private:
+  enum class Outcome { solved, failed, outgrown };
+
   // This and `solve_in_lockstep()` add to the path, and return whether it goes on.
   bool solve_batch(const std::vector<Penalty>& penalties, const StopRule& stop,
                    std::vector<Solution>& path) {
     const Index first = length(path);
     const Index last = std::min(length(penalties), first + kBatch);
+    if (is_nearly_whole()) {
+      newton_->admit(all_);
+      watch_ = all_;
+    } else {
+      newton_->prune(penalties[first]);
+    }
     std::vector<Vector> residuals;
     bool goes_on = true;
     while (goes_on && length(path) < last) {
-      const Penalty& penalty = penalties[path.size()];
-      admit_coming(penalty);
-      if (prefers_lockstep()) break;
-      goes_on = solve_watched(penalty);
-      if (!goes_on) break;
+      const Outcome outcome = solve_watched(penalties[path.size()]);
+      goes_on = outcome != Outcome::failed;
+      if (outcome != Outcome::solved) break;
       path.push_back(solution());
       if (!watches_all()) residuals.push_back(newton_->point().residual);
       goes_on = !stop(path);
@@ -101,10 +100,11 @@ class NewtonSolver final : public PathSolver {
 
   // Sparse products are so cheap that they beat even an affordable Hessian, unless columns are
   // strongly correlated.
-  bool prefers_lockstep() {
+  bool prefers_lockstep() const {
+    if (has_yielded_) return set_.variables() > kLargestHessian;
     const auto cells = static_cast<double>(length(set_.rows()) * set_.positions());
     const bool is_sparse = set_.variables() > kFewestForLockstep && 2 * set_.block().cost() < cells;
-    return (is_sparse && !has_yielded_) || !newton_->holds_hessian();
+    return is_sparse || !set_.affords_hessian();
   }
 
   // Lockstep takes the rest of the path, or hands it back once.
@@ -217,22 +217,19 @@ class NewtonSolver final : public PathSolver {
     }
   }
 
-  // Admits the watched columns that are on course to enter.
-  void admit_coming(const Penalty& penalty) {
+  // Solves over the working set and the watch list. Columns on course to enter are admitted first.
+  Outcome solve_watched(const Penalty& penalty) {
     admit_if(watch_, [&](int column) {
       return 2 * bound_[column] - std::min(earlier_bound_[column], bound_[column]) >
              0.99 * penalty.lasso;
     });
     for (const int column : watch_) earlier_bound_[column] = bound_[column];
-  }
-
-  // Solves over the working set and the watch list.
-  bool solve_watched(const Penalty& penalty) {
     do {
-      if (!newton_->solve(penalty, tolerance_at(penalty))) return false;
+      if (prefers_lockstep()) return Outcome::outgrown;
+      if (!newton_->solve(penalty, tolerance_at(penalty))) return Outcome::failed;
       update_bounds(watch_);
     } while (admit_if(watch_, [&](int column) { return bound_[column] > penalty.lasso; }));
-    return true;
+    return Outcome::solved;
   }
 
   // Screens every column against a batch. If one may have been missed, cuts the path back to

@@ -29,7 +29,8 @@ WorkingSet::WorkingSet(const Predictors& predictors, const Problem& problem, Ind
 
 bool WorkingSet::affords_hessian() const {
   const auto size = static_cast<double>(variables());
-  return size <= 256 || (size <= 4000 && size * size <= 4 * block_->cost() * responses());
+  return size <= 256 ||
+ (variables() <= kLargestHessian && size * size <= 4 * block_->cost() * responses());
 }
 
 Indices WorkingSet::outside() const {
@@ -210,12 +211,12 @@ bool WorkingSet::improves(const Point& trial, const Point& before, const Penalty
   return objective(trial, penalty) <= old + rounding;
 }
 
-double WorkingSet::worst_violation(const Point& point, const Goal& goal) const {
+double WorkingSet::worst_violation(const Point& point, const Goal& goal, Index first) const {
   const auto& [penalty, tolerance] = goal;
   const Vector& beta = point.beta;
   double worst = 0;
   double total = 0;
-  for (Index j = 0; j < length(beta); ++j) {
+  for (Index j = first; j < length(beta); ++j) {
     const VariableScale& scale = scales_[j];
     const double smooth = point.pull[j] - scale.ridge(penalty) * beta[j];
     total += smooth;

@@ -9,6 +9,9 @@
 
 namespace honestfit::penalized {
 
+/// The most variables that a Hessian is held for.
+constexpr Index kLargestHessian = 4000;
+
 /// Coefficients, and what the likelihood gives there. A variable is position * responses +
 /// response, and the intercept, if there is one, is the unpenalised column at position 0.
 struct Point {
@@ -87,8 +90,8 @@ class WorkingSet {
   bool improves(const Point& trial, const Point& before, const Penalty& penalty,
                 Precision precision = Precision::exact) const;
 
-  /// The largest violation of optimality, in multiples of its tolerance.
-  double worst_violation(const Point& point, const Goal& goal) const;
+  /// The largest violation of optimality from variable `first` on, in multiples of its tolerance.
+  double worst_violation(const Point& point, const Goal& goal, Index first = 0) const;
 
   Solution solution(const Vector& beta, double deviance) const;
 
