@@ -180,14 +180,14 @@ test_that("tuning equals refitting each fold, whatever the engine, metric or out
 
 test_that("ridge equals its closed form, and its leave-one-out equals refitting", {
   withr::local_seed(7)
-  for (p in c(3, 200)) {
-    x <- correlated_matrix(30, p)
+  for (p in c(1, 3, 33, 66, 200)) {
+    x <- correlated_matrix(70, p)
     y <- simulate_outcome(x, "gaussian")
     ridge <- function(...) fit_ridge(..., penalty_scale = "rss", standardize = FALSE)
     centred <- scale(x, scale = FALSE)
     expected <- solve(crossprod(centred) + diag(p), crossprod(centred, y))[, 1]
     expect_equal(coef(ridge(x, y, lambda = 1))[-1], expected, tolerance = 1e-10)
-    left_out <- vapply(1:30, function(i) {
+    left_out <- vapply(1:70, function(i) {
       predict(ridge(x[-i, ], y[-i], lambda = 2), x[i, , drop = FALSE])
     }, 0)
     tuned <- ridge(x, y, lambda = c(2, 1), folds = "loo")

@@ -154,15 +154,17 @@ const Matrix<double>& FoldGrams::held_out_gram(Index fold, Matrix<double>& stora
   return storage;
 }
 
-Moments FoldGrams::training(Index fold) const {
+Moments FoldGrams::training(Index fold, Matrix<double> spare) const {
   Matrix<double> storage;
-  return moments(&held_out_gram(fold, storage), folds_[fold]);
+  return moments(&held_out_gram(fold, storage), folds_[fold], std::move(spare));
 }
 
-Moments FoldGrams::moments(const Matrix<double>* less, const Indices& held_out) const {
+Moments FoldGrams::moments(const Matrix<double>* less, const Indices& held_out,
+                           Matrix<double> spare) const {
   const Index q = columns_.cols();
   const auto raw = [&](Index i, Index j) { return total_(i, j) - (less ? (*less)(i, j) : 0); };
-  Moments moments{raw(q, q), Vector(q), Matrix<double>(q, q)};
+  spare.reserve(q, q);
+  Moments moments{raw(q, q), Vector(q), std::move(spare)};
   // If nearly all the weight is held out, no difference can be trusted.
   const bool light = moments.weight < kCancellation * total_(q, q);
   for (Index j = 0; j < q && !light; ++j) moments.mean[j] = raw(q, j) / moments.weight;

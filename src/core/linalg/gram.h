@@ -32,9 +32,10 @@ class FoldGrams {
 
   const Vector& shift() const { return shift_; }
 
-  /// The moments of all rows, and of the training rows of one fold. Safe from any thread.
-  Moments all() const { return moments(nullptr, {}); }
-  Moments training(Index fold) const;
+  /// The moments of all rows, and of the training rows of one fold. Safe from any thread. They
+  /// take over the memory of `spare`, an earlier result's matrix, if given.
+  Moments all(Matrix<double> spare = {}) const { return moments(nullptr, {}, std::move(spare)); }
+  Moments training(Index fold, Matrix<double> spare = {}) const;
 
   /// For each column v of `combinations`, which has q + 1 rows, the weighted sum over the fold's
   /// held-out rows of (v[q] + sum of v[j] * (column j - shift[j]))^2.
@@ -44,7 +45,7 @@ class FoldGrams {
   // A raw Gram is the lower triangle of the products of the shifted columns and a column of ones.
   std::vector<Matrix<double>> raw_grams(const std::vector<const Indices*>& parts) const;
   const Matrix<double>& held_out_gram(Index fold, Matrix<double>& storage) const;
-  Moments moments(const Matrix<double>* less, const Indices& held_out) const;
+  Moments moments(const Matrix<double>* less, const Indices& held_out, Matrix<double> spare) const;
   void repair(Moments& moments, const Indices& cancelled, const Indices& rows) const;
 
   const Columns& columns_;

@@ -12,7 +12,13 @@ namespace honestfit::penalized {
 /// correlation, and each solve starts from the last.
 class ActiveSetSolver {
  public:
-  explicit ActiveSetSolver(Executor& executor) : executor_(executor) {}
+  /// A `spare` factor, from `release_factor()`, lends its memory.
+  explicit ActiveSetSolver(Executor& executor, UpdatedCholesky spare = {})
+      : executor_(executor), factor_(std::move(spare)) {
+    factor_.clear();
+  }
+
+  UpdatedCholesky release_factor() { return std::move(factor_); }
 
   Index size() const { return length(beta_); }
   const Vector& beta() const { return beta_; }

@@ -1,5 +1,8 @@
 #include "core/penalized/gram_engine.h"
 
+#include <list>
+#include <mutex>
+
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/penalized/active_set.h"
@@ -11,13 +14,49 @@ namespace {
 constexpr double kRelativeTolerance = 1e-10;
 constexpr double kRounding = 1e-14;
 
+/// A solver's large matrices, which pass to the next one: fresh pages would take a fifth of its
+/// time.
+struct Workspace {
+  Matrix<double> hessian;
+  UpdatedCholesky factor;
+};
+
+class Workspaces {
+ public:
+  std::list<Workspace> take() {
+    std::list<Workspace> taken;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (spare_.empty()) spare_.emplace_back();
+    taken.splice(taken.end(), spare_, spare_.begin());
+    return taken;
+  }
+
+  void give_back(std::list<Workspace>& taken) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    spare_.splice(spare_.end(), taken);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<Workspace> spare_;
+};
+
 class GramSolver final : public PathSolver {
  public:
-  GramSolver(Moments moments, const Vector& shift, const Problem& problem, Executor& executor)
-      : executor_(executor), solver_(executor), count_(length(shift) - 1), weight_(moments.weight) {
+  GramSolver(const FoldGrams& grams, Index fold, const Problem& problem, Workspaces& workspaces,
+             Executor& executor)
+      : executor_(executor),
+        workspaces_(workspaces),
+        workspace_(workspaces.take()),
+        solver_(executor, std::move(workspace_.front().factor)),
+        count_(length(grams.shift()) - 1) {
+    Matrix<double>& spare = workspace_.front().hessian;
+    Moments moments =
+        fold == kAllRows ? grams.all(std::move(spare)) : grams.training(fold, std::move(spare));
+    weight_ = moments.weight;
     Matrix<double>& cross = moments.cross;
     Vector mean = moments.mean;
-    add_scaled(1, shift, mean);
+    add_scaled(1, grams.shift(), mean);
     Vector inverse(count_);
     for (Index j = 0; j < count_; ++j) {
       columns_.push_back(scale_column(problem, j, mean[j], cross(j, j) / weight_));
@@ -37,6 +76,11 @@ class GramSolver final : public PathSolver {
     solver_.hessian() = std::move(cross);
     solver_.grow(scales_);
     solver_.recenter(solver_.beta(), target_);
+  }
+
+  ~GramSolver() override {
+    workspace_.front() = {std::move(solver_.hessian()), solver_.release_factor()};
+    workspaces_.give_back(workspace_);
   }
 
   NullFit fit_null() override {
@@ -121,9 +165,12 @@ class GramSolver final : public PathSolver {
   }
 
   Executor& executor_;
+  Workspaces& workspaces_;
+  /// A list of one, so that giving it back allocates nothing.
+  std::list<Workspace> workspace_;
   ActiveSetSolver solver_;
   Index count_;
-  double weight_;
+  double weight_ = 0;
   double center_ = 0;
   double total_ = 0;
   std::vector<ColumnScale> columns_;
@@ -153,8 +200,7 @@ class GramEngine final : public Engine {
         grams_(columns_, problem.weights, folds, executor) {}
 
   std::unique_ptr<PathSolver> solver(Index fold) const override {
-    return std::make_unique<GramSolver>(fold == kAllRows ? grams_.all() : grams_.training(fold),
-                                        grams_.shift(), problem_, executor_);
+    return std::make_unique<GramSolver>(grams_, fold, problem_, workspaces_, executor_);
   }
 
   std::optional<Vector> held_out_deviance(Index fold,
@@ -180,6 +226,7 @@ class GramEngine final : public Engine {
   Vector y_;
   Columns columns_;
   FoldGrams grams_;
+  mutable Workspaces workspaces_;
 };
 
 }  // namespace

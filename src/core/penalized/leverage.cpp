@@ -1,25 +1,26 @@
 #include "core/penalized/leverage.h"
 
-#include <Eigen/Householder>
 #include <numeric>
 
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/linalg/simd.h"
+#include "core/linalg/tridiagonal.h"
 
 namespace honestfit::penalized {
 namespace {
 
 constexpr Index kLargestSide = 3000;
 constexpr Index kStrip = 48;
-constexpr Index kRows = 32;
+constexpr Index kRows = 64;
 
 // Z: the standardised columns, stretched so that all have one penalty, times the weights' roots.
-Matrix<double> stretched_columns(const Columns& x, const Problem& problem, const Vector& shares) {
-  Matrix<double> z(x.rows + kRows, x.cols());
+Matrix<double> stretched_columns(const Columns& x, const Problem& problem, const Vector& shares,
+                                 Executor& executor) {
+  Matrix<double> z(x.rows, x.cols());
   Vector roots = shares;
   for (double& root : roots) root = std::sqrt(root);
-  for (Index j = 0; j < x.cols(); ++j) {
+  executor.for_each(x.cols(), static_cast<double>(4 * x.rows * x.cols()), [&](Index j, int) {
     double* out = z.col(j);
     const double shift = typical_value(x[j], x.rows);
     standardize(x.rows, x[j], shift, 1, out);
@@ -30,37 +31,32 @@ Matrix<double> stretched_columns(const Columns& x, const Problem& problem, const
         scale.inverse == 0 ? 0 : scale.inverse / std::sqrt(scale.variable.ridge({0, 1}));
     standardize(x.rows, x[j], scale.center, factor, out);
     multiply(x.rows, out, roots.data(), out);
-  }
+  });
   return z;
 }
 
-// Householder's reduction of a lower triangle, a column at a time so that it can be interrupted.
-// The reflections are left below the subdiagonal, and their scales are returned.
-Eigen::VectorXd tridiagonalize(Eigen::MatrixXd& a, Executor& executor) {
-  Eigen::VectorXd scales = Eigen::VectorXd::Zero(a.rows());
-  for (Index j = 0, left = a.rows() - 1; left > 0; ++j, --left) {
-    executor.checkpoint();
-    double beside = 0;
-    auto v = a.col(j).tail(left);
-    v.makeHouseholderInPlace(scales[j], beside);
-    v[0] = 1;
-    // With HAH = A - vw' - wv', one sweep down the columns makes w and another applies it.
-    Eigen::VectorXd w = Eigen::VectorXd::Zero(left);
-    for (Index k = 0; k < left; ++k) {
-      const double* column = &a(j + 1 + k, j + 1 + k);
-      w[k] += dot(left - k, column, &v[k]);
-      add_scaled(left - k - 1, v[k], column + 1, w.data() + k + 1);
+// The lower triangle of Z'Z, or of ZZ' if that is no larger.
+Eigen::MatrixXd smaller_gram(const Matrix<double>& z, Executor& executor) {
+  const Index size = std::min(z.rows(), z.cols());
+  const auto cost = static_cast<double>(z.rows() * z.cols() * size) / 16;
+  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(size, size);
+  executor.for_each((size + kStrip - 1) / kStrip, cost, [&](Index strip, int) {
+    const Index first = strip * kStrip;
+    const Index count = std::min(kStrip, size - first);
+    if (z.rows() > z.cols()) {
+      const std::vector<const double*> columns = z.columns(first, size - first);
+      add_cross(z.rows(), columns.data(), size - first, columns.data(), count, &gram(first, first),
+                size);
+      return;
     }
-    w *= scales[j];
-    w -= (scales[j] / 2 * w.dot(v)) * v;
-    for (Index k = 0; k < left; ++k) {
-      const double* both[] = {&v[k], &w[k]};
-      const double factors[] = {-w[k], -v[k]};
-      add_product<double>(left - k, both, 2, factors, 0, 1, &a(j + 1 + k, j + 1 + k), 0);
+    Matrix<double> rows(z.cols(), count);
+    for (Index j = 0; j < z.cols(); ++j) {
+      for (Index i = 0; i < count; ++i) rows(j, i) = z(first + i, j);
     }
-    v[0] = beside;
-  }
-  return scales;
+    add_product(size - first, z.columns(0, z.cols(), first).data(), z.cols(), rows.col(0),
+                rows.stride(), count, &gram(first, first), size);
+  });
+  return gram;
 }
 
 // For kRows rows u of a matrix, u'(T + ridge)^-1 u, given T + ridge = LDL'.
@@ -100,51 +96,26 @@ RidgeLeverage::RidgeLeverage(const Columns& x, const Problem& problem, Executor&
     : executor_(executor), is_wide_(x.cols() >= x.rows), base_(problem.weights) {
   const double total = std::reduce(base_.begin(), base_.end());
   for (double& share : base_) share /= total;
-  const Matrix<double> z = stretched_columns(x, problem, base_);
+  const Matrix<double> z = stretched_columns(x, problem, base_, executor);
   if (!problem.intercept) std::fill(base_.begin(), base_.end(), 0.0);
 
-  const Index size = std::min(x.rows, x.cols());
-  const Index strips = (size + kStrip - 1) / kStrip;
-  const auto cost = static_cast<double>(x.rows * x.cols() * size) / 16;
-  const std::vector<const double*> columns = z.columns(0, x.cols());
-  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(size, size);
-  executor.for_each(strips, cost, [&](Index strip, int) {
-    const Index first = strip * kStrip;
-    const Index count = std::min(kStrip, size - first);
-    if (!is_wide_) {
-      add_cross(x.rows, &columns[first], size - first, &columns[first], count, &gram(first, first),
-                size);
-      return;
+  const Tridiagonal reduced(smaller_gram(z, executor), executor);
+  diagonal_ = reduced.diagonal();
+  beside_ = reduced.beside();
+  const Index size = length(diagonal_);
+  rotated_.resize((x.rows + kRows - 1) / kRows);
+  const auto cost = static_cast<double>(x.rows * size * size) / 8;
+  executor.for_each(length(rotated_), cost, [&](Index block, int) {
+    const Index first = block * kRows;
+    const Index count = std::min(kRows, x.rows - first);
+    Matrix<double> rows(kRows, size);
+    if (is_wide_) {
+      for (Index i = 0; i < count; ++i) rows(i, first + i) = 1;
+    } else {
+      for (Index j = 0; j < size; ++j) std::copy_n(z.col(j) + first, count, rows.col(j));
     }
-    Matrix<double> rows(x.cols(), count);
-    for (Index j = 0; j < x.cols(); ++j) {
-      for (Index i = 0; i < count; ++i) rows(j, i) = z(first + i, j);
-    }
-    add_product(size - first, z.columns(0, x.cols(), first).data(), x.cols(), rows.col(0),
-                rows.stride(), count, &gram(first, first), size);
-  });
-
-  const Eigen::VectorXd scales = tridiagonalize(gram, executor);
-  for (Index j = 0; j < size; ++j) {
-    diagonal_.push_back(gram(j, j));
-    beside_.push_back(j > 0 ? gram(j, j - 1) : 0);
-  }
-  rotated_ = Matrix<double>(x.rows + kRows, size);
-  executor.for_each(strips, cost, [&](Index strip, int) {
-    const Index first = strip * kStrip;
-    const Index count = std::min(kStrip, size - first);
-    // A reflection from past the strip's last column leaves that strip of the identity alone.
-    Eigen::MatrixXd q = Eigen::MatrixXd::Identity(size, size).middleCols(first, count);
-    Eigen::VectorXd workspace(count);
-    for (Index j = std::min(first + count, size - 1) - 1; j >= 0; --j) {
-      q.bottomRows(size - j - 1)
-          .applyHouseholderOnTheLeft(gram.col(j).tail(size - j - 2), scales[j], workspace.data());
-    }
-    for (Index j = 0; j < count && is_wide_; ++j)
-      std::copy_n(&q(0, j), size, rotated_.col(first + j));
-    if (is_wide_) return;
-    add_product(x.rows, columns.data(), size, q.data(), size, count, rotated_.col(first),
-                rotated_.stride());
+    reduced.rotate(rows);
+    rotated_[block] = std::move(rows);
   });
 }
 
@@ -162,11 +133,11 @@ Matrix<double> RidgeLeverage::complements(const Vector& ridges) const {
   }
   Matrix<double> result(rows, length(ridges));
   const auto cost = static_cast<double>(rows * size * length(ridges)) / 4;
-  executor_.for_each((rows + kRows - 1) / kRows, cost, [&](Index block, int) {
+  executor_.for_each(length(rotated_), cost, [&](Index block, int) {
     const Index first = block * kRows;
     double forms[kRows];
     for (Index k = 0; k < length(ridges); ++k) {
-      simd::dispatch<QuadraticForms>(rotated_.col(0) + first, rotated_.stride(), size,
+      simd::dispatch<QuadraticForms>(rotated_[block].col(0), rotated_[block].stride(), size,
                                      ratios.col(k), inverse_pivots.col(k), &forms[0]);
       for (Index i = first; i < std::min(rows, first + kRows); ++i) {
         result(i, k) = (is_wide_ ? ridges[k] * forms[i - first] : 1 - forms[i - first]) - base_[i];

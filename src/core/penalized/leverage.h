@@ -22,8 +22,9 @@ class RidgeLeverage {
   bool is_wide_;
   /// The intercept's part of each leverage.
   Vector base_;
-  // The smaller of Z'Z and ZZ' is QTQ' with T tridiagonal. `rotated_` is ZQ or Q.
-  Matrix<double> rotated_;
+  // The smaller of Z'Z and ZZ' is QTQ' with T tridiagonal. `rotated_` is ZQ or Q, in blocks
+  // of rows.
+  std::vector<Matrix<double>> rotated_;
   Vector diagonal_;
   Vector beside_;
 };
