@@ -81,8 +81,8 @@ penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, thread
     .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
 }
 
-penalized_paths_by_outcome <- function(x, problem, outcomes, held_out, alpha, lambdas, threads) {
-    .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, held_out, alpha, lambdas, threads)
+penalized_paths_by_outcome <- function(x, problem, outcomes, watched, held_out, alpha, lambdas, threads) {
+    .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, watched, held_out, alpha, lambdas, threads)
 }
 
 search_terms <- function(blocks, response, options, held_out, threads) {

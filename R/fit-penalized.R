@@ -270,26 +270,28 @@ penalized_ridge_penalty <- function(fit) {
   ridge * factors * if (settings$standardize) design_variances(train$design, train$weights) else 1
 }
 
-# The terms chosen for each column of `outcomes`, in one call to the core; or NULL where the tuning
-# needs more than the folds' squared errors.
-select_penalized <- function(train, settings, outcomes) {
+# Whether each of `terms` is chosen for its column of `outcomes`, in one call to the core; or NULL
+# where the tuning needs more than the folds' squared errors.
+select_penalized <- function(train, settings, outcomes, terms) {
   folds <- if (length(settings$lambda) != 1L) train$folds()
   is_plain <- length(settings$alpha) == 1L && length(folds) != 1L && !0 %in% settings$lambda &&
     metric_label(train$metric) %in% c("mse", "deviance") && !is_sparse(train$design$x)
   if (!is_plain) {
     return(NULL)
   }
+  columns <- lapply(terms, function(term) which(train$design$assign == term) - 1L)
+  watched <- lapply(columns, `[`, train$rule == "min")
   paths <- from_core(penalized_paths_by_outcome(
-    train$design$x, penalized_problem(train, settings), outcomes, as.list(folds), settings$alpha,
-    as.double(settings$lambda), train$threads
+    train$design$x, penalized_problem(train, settings), outcomes, watched, as.list(folds),
+    settings$alpha, as.double(settings$lambda), train$threads
   ))
   scored <- scored_rows(train, folds)
-  lapply(paths, function(path) {
+  mapply(paths, columns, FUN = function(path, own) {
     k <- 1L
     if (!is.null(folds)) {
       k <- choose_candidate(pool_losses("mse", scored, path$held_out), "mse", train$rule)
     }
-    train$design$assign[path$variables[path_entries(path, k)] + 1L]
+    any(own %in% path$variables[path_entries(path, k)])
   })
 }
 

@@ -50,17 +50,17 @@ line_prober <- function(fit, dataset, lines, terms) {
   folds <- train$folds()
   train$folds <- function() folds
   learner <- learner_of(fit$recipe)
-  rerun <- function(train, settings, outcomes) {
-    lapply(seq_len(ncol(outcomes)), function(i) {
+  rerun <- function(train, settings, outcomes, terms) {
+    vapply(seq_along(terms), function(i) {
       train$y <- outcomes[, i]
       fit[c("model", "tuning")] <- quietly(learner$train(train, settings))[c("model", "tuning")]
-      selected_positions(fit)[[1L]]
-    })
+      terms[i] %in% selected_positions(fit)[[1L]]
+    }, NA)
   }
-  select <- function(outcomes) {
+  select <- function(...) {
     settings <- fit$recipe$settings
-    own <- if (!is.null(learner$select_many)) learner$select_many(train, settings, outcomes)
-    own %||% rerun(train, settings, outcomes)
+    own <- if (!is.null(learner$select_many)) learner$select_many(train, settings, ...)
+    own %||% rerun(train, settings, ...)
   }
   function(line, step) {
     batches <- split(
@@ -70,7 +70,7 @@ line_prober <- function(fit, dataset, lines, terms) {
     as.logical(unlist(lapply(batches, function(at) {
       on.exit(progress(max(at)))
       outcomes <- dataset$y + lines[, line[at], drop = FALSE] * rep(step[at], each = nrow(lines))
-      mapply(`%in%`, terms[line[at]], select(outcomes))
+      select(outcomes, terms[line[at]])
     })))
   }
 }

@@ -248,18 +248,19 @@ BEGIN_RCPP
 END_RCPP
 }
 // penalized_paths_by_outcome
-Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& held_out, double alpha, const std::vector<double>& lambdas, int threads);
-RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP held_outSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
+Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& watched, const Rcpp::List& held_out, double alpha, const std::vector<double>& lambdas, int threads);
+RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP watchedSEXP, SEXP held_outSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type x(xSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcomes(outcomesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type watched(watchedSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
     Rcpp::traits::input_parameter< double >::type alpha(alphaSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_outcome(x, problem, outcomes, held_out, alpha, lambdas, threads));
+    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_outcome(x, problem, outcomes, watched, held_out, alpha, lambdas, threads));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -447,7 +448,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
     {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
-    {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
+    {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 8},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},

@@ -118,22 +118,26 @@ Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& 
                    threads);
 }
 
-// A path for each column of `outcomes`, which are shared out among the threads.
+// A path for each column of `outcomes`, which are shared out among the threads. Each ends once its
+// least loss is sure to have one of its `watched` columns, numbered from zero.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem,
                                       const Rcpp::NumericMatrix& outcomes,
-                                      const Rcpp::List& held_out, double alpha,
-                                      const std::vector<double>& lambdas, int threads) {
+                                      const Rcpp::List& watched, const Rcpp::List& held_out,
+                                      double alpha, const std::vector<double>& lambdas,
+                                      int threads) {
   const Problem shared = as_problem(problem);
   const honestfit::Folds folds = bridge::as_folds(held_out);
   const honestfit::Columns columns = bridge::as_columns(x, length(shared.y));
   const honestfit::Columns ys = bridge::as_columns(Rcpp::List::create(outcomes), columns.rows);
   honestfit::Executor executor = bridge::make_executor(threads);
+  const auto columns_of = Rcpp::as<std::vector<honestfit::Indices>>(watched);
   std::vector<Path> paths(ys.cols());
   executor.for_each(ys.cols(), 1e6 * static_cast<double>(ys.cols()), [&](Index k, int) {
     Problem own = shared;
     own.y.assign(ys[k], ys[k] + ys.rows);
-    paths[k] = PathDriver(columns, own, folds, executor, lambdas).run(alpha, {});
+    paths[k] =
+        PathDriver(columns, own, folds, executor, lambdas).run_watching(alpha, columns_of.at(k));
   });
   Rcpp::List wrapped(paths.size());
   for (Index k = 0; k < length(paths); ++k) wrapped[k] = wrap_path(paths[k], shared.responses);

@@ -52,6 +52,14 @@ test_that("tall fits, which take rough products, are optimal with nearly aliased
   }
 })
 
+test_that("rough products stay within the tolerance of large unstandardised columns", {
+  withr::local_seed(3)
+  x <- 1e6 * correlated_matrix(3000, 60)
+  y <- simulate_outcome(x, "binomial")
+  fit <- fit_lasso(x, y, standardize = FALSE, lambda = 2e5 * 0.8^(0:40), folds = NULL)
+  expect_lt(worst_violation(fit, x, y, family = "binomial", standardize = FALSE), 1e-5)
+})
+
 test_that("large sparse active sets are optimal in every family, whatever the scale", {
   withr::local_seed(3)
   for_each_width(function() {

@@ -70,6 +70,24 @@ test_that("a multinomial model of two classes is refitted as a logistic one", {
   expect_equal(tables[[1]]$estimate, coef(glm(y ~ a, binomial, z[16:40, ]))[[2]], tolerance = 1e-6)
 })
 
+test_that("the conditional method's shortcut selects what whole fits select", {
+  withr::local_seed(5)
+  for (noise in c(3, 0.01)) {
+    x <- correlated_matrix(60, 8, 0.8)
+    x[, 3] <- x[, 1] + x[, 2] + rnorm(60, sd = 0.1)
+    outcomes <- x[, 1] + x[, 2] + matrix(rnorm(60 * 48, sd = noise), 60)
+    ids <- rep(1:5, 12)
+    terms <- rep(1:8, 6)
+    for (rule in c("min", "1se")) {
+      lasso <- function(i) fit_lasso(x, outcomes[, i], folds = ids, rule = rule)
+      whole <- vapply(1:48, function(i) terms[i] %in% selected_positions(lasso(i))[[1]], NA)
+      fit <- lasso(1)
+      expect_equal(select_penalized(fit_training(fit), fit$recipe$settings, outcomes, terms), whole)
+      expect_setequal(whole, c(TRUE, FALSE))
+    }
+  }
+})
+
 test_that("the conditional method equals the polyhedral one where selection is a threshold", {
   z <- transform(numeric_data(), y = y + 2 * c)
   fit <- fit_lasso(y ~ c, z, lambda = 0.3)

@@ -36,6 +36,20 @@ struct Forward {
     }
   }
 
+  // One panel's part, for N columns at a time and then fewer.
+  template <int Bytes, int N>
+  HONESTFIT_INLINE static void eliminate(const Triangle& l, Index top, const double* const* panel,
+                                         double* x, Index stride, Index count) {
+    for (; count >= N; count -= N) {
+      double minus[N * kPanel];
+      for (Index c = 0; c < N; ++c) within_panel(l, top, x + c * stride, minus + c * kPanel);
+      const simd::ProductBlock<double> block{panel, kPanel, minus, kPanel, x, stride};
+      simd::product_strip < Bytes, Bytes == 64 || N<3 ? 4 : 3, N>(top + kPanel, l.size, block);
+      if (count > N) x += N * stride;
+    }
+    if constexpr (N > 1) eliminate<Bytes, N - 1>(l, top, panel, x, stride, count);
+  }
+
   template <int Bytes>
   HONESTFIT_INLINE static void run(const Triangle& l, Index first, double* b, Index stride,
                                    Index count) {
@@ -43,19 +57,7 @@ struct Forward {
     for (; top + kPanel <= l.size; top += kPanel) {
       const double* panel[kPanel];
       for (int j = 0; j < kPanel; ++j) panel[j] = l.col(top + j);
-      double minus[4 * kPanel];
-      for (Index k = 0; k < count;) {
-        const Index taken = count - k >= 4 ? 4 : 1;
-        double* x = b + k * stride;
-        for (Index c = 0; c < taken; ++c) within_panel(l, top, x + c * stride, minus + c * kPanel);
-        const simd::ProductBlock<double> block{panel, kPanel, minus, kPanel, x, stride};
-        if (taken == 4) {
-          simd::product_strip<Bytes, Bytes == 64 ? 4 : 3, 4>(top + kPanel, l.size, block);
-        } else {
-          simd::product_strip<Bytes, 4, 1>(top + kPanel, l.size, block);
-        }
-        k += taken;
-      }
+      eliminate<Bytes, 4>(l, top, panel, b, stride, count);
     }
     for (Index k = 0; k < count; ++k) {
       double* x = b + k * stride;

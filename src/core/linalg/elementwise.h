@@ -12,6 +12,13 @@
 namespace honestfit::simd {
 
 struct Transform {
+  template <class V, class Input>
+  HONESTFIT_INLINE static void read(V& pack, const Input* from) {
+    Pack<Input, sizeof(V) / sizeof(pack[0]) * sizeof(Input)> stored;
+    load(stored, from);
+    pack = __builtin_convertvector(stored, V);
+  }
+
   template <class V, class Function, class T, class... Inputs, std::size_t... I>
   HONESTFIT_INLINE static void apply(std::index_sequence<I...> /*positions*/, Index at, Index count,
                                      const Function& function, T* out, const Inputs*... inputs) {
@@ -19,7 +26,7 @@ struct Transform {
     V packs[sizeof...(I)];
     V result;
     for (; at + lanes <= count; at += lanes) {
-      (load(packs[I], inputs + at), ...);
+      (read(packs[I], inputs + at), ...);
       function(result, packs[I]...);
       store(out + at, result);
     }
@@ -36,8 +43,9 @@ struct Transform {
   }
 };
 
-/// Calls `function(result, packs of the inputs...)` along the arrays. `out` may be an input. GCC
-/// compares 64-byte packs one lane at a time here, so a function that compares takes 32.
+/// Calls `function(result, packs of the inputs...)` along the arrays, in the type of `out`, which
+/// may be an input. GCC compares 64-byte packs one lane at a time here, so a function that compares
+/// takes 32.
 template <int MaxBytes = 32, class Function, class T, class... Inputs>
 void transform(Index count, const Function& function, T* out, const Inputs*... inputs) {
   dispatch<Transform, MaxBytes>(count, function, out, inputs...);

@@ -52,6 +52,8 @@ void ActiveSetSolver::restart(const Vector& beta) {
 
 void ActiveSetSolver::recenter(const Vector& point, const Vector& pull) {
   pull_ = pull;
+  segment_ = 0;
+  is_solved_ = false;
   for (int variable = 0; variable < size(); ++variable) {
     change_[variable] = beta_[variable] - point[variable];
     if (change_[variable] != 0) moved_.push_back(variable);
@@ -168,6 +170,7 @@ void ActiveSetSolver::descend() {
       residual_[i] *= 1 - step;
     }
     if (blocking < 0) return;
+    segment_ = 0;
     sign_[active_[blocking]] = 0;
     factor_.remove(blocking);
     active_.erase(active_.begin() + blocking);
@@ -209,6 +212,7 @@ bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
     if (over > 0 && over > tolerance.of(scales_[variable])) chosen_.push_back(variable);
   }
   if (chosen_.empty()) return false;
+  segment_ = 0;
   // Rounded, so that of two equal columns it is the first that enters.
   const auto rank = [&](int variable) {
     int exponent = 0;
@@ -233,7 +237,29 @@ bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
   return true;
 }
 
+// A lasso's solution is linear in its penalty while the active set holds. Moves along that line,
+// unless a sign would change. A step no longer than the one measured magnifies no rounding.
+bool ActiveSetSolver::follow_segment(const Penalty& penalty) {
+  if (segment_ == 0 || penalty.ridge > 0) return false;
+  const double share = (penalty.lasso - penalty_.lasso) / segment_;
+  const auto keeps_sign = [&](int j) { return (beta_[j] + share * beta_slope_[j]) * sign_[j] > 0; };
+  if (!(share > 0 && share <= 1) || !std::all_of(active_.begin(), active_.end(), keeps_sign)) {
+    return false;
+  }
+  add_scaled(share, beta_slope_, beta_);
+  add_scaled(share, pull_slope_, pull_);
+  penalty_ = penalty;
+  return true;
+}
+
 bool ActiveSetSolver::solve(const Penalty& penalty, const Tolerance& tolerance) {
+  if (follow_segment(penalty)) {
+    return !admit_violators(tolerance) || settle(tolerance);
+  }
+  const bool is_lasso = penalty_.ridge == 0 && penalty.ridge == 0 && is_solved_;
+  segment_ = is_lasso ? penalty.lasso - penalty_.lasso : 0;
+  beta_slope_ = beta_;
+  pull_slope_ = pull_;
   penalty_ = penalty;
   const bool drifted = factored_.ridge != penalty.ridge &&
                        (length(active_) <= kAlwaysRefactor || factored_.ridge > 4 * penalty.ridge);
@@ -245,6 +271,15 @@ bool ActiveSetSolver::solve(const Penalty& penalty, const Tolerance& tolerance) 
     residual_[i] = pull_[variable] - scales_[variable].ridge(penalty) * beta_[variable] -
                    lasso(variable) * sign_[variable];
   }
+  is_solved_ = settle(tolerance);
+  for (Index j = 0; j < size() && segment_ != 0; ++j) {
+    beta_slope_[j] = beta_[j] - beta_slope_[j];
+    pull_slope_[j] = pull_[j] - pull_slope_[j];
+  }
+  return is_solved_;
+}
+
+bool ActiveSetSolver::settle(const Tolerance& tolerance) {
   for (Index round = 0; round < 100 + 4 * size(); ++round) {
     descend();
     update_pull();

@@ -46,6 +46,8 @@ class ActiveSetSolver {
   bool solve(const Penalty& penalty, const Tolerance& tolerance);
 
  private:
+  bool follow_segment(const Penalty& penalty);
+  bool settle(const Tolerance& tolerance);
   void refactor();
   Index append(const Indices& variables, Index forced);
   void find_direction();
@@ -71,6 +73,13 @@ class ActiveSetSolver {
   Penalty factored_;
   Index stale_iterations_ = 0;
   bool needs_factor_ = false;
+
+  // The last solve's change of the lasso penalty if it left the active set alone, or else 0; and
+  // then what it did to the coefficients and to the pull.
+  double segment_ = 0;
+  bool is_solved_ = false;
+  Vector beta_slope_;
+  Vector pull_slope_;
 
   // By active position: what is left of the optimality conditions, and the step that removes it.
   Vector residual_;

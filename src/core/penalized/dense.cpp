@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "core/linalg/elementwise.h"
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/penalized/dense_block.h"
@@ -89,10 +90,13 @@ class DenseScreen final : public Screen {
                 kStretch);
       for (Index k = 0; k < count; ++k) {
         double* out = bounds.col(k / responses) + first;
-        const float* product = &products[k * kStretch];
-        for (Index j = 0; j < size; ++j) {
-          out[j] = std::max(out[j], (std::abs(product[j]) + error_) * lengths[k] * multipliers[j]);
-        }
+        const auto raise = [error = error_, length = lengths[k]](
+                               auto& raised, const auto& old, const auto& product,
+                               const auto& multiplier) HONESTFIT_LAMBDA {
+          const auto bound = ((product < 0.0 ? -product : product) + error) * length * multiplier;
+          raised = bound > old ? bound : old;
+        };
+        simd::transform(size, raise, out, out, &products[k * kStretch], multipliers.data());
       }
     }
     return bounds;

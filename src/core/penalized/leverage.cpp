@@ -87,8 +87,8 @@ struct QuadraticForms {
 bool RidgeLeverage::applies(const Columns& x, const Problem& problem, const Folds& folds) {
   const Index side = std::min(x.rows, x.cols());
   const Vector& factors = problem.penalty_factor;
-  return problem.family == Family::gaussian && side > 0 && side <= kLargestSide &&
-         length(folds) == x.rows && std::count(factors.begin(), factors.end(), 0.0) == 0 &&
+  return side > 0 && side <= kLargestSide && length(folds) == x.rows &&
+         std::count(factors.begin(), factors.end(), 0.0) == 0 &&
          std::all_of(folds.begin(), folds.end(), [](const Indices& f) { return f.size() == 1; });
 }
 

@@ -10,6 +10,7 @@ namespace honestfit::penalized {
 /// The centres, scales and penalty of the fit to all rows are held fixed as a row is left out.
 class RidgeLeverage {
  public:
+  /// For a Gaussian problem.
   static bool applies(const Columns& x, const Problem& problem, const Folds& folds);
 
   RidgeLeverage(const Columns& x, const Problem& problem, Executor& executor);

@@ -9,6 +9,7 @@ namespace {
 constexpr int kMostSteps = 300;
 constexpr int kMostRoughSteps = 20;
 constexpr Index kMostMixed = 5;
+constexpr double kRounding = 2e-15;
 // A product with a vector waits on memory, and a product of matrices does not.
 constexpr double kMatrixSpeedup = 5;
 
@@ -188,12 +189,23 @@ void Newton::mix_steps(const Penalty& penalty) {
   if (length(steps_) > kMostMixed) steps_.pop_front();
 }
 
+// The model of a least-squares lasso is exact, so its pull needs no pass over the rows.
+void Newton::evaluate_by_model() {
+  set_.evaluate_rows(trial_);
+  trial_.pull = model_.pull();
+  double moved = 0;
+  for (Index j = 0; j < set_.variables(); ++j) moved += std::abs(trial_.beta[j] - current_.beta[j]);
+  trial_.pull_error = current_.pull_error + kRounding * (moved + set_.likelihood().spread());
+}
+
 // Moves to the trial if that lowers the objective, halving the step if allowed until it does.
 bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
   for (int attempt = 0; attempt < (may_shorten ? 50 : 1); ++attempt) {
     executor_.checkpoint();
     if (precision_ == Precision::rough) {
       set_.evaluate(trial_, current_);
+    } else if (attempt == 0 && set_.likelihood().is_quadratic() && penalty.ridge == 0) {
+      evaluate_by_model();
     } else {
       set_.evaluate(trial_);
     }
@@ -219,8 +231,8 @@ bool Newton::solve(const Penalty& penalty, const Tolerance& tolerance) {
     lambda_ = penalty.total();
     return solved;
   }
-  const bool is_loose = tolerance.relative > 1e3 * tolerance.floor;
-  precision_ = may_be_rough_ && is_loose ? Precision::rough : Precision::exact;
+  const bool is_loose = may_be_rough_ && set_.strictest(tolerance) > 1e3 * tolerance.floor;
+  precision_ = is_loose ? Precision::rough : Precision::exact;
   update_model();
 
   const double lambda = penalty.total();
@@ -249,10 +261,11 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
                                std::pow(variables, 3) / 3) /
                                   kMatrixSpeedup +
                               responses * pass;
+  const double allowed_error = set_.strictest(tolerance) / 8;
   double previous = kInfinity;
   for (int step = 0; step < most_steps; ++step) {
     double violation = set_.worst_violation(current_, {penalty, tolerance});
-    if (violation <= 1 && current_.pull_error > tolerance.relative / 8) {
+    if (violation <= 1 && current_.pull_error > allowed_error) {
       set_.evaluate(current_);
       violation = set_.worst_violation(current_, {penalty, tolerance});
     }

@@ -52,6 +52,7 @@ class Newton {
   Vector model_step(const Point& from, const Penalty& penalty, const Tolerance& tolerance);
   void mix_steps(const Penalty& penalty);
   bool iterate(const Penalty& penalty, const Tolerance& tolerance, int most_steps);
+  void evaluate_by_model();
   bool accept_trial(const Penalty& penalty, bool may_shorten);
 
   WorkingSet& set_;

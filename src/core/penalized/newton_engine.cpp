@@ -133,10 +133,13 @@ class NewtonSolver final : public PathSolver {
   }
 
   Indices outside_among(const Indices& columns) const {
-    Indices outside;
+    Indices outside(columns.size());
+    Index count = 0;
     for (const int column : columns) {
-      if (set_.is_outside(column)) outside.push_back(column);
+      outside[count] = column;
+      count += set_.is_outside(column) ? 1 : 0;
     }
+    outside.resize(count);
     return outside;
   }
 
@@ -166,7 +169,7 @@ class NewtonSolver final : public PathSolver {
   bool admit_if(const Indices& columns, const Wanted& wanted) {
     Indices chosen;
     for (const int column : columns) {
-      if (set_.is_outside(column) && wanted(column)) chosen.push_back(column);
+      if (wanted(column) && set_.is_outside(column)) chosen.push_back(column);
     }
     newton_->admit(chosen);
     return !chosen.empty();
@@ -191,11 +194,19 @@ class NewtonSolver final : public PathSolver {
     watch_ = all_;
     const Index size = watch_size_ + 3 * set_.positions() / 2;
     if (2 * size >= length(all_) || predictors_.cost() < 3 * set_.block().cost()) return;
-    Vector highest = bound_;
-    std::nth_element(highest.begin(), highest.end() - size, highest.end());
-    const double cutoff = *(highest.end() - size);
-    const auto is_far = [&](int column) { return bound_[column] <= cutoff; };
-    watch_.erase(std::remove_if(watch_.begin(), watch_.end(), is_far), watch_.end());
+    // A sample places the cutoff well enough.
+    constexpr Index stride = 7;
+    Vector sample;
+    for (Index column = 0; column < length(all_); column += stride)
+      sample.push_back(bound_[column]);
+    const auto cutoff = sample.end() - size / stride;
+    std::nth_element(sample.begin(), cutoff, sample.end());
+    Index kept = 0;
+    for (const int column : all_) {
+      watch_[kept] = column;
+      kept += bound_[column] > *cutoff ? 1 : 0;
+    }
+    watch_.resize(kept);
   }
 
   // Bounds only say where to look: the pulls of the columns admitted are exact.
@@ -240,22 +251,25 @@ class NewtonSolver final : public PathSolver {
     pointers.reserve(residuals.size());
     for (const Vector& residual : residuals) pointers.push_back(&residual);
     const Matrix<double> bounds = screen().entry_bounds(all_, pointers, set_.responses());
-    Indices unwatched;
-    std::set_difference(all_.begin(), all_.end(), watch_.begin(), watch_.end(),
-                        std::back_inserter(unwatched));
     const Index count = length(residuals);
-    const auto is_missed_at = [&](Index k) {
-      return [&bounds, k, lasso = penalties[k].lasso, this](int column) {
-        return bounds(column, k) > lasso && set_.is_outside(column);
-      };
+    const auto missed_at = [&](Index k) {
+      const double* first = bounds.col(k);
+      const double* last = first + all_.size();
+      const auto is_high = [lasso = penalties[k].lasso](double bound) { return bound > lasso; };
+      Indices missed;
+      for (const double* at = first; (at = std::find_if(at, last, is_high)) != last; ++at) {
+        const auto column = static_cast<int>(at - first);
+        if (set_.is_outside(column) && !std::binary_search(watch_.begin(), watch_.end(), column)) {
+          missed.push_back(column);
+        }
+      }
+      return missed;
     };
     Index good = 0;
-    while (good < count && std::none_of(unwatched.begin(), unwatched.end(), is_missed_at(good))) {
-      ++good;
-    }
+    while (good < count && missed_at(good).empty()) ++good;
     if (good < count) {
       const Index kept = length(path) - count + good;
-      admit_if(unwatched, is_missed_at(good));
+      newton_->admit(missed_at(good));
       move_to(path[kept]);
       path.resize(kept);
       watch_size_ += watch_size_ / 2;

@@ -5,6 +5,7 @@
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/penalized/gram_engine.h"
+#include "core/penalized/lambdas.h"
 #include "core/penalized/leverage.h"
 #include "core/penalized/likelihood.h"
 #include "core/penalized/newton_engine.h"
@@ -12,13 +13,10 @@
 namespace honestfit::penalized {
 namespace {
 
-constexpr Index kPathLength = 100;
-// No finite lambda makes a ridge null, so its path is placed as if alpha were this.
-constexpr double kLeastAlpha = 1e-3;
-// In multiples of the lambda at which a lasso is null: where the null model solves any penalty to
-// within the tolerance, and the floor of an extended path.
-constexpr double kNullLambda = 1e9;
-constexpr double kFloor = 1e-6;
+// Violations of optimality, relative to lambda: a little inside the 1e-5 and 1e-8 that are
+// promised.
+constexpr double kTolerance = 8e-6;
+constexpr double kDenseGaussianTolerance = 2e-9;
 constexpr Index kExtension = 15;
 // An extension that lowers the loss by less than this share of it has found it flat.
 constexpr double kFlat = 1e-5;
@@ -29,47 +27,15 @@ constexpr double kClearRise = 0.05;
 // Solvers are led down in steps no longer than this.
 constexpr double kLongestStep = 0.7;
 
-// The lambda that a lasso penalty of 1 stands for.
-double lambda_unit(const Problem& problem, const NullFit& null) {
-  return problem.rss_scale ? 2 * null.weight : 1;
-}
-
-Penalty penalty_at(const Problem& problem, const NullFit& null, double alpha, double lambda) {
-  const double ridge_unit = problem.rss_scale ? null.weight : null.outcome_scale;
-  return {lambda * alpha / lambda_unit(problem, null), lambda * (1 - alpha) / ridge_unit};
-}
-
-// The lambda at which the penalty starts to matter: where a lasso is null.
-double natural_lambda(const Problem& problem, const NullFit& null, double alpha) {
-  if (alpha < kLeastAlpha && problem.rss_scale) {
-    return null.largest_pull * null.weight / null.outcome_scale;
-  }
-  return null.largest_pull * lambda_unit(problem, null);
-}
-
 bool never_stop(const std::vector<Solution>& /*path*/) { return false; }
 
 // A Gram matrix costs rows * cols^2 / 2 once. A working set costs each fit a few passes over the
 // matrix and the Gram of its own columns.
-bool suits_gram(const Columns& x, const Problem& problem, Index fits, Index lambda_count) {
-  if (problem.family != Family::gaussian || x.cols() > 5000) return false;
+bool suits_gram(const Columns& x, Index fits, Index lambda_count) {
+  if (x.cols() > 5000) return false;
   const bool is_narrow =
       x.cols() <= std::max({Index{128}, x.rows, std::min<Index>(2 * x.rows, 500)});
   return is_narrow && x.cols() <= 1000 + 20 * fits * lambda_count;
-}
-
-// Falls evenly on the log scale from the null model.
-Vector automatic_lambdas(const Problem& problem, const NullFit& null, double alpha) {
-  if (null.largest_pull == 0) return {1};
-  const double natural = natural_lambda(problem, null, alpha);
-  const double top = natural / std::max(alpha, kLeastAlpha);
-  const double ratio = problem.y.size() > problem.penalty_factor.size() ? 1e-4 : 1e-2;
-  Vector lambdas;
-  for (Index k = 0; k < kPathLength; ++k) {
-    lambdas.push_back(top * std::pow(ratio, static_cast<double>(k) / (kPathLength - 1)));
-  }
-  if (alpha < kLeastAlpha) lambdas.insert(lambdas.begin(), 2 * kNullLambda * natural);
-  return lambdas;
 }
 
 }  // namespace
@@ -105,10 +71,40 @@ class PathDriver::Run {
       add({next, next + std::min(kStretch, lambdas.end() - next)}, nullptr,
           [&](const auto& part) { return saturated = has_saturated(part); });
     }
-    for (Vector more = extension(lambdas); !more.empty(); more = extension(lambdas)) {
+    for (Vector more = extension(); !more.empty(); more = extension()) {
       add(more, nullptr, never_stop);
     }
     return std::move(path_);
+  }
+
+  // From some lambda on, however far the path is extended, the fit to all rows may always have a
+  // watched variable. If so does the least loss up to just past there, the rest need no folds.
+  std::optional<Path> run_until_sure(const Vector& given, const Indices& watched) {
+    std::unique_ptr<PathSolver> solver = driver_.engine_->solver(kAllRows);
+    path_.null = solver->fit_null();
+    if (path_.null.largest_pull == 0) return std::nullopt;
+    Vector lambdas = given.empty() ? automatic_lambdas(problem_, path_.null, alpha_) : given;
+    const Index most = length(lambdas);
+    if (given.empty()) {
+      const Vector more = lambdas_below(problem_, path_.null, alpha_, lambdas.back());
+      lambdas.insert(lambdas.end(), more.begin(), more.end());
+    }
+    const std::vector<Solution> all = solve(*solver, path_.null, nullptr, lambdas, never_stop);
+    const auto lacks = [&](const Solution& solution) {
+      const Indices& used = solution.variables;
+      return std::find_first_of(used.begin(), used.end(), watched.begin(), watched.end()) ==
+             used.end();
+    };
+    const Index since = all.rend() - std::find_if(all.rbegin(), all.rend(), lacks);
+    if (all.size() < lambdas.size() || 2 * since > most || since + 2 > most) return std::nullopt;
+
+    lambdas.resize(since + 2);
+    solver = driver_.engine_->solver(kAllRows);
+    solver->fit_null();
+    add(lambdas, std::move(solver),
+        [&](const auto& part) { return given.empty() && has_saturated(part); });
+    const bool is_sure = std::min_element(loss_.begin(), loss_.end()) - loss_.begin() >= since;
+    return is_sure && !loss_.empty() ? std::optional(std::move(path_)) : std::nullopt;
   }
 
  private:
@@ -128,20 +124,13 @@ class PathDriver::Run {
            loss_.back() > least + kClearRise * std::abs(least);
   }
 
-  Vector extension(const Vector& automatic) const {
+  Vector extension() const {
     const Index size = length(loss_);
     if (size < 5 || path_.unsolved) return {};
     if (std::min_element(loss_.begin(), loss_.end()) != loss_.end() - 1) return {};
     const double gain = loss_[std::max<Index>(size - 1 - kExtension, 0)] - loss_.back();
     if (!(gain > kFlat * std::abs(loss_.back()))) return {};
-    const double ratio = automatic[3] / automatic[2];
-    const double floor = kFloor * natural_lambda(problem_, path_.null, alpha_);
-    Vector more;
-    for (double next = path_.lambdas.back() * ratio; next >= floor && length(more) < kExtension;) {
-      more.push_back(next);
-      next *= ratio;
-    }
-    return more;
+    return lambdas_below(problem_, path_.null, alpha_, path_.lambdas.back(), kExtension);
   }
 
   // One training set's solutions. `from` is where it left off, if this extends the path. Where a
@@ -309,35 +298,44 @@ class PathDriver::Run {
   std::optional<RidgeLeverage> leverage_;
 };
 
-PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
-                       Executor& executor, const Vector& lambdas)
+PathDriver::PathDriver(std::unique_ptr<Predictors> predictors, const Problem& problem,
+                       const Folds& folds, Executor& executor, const Vector& lambdas)
     : problem_(problem),
       folds_(folds),
       executor_(executor),
       lambdas_(lambdas),
-      predictors_(make_predictors(x, problem, executor)),
-      leave_one_out_(RidgeLeverage::applies(x, problem, folds) ? &x : nullptr),
-      uses_gram_(suits_gram(x, problem, length(folds) + 1,
-                            lambdas.empty() ? kPathLength : length(lambdas))) {
-  const double tolerance = problem.family == Family::gaussian ? 2e-9 : 8e-6;
+      predictors_(std::move(predictors)),
+      engine_(make_newton_engine(*predictors_, problem, folds, kTolerance, executor)) {}
+
+PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
+                       Executor& executor, const Vector& lambdas)
+    : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
+  if (problem.family != Family::gaussian) return;
+  if (RidgeLeverage::applies(x, problem, folds)) leave_one_out_ = &x;
+  uses_gram_ = suits_gram(x, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas));
   engine_ = uses_gram_ ? make_gram_engine(x, problem, folds, executor)
-                       : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
+                       : make_newton_engine(*predictors_, problem, folds, kDenseGaussianTolerance,
+                                            executor);
 }
 
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
-    : problem_(problem),
-      folds_(folds),
-      executor_(executor),
-      lambdas_(lambdas),
-      predictors_(make_predictors(x, problem, executor)),
-      engine_(make_newton_engine(*predictors_, problem, folds, 8e-6, executor)) {}
+    : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {}
 
 Path PathDriver::run(double alpha, const Scorer& scorer) const {
   if (predictors_->cols() != length(problem_.penalty_factor)) {
     throw Error("The fit is damaged: its penalties do not match its columns.");
   }
   return Run(*this, alpha, scorer).run(lambdas_);
+}
+
+Path PathDriver::run_watching(double alpha, const Indices& watched) const {
+  const Scorer deviance;
+  if (uses_gram_ && !folds_.empty() && !watched.empty()) {
+    if (auto path = Run(*this, alpha, deviance).run_until_sure(lambdas_, watched))
+      return std::move(*path);
+  }
+  return run(alpha, deviance);
 }
 
 Links PathDriver::links(const Indices& rows, const std::vector<Solution>& solutions) const {

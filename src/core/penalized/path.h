@@ -35,8 +35,14 @@ class PathDriver {
   /// Without a `scorer`, the loss is the held-out deviance.
   Path run(double alpha, const Scorer& scorer) const;
 
+  /// The path, or as much of it as shows that its least deviance has a `watched` variable.
+  Path run_watching(double alpha, const Indices& watched) const;
+
  private:
   class Run;
+
+  PathDriver(std::unique_ptr<Predictors> predictors, const Problem& problem, const Folds& folds,
+             Executor& executor, const Vector& lambdas);
 
   Links links(const Indices& rows, const std::vector<Solution>& solutions) const;
 

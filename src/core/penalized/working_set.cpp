@@ -30,7 +30,7 @@ WorkingSet::WorkingSet(const Predictors& predictors, const Problem& problem, Ind
 bool WorkingSet::affords_hessian() const {
   const auto size = static_cast<double>(variables());
   return size <= 256 ||
- (variables() <= kLargestHessian && size * size <= 4 * block_->cost() * responses());
+         (variables() <= kLargestHessian && size * size <= 4 * block_->cost() * responses());
 }
 
 Indices WorkingSet::outside() const {
@@ -165,10 +165,14 @@ void WorkingSet::evaluate(const std::vector<Point*>& points) {
   find_pulls(points, 0);
 }
 
-void WorkingSet::evaluate(Point& point) {
+void WorkingSet::evaluate_rows(Point& point) {
   multiply(point.beta, point.link);
   point.means = point.link;
   point.deviance = likelihood_.evaluate(point.means, point.residual);
+}
+
+void WorkingSet::evaluate(Point& point) {
+  evaluate_rows(point);
   cross(point.residual, point.pull);
   point.pull_error = 0;
 }
@@ -223,6 +227,12 @@ double WorkingSet::worst_violation(const Point& point, const Goal& goal, Index f
     worst = std::max(worst, violation(beta[j], smooth, scale.lasso(penalty)) / tolerance.of(scale));
   }
   return std::isfinite(total) ? worst : kInfinity;
+}
+
+double WorkingSet::strictest(const Tolerance& tolerance) const {
+  double least = kInfinity;
+  for (const VariableScale& scale : scales_) least = std::min(least, tolerance.of(scale));
+  return least;
 }
 
 Solution WorkingSet::solution(const Vector& beta, double deviance) const {

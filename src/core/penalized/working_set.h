@@ -23,7 +23,7 @@ struct Point {
   Vector means;
   Vector residual;
   double deviance = 0;
-  /// How far rough products may have taken `pull` from the exact one.
+  /// How far shortcuts may have taken `pull` from the exact one.
   double pull_error = 0;
 };
 
@@ -79,11 +79,14 @@ class WorkingSet {
   /// Fills in a point from its coefficients.
   void evaluate(Point& point);
 
-  /// The same for several, which share the passes over the block. Their links are left empty.
+  /// Fills in all but the pull.
+  void evaluate_rows(Point& point);
+
+  /// Fills in several, which share the passes over the block. Their links are left empty.
   void evaluate(const std::vector<Point*>& points);
 
-  /// The same, from rough products with the change from `near`. Their error is relative to that
-  /// change, so it is slight beside what the change does to the pull.
+  /// Fills in a point from rough products with the change from `near`. Their error is relative to
+  /// that change, so it is slight beside what the change does to the pull.
   void evaluate(Point& point, const Point& near);
 
   /// Whether the objective at `trial` is no higher than at `before`, but for rounding.
@@ -92,6 +95,9 @@ class WorkingSet {
 
   /// The largest violation of optimality from variable `first` on, in multiples of its tolerance.
   double worst_violation(const Point& point, const Goal& goal, Index first = 0) const;
+
+  /// The smallest violation that any variable is allowed.
+  double strictest(const Tolerance& tolerance) const;
 
   Solution solution(const Vector& beta, double deviance) const;
 
