@@ -38,6 +38,18 @@ double product_cost(const CentredDesign& design) {
   return static_cast<double>(design.rows()) * static_cast<double>(design.cols() * design.cols());
 }
 
+// Calls `visit(first, width)` on the panels of a block. If a design is one chunk, as when it has
+// few rows for its columns, these are what the threads share.
+template <class Visit>
+void for_each_panel(const Matrix<double>& block, Executor& executor, const Visit& visit) {
+  const Index p = block.cols();
+  const Index panels = (p + kPanel - 1) / kPanel;
+  executor.for_each(panels, static_cast<double>(block.rows() * p * p) / 8, [&](Index task, int) {
+    const Index first = (panels - 1 - task) * kPanel;
+    visit(first, std::min(kPanel, p - first));
+  });
+}
+
 std::vector<Matrix<double>> square_per_chunk(const CentredDesign& design) {
   std::vector<Matrix<double>> squares(chunk_count(design));
   for (Matrix<double>& square : squares) square = Matrix<double>(design.cols(), design.cols());
@@ -65,12 +77,10 @@ Matrix<double> cross_product(const CentredDesign& design, Executor& executor) {
   std::vector<Matrix<double>> sums = square_per_chunk(design);
   const auto add_block = [&](Index chunk, Index, Index count, const Matrix<double>& block) {
     const std::vector<const double*> columns = block.columns(0, p);
-    for (Index j = 0; j < p; j += kPanel) {
-      const Index width = std::min(kPanel, p - j);
+    for_each_panel(block, executor, [&](Index j, Index width) {
       add_cross(count, columns.data(), j + width, &columns[j], width, sums[chunk].col(j),
                 sums[chunk].stride());
-      if (j > 1000) executor.checkpoint();
-    }
+    });
   };
   for_each_block(design, product_cost(design) / 8, executor, add_block);
   for (Index chunk = 1; chunk < length(sums); ++chunk) {
@@ -102,12 +112,12 @@ Matrix<double> times_upper(const CentredDesign& design, const Matrix<double>& up
   Matrix<double> product(design.rows(), p);
   const auto multiply = [&](Index, Index first, Index count, const Matrix<double>& block) {
     const std::vector<const double*> columns = block.columns(0, p);
-    for (Index j = 0; j < p; j += kPanel) {
-      const Index width = std::min(kPanel, p - j);
+    for_each_panel(block, executor, [&](Index j, Index width) {
+      // A fresh page that is read before it is written is mapped twice, which stalls every thread.
+      for (Index k = j; k < j + width; ++k) std::fill_n(product.col(k) + first, count, 0.0);
       add_product(count, columns.data(), j + width, upper.col(j), upper.stride(), width,
                   product.col(j) + first, product.stride());
-      if (j > 1000) executor.checkpoint();
-    }
+    });
   };
   for_each_block(design, product_cost(design) / 8, executor, multiply);
   return product;

@@ -79,6 +79,40 @@ double observed(const Response& response, Index row, Index link) {
   return static_cast<Index>(response.y[row]) == link + 1 ? 1 : 0;
 }
 
+double pass_cost(const Columns& x) { return static_cast<double>(x.rows * x.cols()); }
+
+// The gradient of the log-likelihood at the given means.
+Vector score(const Columns& x, const Response& response, const Vector& mean, Executor& executor) {
+  constexpr Index kPanel = 48;
+  Vector residuals(mean.size());
+  std::vector<const double*> runs;
+  for (Index k = 0, at = 0; k < response.links; ++k) {
+    runs.push_back(&residuals[at]);
+    for (Index i = 0; i < x.rows; ++i, ++at) {
+      residuals[at] = response.weights[i] * (observed(response, i, k) - mean[at]);
+    }
+  }
+  Vector gradient(x.cols() * response.links);
+  executor.for_each((x.cols() + kPanel - 1) / kPanel, pass_cost(x), [&](Index panel, int) {
+    const Index first = panel * kPanel;
+    add_cross(x.rows, &x.data[first], std::min(kPanel, x.cols() - first), runs.data(),
+              response.links, &gradient[first], x.cols());
+  });
+  return gradient;
+}
+
+// link += X * coefficients, for each linear predictor.
+void add_links(const Columns& x, const Vector& coefficients, Vector& link, Executor& executor) {
+  constexpr Index kBlockRows = 8192;
+  executor.for_each((x.rows + kBlockRows - 1) / kBlockRows, pass_cost(x), [&](Index block, int) {
+    const Index first = block * kBlockRows;
+    std::vector<const double*> columns = x.data;
+    for (const double*& column : columns) column += first;
+    add_product(std::min(kBlockRows, x.rows - first), columns.data(), x.cols(), coefficients.data(),
+                x.cols(), length(link) / x.rows, &link[first], x.rows);
+  });
+}
+
 double longest_move(const Estimate& from, const Estimate& to) {
   double longest = 0;
   for (Index i = 0; i < length(from.link); ++i) {
@@ -97,10 +131,9 @@ double advance(const Columns& x, const Response& response, const Vector& step, E
   double whole_move = 0;
   double share = 1;
   for (int halving = 0; halving < kMaxHalvings; ++halving, share /= 2) {
-    executor.checkpoint();
     Vector coefficients = estimate.coefficients;
     add_scaled(share, step, coefficients);
-    Estimate trial = evaluate(x, response, std::move(coefficients));
+    Estimate trial = evaluate(x, response, std::move(coefficients), executor);
     const double move = longest_move(estimate, trial);
     if (halving == 0) whole_move = move;
     if (move <= kShortMove || (std::isfinite(move) && trial.deviance <= estimate.deviance)) {
@@ -125,15 +158,15 @@ Response Response::select(const Indices& rows) const {
   return part;
 }
 
-Estimate evaluate(const Columns& x, const Response& response, Vector coefficients) {
+Estimate evaluate(const Columns& x, const Response& response, Vector coefficients,
+                  Executor& executor) {
   Estimate estimate;
   estimate.coefficients = std::move(coefficients);
   estimate.link.reserve(x.rows * response.links);
   for (Index k = 0; k < response.links; ++k) {
     estimate.link.insert(estimate.link.end(), response.offset.begin(), response.offset.end());
   }
-  add_product(x.rows, x.data.data(), x.cols(), estimate.coefficients.data(), x.cols(),
-              response.links, estimate.link.data(), x.rows);
+  add_links(x, estimate.coefficients, estimate.link, executor);
   estimate.mean.resize(estimate.link.size());
   const auto means = response.family == Family::poisson ? poisson_means
                      : response.links == 1              ? logistic_means
@@ -177,27 +210,13 @@ Matrix<double> information(const Columns& x, const Response& response, const Vec
   return whole;
 }
 
-Vector score(const Columns& x, const Response& response, const Vector& mean) {
-  Matrix<double> residuals(x.rows, response.links);
-  for (Index k = 0; k < response.links; ++k) {
-    for (Index i = 0; i < x.rows; ++i) {
-      residuals(i, k) = response.weights[i] * (observed(response, i, k) - mean[k * x.rows + i]);
-    }
-  }
-  Vector gradient(x.cols() * response.links);
-  add_cross(x.rows, x.data.data(), x.cols(), residuals.columns(0, response.links).data(),
-            response.links, gradient.data(), x.cols());
-  return gradient;
-}
-
 Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
                              Executor& executor) {
   const double mean_weight =
       std::reduce(response.weights.begin(), response.weights.end()) / static_cast<double>(x.rows);
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     if (!std::isfinite(estimate.deviance)) break;
-    executor.checkpoint();
-    Vector step = score(x, response, estimate.mean);
+    Vector step = score(x, response, estimate.mean, executor);
     Matrix<double> r = information(x, response, estimate.mean, executor);
     cholesky(r, length(step), executor);
     solve_transposed(r, step);
@@ -215,7 +234,7 @@ Estimate maximize_likelihood(const Columns& x, const Response& response, Estimat
 
 Estimate fit_null_model(const Response& response, bool intercept, Executor& executor) {
   const Index n = response.rows();
-  if (!intercept) return evaluate({n, {}}, response, {});
+  if (!intercept) return evaluate({n, {}}, response, {}, executor);
   // The exact answer, but for a logistic model with an offset that varies.
   const double shift = *std::max_element(response.offset.begin(), response.offset.end());
   Vector start(response.links);
@@ -235,7 +254,8 @@ Estimate fit_null_model(const Response& response, bool intercept, Executor& exec
   }
   const Vector ones(n, 1.0);
   const Columns x{n, {ones.data()}};
-  return maximize_likelihood(x, response, evaluate(x, response, std::move(start)), executor);
+  return maximize_likelihood(x, response, evaluate(x, response, std::move(start), executor),
+                             executor);
 }
 
 }  // namespace honestfit::linear

@@ -31,7 +31,8 @@ struct Estimate {
   bool separated = false;
 };
 
-Estimate evaluate(const Columns& x, const Response& response, Vector coefficients);
+Estimate evaluate(const Columns& x, const Response& response, Vector coefficients,
+                  Executor& executor);
 
 /// By row, the weight times the size of the covariance of outcomes a and b, which is negative where
 /// they differ.
@@ -40,9 +41,6 @@ Vector covariances(const Response& response, const Vector& mean, Index a, Index 
 /// The Fisher information at the given means. Only its upper triangle is to be read.
 Matrix<double> information(const Columns& x, const Response& response, const Vector& mean,
                            Executor& executor);
-
-/// The gradient of the log-likelihood at the given means.
-Vector score(const Columns& x, const Response& response, const Vector& mean);
 
 /// The columns of `x` must be linearly independent, and not nearly otherwise. `estimate` is the
 /// start, from `evaluate()`.

@@ -36,7 +36,7 @@ void fit_by_likelihood(const CentredDesign& design, const Matrix<double>& root,
     start[k * rank] = null.coefficients[k] / root(0, 0);
   }
   const Estimate estimate =
-      maximize_likelihood(z, response, evaluate(z, response, std::move(start)), executor);
+      maximize_likelihood(z, response, evaluate(z, response, std::move(start), executor), executor);
   if (!std::isfinite(estimate.deviance)) {
     throw Error("The likelihood overflows. Is the offset on the scale of the linear predictor?");
   }
@@ -72,14 +72,17 @@ Regression fit_regression(const Columns& x, const Response& response, bool inter
     return is_constant ? column[0] : dot(n, column, response.weights.data()) / total_weight;
   };
 
+  Vector centres(x.cols());
+  Indices is_zero(x.cols());
+  executor.for_each(x.cols(), static_cast<double>(n * x.cols()), [&](Index j, int) {
+    centres[j] = centre_of(x[j]);
+    is_zero[j] = std::all_of(x[j], x[j] + n, [&](double v) { return v == centres[j]; }) ? 1 : 0;
+  });
   CentredDesign design{{n, {}}, {}, scales.data()};
   Indices positions;
   for (int j = intercept ? 0 : 1; j <= x.cols(); ++j) {
-    if (n > 1000) executor.checkpoint();
-    const double* column = j == 0 ? ones.data() : x[j - 1];
-    const double centre = j == 0 ? 0 : centre_of(column);
-    if (std::all_of(column, column + n, [centre](double v) { return v == centre; })) continue;
-    design.append(column, centre);
+    if (j > 0 && is_zero[j - 1] != 0) continue;
+    design.append(j == 0 ? ones.data() : x[j - 1], j == 0 ? 0 : centres[j - 1]);
     positions.push_back(j);
   }
   Vector target = response.y;

@@ -197,11 +197,11 @@ class LikelihoodScorer : public Scorer {
   // A Newton step is the better start, unless the approximation is far off, as near separation.
   Fit solve(const Indices& columns) const {
     const Columns x = select(columns);
-    linear::Estimate start = linear::evaluate(x, response_, newton_step(columns));
+    linear::Estimate start = linear::evaluate(x, response_, newton_step(columns), executor_);
     if (!(start.deviance < null_.deviance)) {
       Vector coefficients(columns.size());
       if (problem_.intercept) coefficients.back() = null_.coefficients[0];
-      start = linear::evaluate(x, response_, std::move(coefficients));
+      start = linear::evaluate(x, response_, std::move(coefficients), executor_);
     }
     return {columns, linear::maximize_likelihood(x, response_, std::move(start), executor_)};
   }
