@@ -56,6 +56,20 @@ test_that("each step of a whole path is the best single move", {
   }
 })
 
+test_that("logistic steps equal step()'s with strong terms and a factor of many levels", {
+  withr::local_seed(1)
+  d <- data.frame(correlated_matrix(600, 9, 0.5), g = factor(sample(12, 600, TRUE)))
+  d$y <- rbinom(600, 1, plogis(2 * d[[1]] - 2 * d[[4]] + d[[7]] / 3 + as.integer(d$g) %% 2))
+  full <- glm(y ~ ., binomial, d)
+  for (direction in c("backward", "forward")) {
+    start <- if (direction == "backward") full else glm(y ~ 1, binomial, d)
+    expected <- step(start, formula(terms(full)), direction = direction, trace = 0)
+    fit <- fit_stepwise(y ~ ., d, family = "binomial", direction = direction, criterion = "aic")
+    expect_setequal(selected_terms(fit), labels(terms(expected)))
+    expect_equal(AIC(fit), AIC(expected))
+  }
+})
+
 test_that("going both ways undoes an early step that later terms make useless", {
   withr::local_seed(1)
   d <- data.frame(a = rnorm(100), b = rnorm(100), c = rnorm(100))

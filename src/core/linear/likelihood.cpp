@@ -211,13 +211,18 @@ Matrix<double> information(const Columns& x, const Response& response, const Vec
 }
 
 Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
-                             Executor& executor) {
+                             Executor& executor, Expansion* last) {
   const double mean_weight =
       std::reduce(response.weights.begin(), response.weights.end()) / static_cast<double>(x.rows);
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
-    if (!std::isfinite(estimate.deviance)) break;
     Vector step = score(x, response, estimate.mean, executor);
     Matrix<double> r = information(x, response, estimate.mean, executor);
+    if (last != nullptr) {
+      last->estimate = estimate;
+      last->information.reserve(r.rows(), r.cols());
+      for (Index j = 0; j < r.cols(); ++j) std::copy_n(r.col(j), j + 1, last->information.col(j));
+    }
+    if (!std::isfinite(estimate.deviance)) break;
     cholesky(r, length(step), executor);
     solve_transposed(r, step);
     const bool is_last = dot(step, step) <= kTolerance * (estimate.deviance + mean_weight);

@@ -31,6 +31,12 @@ struct Estimate {
   bool separated = false;
 };
 
+/// An estimate, and the information there.
+struct Expansion {
+  Estimate estimate;
+  Matrix<double> information;
+};
+
 Estimate evaluate(const Columns& x, const Response& response, Vector coefficients,
                   Executor& executor);
 
@@ -43,9 +49,9 @@ Matrix<double> information(const Columns& x, const Response& response, const Vec
                            Executor& executor);
 
 /// The columns of `x` must be linearly independent, and not nearly otherwise. `estimate` is the
-/// start, from `evaluate()`.
+/// start, from `evaluate()`. `last`, if given, receives the point that the last step started from.
 Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
-                             Executor& executor);
+                             Executor& executor, Expansion* last = nullptr);
 
 /// The model of the offset and an intercept, or of the offset alone.
 Estimate fit_null_model(const Response& response, bool intercept, Executor& executor);

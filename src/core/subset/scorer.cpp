@@ -1,10 +1,10 @@
 #include "core/subset/scorer.h"
 
-#include <map>
+#include <optional>
 
 #include "core/linalg/elementwise.h"
 #include "core/linalg/products.h"
-#include "core/linear/triangular.h"
+#include "core/subset/approximation.h"
 
 namespace honestfit::subset {
 namespace {
@@ -19,7 +19,12 @@ class SquaresScorer : public Scorer {
   bool fits_exactly() const override { return model_.fits_exactly(); }
   Candidate candidate() const override { return model_.candidate(); }
   double loss_after(const Move& move) override { return rows_ * std::log(move.change.rss); }
-  double bound_after(const Move& move) override { return loss_after(move); }
+
+  Vector bounds_after(const std::vector<Move>& moves) override {
+    Vector losses(moves.size());
+    for (Index i = 0; i < length(moves); ++i) losses[i] = loss_after(moves[i]);
+    return losses;
+  }
 
  private:
   const Projection& model_;
@@ -38,23 +43,30 @@ class LikelihoodScorer : public Scorer {
         response_(problem.response.select(rows)),
         ones_(static_cast<int>(problem.x.cols())),
         x_(length(rows), ones_ + 1),
-        slot_(ones_ + 1, -1),
+        links_(length(rows), kBatch),
+        floors_(problem.terms.size(), -HUGE_VAL),
         null_(linear::fit_null_model(response_, problem.intercept, executor)) {
     std::fill_n(x_.col(ones_), x_.rows(), 1.0);
     for (int j = 0; j < ones_; ++j) {
       if (x_.rows() > 1000) executor.checkpoint();
       for (Index i = 0; i < x_.rows(); ++i) x_(i, j) = problem.x[j][rows[i]] - factor.centres[j];
     }
-    fit_ = {problem.intercept ? Indices{ones_} : Indices(), null_};
-    expand();
+    const Indices columns = with_intercept({});
+    adopt({columns,
+           null_,
+           {null_, linear::information(select(columns), response_, null_.mean, executor)}});
   }
 
   void update() override {
     const Indices columns = with_intercept(model_.basis());
-    const auto known = trials_.find(columns);
-    fit_ = known != trials_.end() ? Fit{columns, std::move(known->second)} : solve(columns);
-    trials_.clear();
-    expand();
+    adopt(trial_ && trial_->columns == columns ? std::move(*trial_) : solve(columns));
+    trial_.reset();
+    for (const int t : model_.members()) {
+      if (std::find(members_.begin(), members_.end(), t) != members_.end()) continue;
+      std::fill(floors_.begin(), floors_.end(), -HUGE_VAL);
+      break;
+    }
+    members_ = model_.members();
   }
 
   double loss() const override { return fit_.estimate.deviance; }
@@ -76,21 +88,76 @@ class LikelihoodScorer : public Scorer {
   double loss_after(const Move& move) override {
     Fit trial = solve(columns_after(move));
     const double deviance = trial.estimate.deviance;
-    trials_[std::move(trial.columns)] = std::move(trial.estimate);
+    if (model_.has(move.term) && trial.estimate.converged) {
+      floors_[move.term] = deviance - kRounding * null_.deviance;
+    }
+    // Only the trial most likely to be taken is kept, since each holds a matrix.
+    if (!trial_ || trial.columns.size() != trial_->columns.size() ||
+        deviance < trial_->estimate.deviance) {
+      trial_ = std::move(trial);
+    }
     return deviance;
+  }
+
+  Vector bounds_after(const std::vector<Move>& moves) override {
+    Vector bounds(moves.size());
+    for (Index first = 0; first < length(moves); first += kBatch) {
+      executor_.checkpoint();
+      const Index count = std::min(kBatch, length(moves) - first);
+      predict_links(&moves[first], count);
+      for (Index k = 0; k < count; ++k) {
+        const int term = moves[first + k].term;
+        const double bound = bound_from(links_.col(k));
+        bounds[first + k] = model_.has(term) ? std::max(bound, floors_[term]) : bound;
+      }
+    }
+    return bounds;
+  }
+
+ private:
+  struct Fit {
+    Indices columns;
+    linear::Estimate estimate;
+    // Newton's last point serves as well as the maximum, and its information is already known.
+    linear::Expansion last;
+  };
+
+  static constexpr double kRounding = 1e-6;
+  // This many moves share a pass over the current columns.
+  static constexpr Index kBatch = 4;
+
+  void adopt(Fit fit) {
+    fit_ = std::move(fit);
+    approximation_.emplace(x_, response_, fit_.columns, fit_.last, executor_);
+  }
+
+  // Fills `links_` with the linear predictor after one Newton step on each move's model.
+  void predict_links(const Move* moves, Index count) {
+    const Indices& current = fit_.columns;
+    Vector steps(current.size() * count);
+    for (Index k = 0; k < count; ++k) {
+      const Indices columns = columns_after(moves[k]);
+      const Vector step = approximation_->maximize(columns);
+      std::copy(response_.offset.begin(), response_.offset.end(), links_.col(k));
+      for (Index a = 0, at = 0; a < length(columns); ++a) {
+        while (at < length(current) && current[at] < columns[a]) ++at;
+        if (at < length(current) && current[at] == columns[a]) {
+          steps[k * length(current) + at] = step[a];
+        } else {
+          add_scaled(x_.rows(), step[a], x_.col(columns[a]), links_.col(k));
+        }
+      }
+    }
+    add_product(x_.rows(), select(current).data.data(), length(current), steps.data(),
+                length(current), count, links_.col(0), links_.stride());
   }
 
   // The means that one Newton step predicts, to first order, satisfy the new model's score
   // equations. If they are possible means, duality makes them a bound on its deviance: the current
   // deviance, less twice their divergence from the current means, plus what the step takes from
-  // the current linear predictor.
-  double bound_after(const Move& move) override {
-    if (x_.rows() > 1000) executor_.checkpoint();
-    const Indices columns = columns_after(move);
-    Vector link = response_.offset;
-    const Vector step = newton_step(columns);
-    add_product(x_.rows(), select(columns).data.data(), length(columns), step.data(), 0, 1,
-                link.data(), 0);
+  // the current linear predictor. "Current" can be any point. `link` is overwritten.
+  double bound_from(double* link) const {
+    const linear::Estimate& current = fit_.last.estimate;
     // Events and non-events have their means moved by the shares `up` and `down`. For a share t
     // above -1, the divergence (1 + t) log(1 + t) - t is at most its series up to t^4 / 3.
     const double two_sided = response_.family == Family::poisson ? 0 : 1;
@@ -104,20 +171,12 @@ class LikelihoodScorer : public Scorer {
             (mean * (1.0 + up) - y) * (before - offset);
       out = (up < down ? up : down) > -1.0 ? out : HUGE_VAL;
     };
-    simd::transform(x_.rows(), by_row, link.data(), link.data(), fit_.estimate.link.data(),
-                    fit_.estimate.mean.data(), response_.y.data(), response_.offset.data());
-    const double change = dot(response_.weights, link);
+    simd::transform(x_.rows(), by_row, link, link, current.link.data(), current.mean.data(),
+                    response_.y.data(), response_.offset.data());
+    const double change = dot(x_.rows(), response_.weights.data(), link);
     if (!std::isfinite(change)) return -HUGE_VAL;
-    return loss() - 2 * change - kRounding * null_.deviance;
+    return current.deviance - 2 * change - kRounding * null_.deviance;
   }
-
- private:
-  struct Fit {
-    Indices columns;
-    linear::Estimate estimate;
-  };
-
-  static constexpr double kRounding = 1e-6;
 
   Indices with_intercept(Indices columns) const {
     if (problem_.intercept) columns.push_back(ones_);
@@ -128,6 +187,7 @@ class LikelihoodScorer : public Scorer {
   Indices columns_after(const Move& move) const {
     const Indices& own = problem_.terms[move.term].columns;
     Indices columns;
+    columns.reserve(model_.basis().size() + own.size() + 1);
     std::copy_if(model_.basis().begin(), model_.basis().end(), std::back_inserter(columns),
                  [&](int j) { return !std::binary_search(own.begin(), own.end(), j); });
     if (model_.has(move.term)) {
@@ -146,64 +206,20 @@ class LikelihoodScorer : public Scorer {
     return x;
   }
 
-  // The quadratic approximation of the likelihood at the current fit.
-  void expand() {
-    std::fill(slot_.begin(), slot_.end(), -1);
-    for (int k = 0; k < length(fit_.columns); ++k) slot_[fit_.columns[k]] = k;
-    const linear::Estimate& estimate = fit_.estimate;
-    information_ = linear::information(select(fit_.columns), response_, estimate.mean, executor_);
-    curvature_ = linear::covariances(response_, estimate.mean, 0, 0);
-    pull_.resize(x_.rows());
-    for (Index i = 0; i < x_.rows(); ++i) {
-      pull_[i] = curvature_[i] * (estimate.link[i] - response_.offset[i]) +
-                 response_.weights[i] * (response_.y[i] - estimate.mean[i]);
-    }
-    pull_products_.clear();
-    for (const int j : fit_.columns) pull_products_.push_back(pull_product(j));
-  }
-
-  double pull_product(int j) const { return dot(x_.rows(), x_.col(j), pull_.data()); }
-
-  // The coefficients on `columns` that maximise that approximation.
-  Vector newton_step(const Indices& columns) const {
-    const Index size = length(columns);
-    const Columns x = select(columns);
-    Matrix<double> r(size, size);
-    Vector weighted(x.rows);
-    const double* right = weighted.data();
-    for (Index b = 0; b < size; ++b) {
-      if (slot_[columns[b]] >= 0) continue;
-      multiply(x.rows, curvature_.data(), x[b], weighted.data());
-      std::fill_n(r.col(b), size, 0.0);
-      add_cross(x.rows, x.data.data(), size, &right, 1, r.col(b), 0);
-      for (Index a = b + 1; a < size; ++a) r(b, a) = r(a, b);
-    }
-    for (Index b = 0; b < size; ++b) {
-      for (Index a = 0; a <= b && slot_[columns[b]] >= 0; ++a) {
-        if (slot_[columns[a]] >= 0) r(a, b) = information_(slot_[columns[a]], slot_[columns[b]]);
-      }
-    }
-    Vector step(size);
-    for (Index k = 0; k < size; ++k) {
-      const int slot = slot_[columns[k]];
-      step[k] = slot >= 0 ? pull_products_[slot] : pull_product(columns[k]);
-    }
-    linear::cholesky(r, size, executor_);
-    linear::solve_transposed(r, step);
-    linear::solve_upper(r, step);
-    return step;
-  }
-
   // A Newton step is the better start, unless the approximation is far off, as near separation.
-  Fit solve(const Indices& columns) const {
+  Fit solve(const Indices& columns) {
     const Columns x = select(columns);
-    linear::Estimate start = linear::evaluate(x, response_, newton_step(columns), executor_);
+    linear::Estimate start =
+        linear::evaluate(x, response_, approximation_->maximize(columns), executor_);
     if (!(start.deviance < null_.deviance)) {
       Vector coefficients(columns.size());
       if (problem_.intercept) coefficients.back() = null_.coefficients[0];
       start = linear::evaluate(x, response_, std::move(coefficients), executor_);
     }
-    return {columns, linear::maximize_likelihood(x, response_, std::move(start), executor_)};
+    Fit fit{columns, {}, {}};
+    fit.estimate =
+        linear::maximize_likelihood(x, response_, std::move(start), executor_, &fit.last);
+    return fit;
   }
 
   const Problem& problem_;
@@ -214,16 +230,15 @@ class LikelihoodScorer : public Scorer {
   // The column of `x_` that follows the centred predictors.
   int ones_;
   Matrix<double> x_;
-  // Each column's place in the current fit, or -1.
-  Indices slot_;
+  Matrix<double> links_;
+  // A submodel never fits better, so until a term joins `members_`, the deviance once found without
+  // a term bounds every later one. This covers strong terms, whose Newton step gives no bound.
+  Vector floors_;
+  Indices members_;
   linear::Estimate null_;
   Fit fit_;
-  std::map<Indices, linear::Estimate> trials_;
-  Matrix<double> information_;
-  Vector curvature_;
-  // The weighted working outcome, and its product with each column of the current fit.
-  Vector pull_;
-  Vector pull_products_;
+  std::optional<Approximation> approximation_;
+  std::optional<Fit> trial_;
 };
 
 }  // namespace

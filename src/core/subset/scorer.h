@@ -24,9 +24,9 @@ class Scorer {
   virtual bool fits_exactly() const = 0;
   virtual Candidate candidate() const = 0;
 
-  /// The loss after a move, and a cheaper value that is never above it.
+  /// The loss after a move, and for each of several a cheaper value that is never above it.
   virtual double loss_after(const Move& move) = 0;
-  virtual double bound_after(const Move& move) = 0;
+  virtual Vector bounds_after(const std::vector<Move>& moves) = 0;
 };
 
 /// Follows `model`, which must be on the factor of these `rows`.

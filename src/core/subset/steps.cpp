@@ -98,7 +98,8 @@ class Stepper {
     executor_.checkpoint();
     if (from_full_ || both_ways_) model_.drop_redundant();
     scorer_->update();
-    if (model_.rank() <= problem_.max_size && is_record(scorer_->loss(), model_.rank())) {
+    // A model that is reached again must not displace itself by rounding.
+    if (model_.rank() <= problem_.max_size && is_record(scorer_->loss() + kTie, model_.rank())) {
       visits_[model_.rank()] = {scorer_->loss(), scorer_->candidate()};
     }
   }
@@ -127,9 +128,9 @@ class Stepper {
   // Moves are scored in the order of their bounds, until no bound leaves room to win.
   std::optional<Choice> best_move(bool adding, bool dropping, double to_beat = INFINITY) {
     const std::vector<Move> moves = list_moves(adding, dropping);
-    Vector bounds(moves.size());
+    Vector bounds = scorer_->bounds_after(moves);
     for (Index i = 0; i < length(moves); ++i) {
-      bounds[i] = criterion(scorer_->bound_after(moves[i]), size_after(moves[i]));
+      bounds[i] = criterion(bounds[i], size_after(moves[i]));
     }
     std::optional<Choice> best;
     Index best_at = 0;
