@@ -40,6 +40,34 @@ struct Neighbor {
   int point;
 };
 
+// The sum of ((a - b) * scales)^2.
+struct SquaredDistance {
+  template <int Bytes>
+  HONESTFIT_INLINE static double run(Index count, const double* a, const double* b,
+                                     const double* scales) {
+    using Doubles = simd::Pack<double, Bytes>;
+    constexpr Index lanes = simd::kLanes<double, Bytes>;
+    Doubles sums = {};
+    Index j = 0;
+    for (; j + lanes <= count; j += lanes) {
+      Doubles left;
+      Doubles right;
+      Doubles scale;
+      simd::load(left, a + j);
+      simd::load(right, b + j);
+      simd::load(scale, scales + j);
+      const Doubles difference = (left - right) * scale;
+      sums += difference * difference;
+    }
+    double total = simd::sum<double, Bytes>(sums);
+    for (; j < count; ++j) {
+      const double difference = (a[j] - b[j]) * scales[j];
+      total += difference * difference;
+    }
+    return total;
+  }
+};
+
 class Neighborhoods {
  public:
   Neighborhoods(const Training& training, const Indices& rows, Index query_count,
@@ -217,11 +245,10 @@ class Neighborhoods {
     for (Index i = 0; i < shortlist.size(); ++i) {
       const int point = tree_->order()[shortlist.point(i)];
       const double* values = points_.data() + point * dimensions();
-      double distance = 0;
-      for (Index j = 0; j < dimensions(); ++j) {
-        const double difference = (values[j] - query[j]) * scales[j];
-        distance += difference * difference;
-      }
+      // A call into a wider kernel costs more than a few columns do.
+      const double distance =
+          dimensions() < 24 ? SquaredDistance::run<16>(dimensions(), values, query, scales)
+                            : simd::dispatch<SquaredDistance>(dimensions(), values, query, scales);
       neighbors[i] = {distance, point};
     }
     std::sort(neighbors.begin(), neighbors.end(), [](const Neighbor& a, const Neighbor& b) {

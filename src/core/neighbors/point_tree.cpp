@@ -39,7 +39,7 @@ struct PointTree::Search {
       search.limits[q] = INFINITY;
       homes[q] = search.home_of(q);
       for (int leaf = homes[q]->first; leaf < homes[q]->last; ++leaf) {
-        search.scan<Bytes, 1>(leaf, 1U << q);
+        search.scan<Bytes, 1>(leaf, leaf, 1U << q);
       }
       batch.shortlists[q].trim<Bytes>();
       search.limits[q] = batch.shortlists[q].limit();
@@ -81,8 +81,10 @@ struct PointTree::Search {
         const bool is_home = node.first >= homes[q]->first && node.first < homes[q]->last;
         queries &= ~(static_cast<std::uint32_t>(is_home) << q);
       }
+      const int outwards = node.first + (node.first < centre ? -1 : 1);
       // Eight running sums keep the arithmetic units busy.
-      scan<Bytes, Bytes / 16>(node.first, queries);
+      scan<Bytes, Bytes / 16>(node.first, std::clamp(outwards, 0, tree.nodes_[0].last - 1),
+                              queries);
     }
   }
 
@@ -110,9 +112,10 @@ struct PointTree::Search {
     return mask_within<Bytes, packs>(sums, reach);
   }
 
-  // Measures a leaf's points from `queries`, Count at a time and then fewer.
+  // Measures a leaf's points from `queries`, Count at a time and then fewer. Meanwhile the leaf
+  // that is likely to be `next` is fetched, or a scan in many dimensions would wait on memory.
   template <int Bytes, int Count>
-  HONESTFIT_INLINE void scan(int leaf, std::uint32_t queries) {
+  HONESTFIT_INLINE void scan(int leaf, int next, std::uint32_t queries) {
     using Floats = Pack<float, Bytes>;
     constexpr int packs = kLeafSize / kLanes<float, Bytes>;
     const Index present = std::min<Index>(kLeafSize, tree.count_ - Index{leaf} * kLeafSize);
@@ -125,8 +128,11 @@ struct PointTree::Search {
         HONESTFIT_UNROLL for (int i = 0; i < packs; ++i) sums[k][i] = Floats{};
       }
       const float* points = tree.leaves_.col(leaf);
+      const float* ahead = tree.leaves_.col(next);
       const float* coordinates = batch.coordinates.data();
       for (Index j = 0; j < tree.dimensions_; ++j, points += kLeafSize, coordinates += kBatchSize) {
+        __builtin_prefetch(ahead + j * kLeafSize, 0, 2);
+        __builtin_prefetch(ahead + j * kLeafSize + kLeafSize / 2, 0, 2);
         HONESTFIT_UNROLL for (int i = 0; i < packs; ++i) {
           Floats values;
           simd::load(values, points + i * kLanes<float, Bytes>);
@@ -153,7 +159,7 @@ struct PointTree::Search {
         limits[which[k]] = shortlist.limit();
       }
     }
-    if constexpr (Count > 1) scan<Bytes, Count / 2>(leaf, queries);
+    if constexpr (Count > 1) scan<Bytes, Count / 2>(leaf, next, queries);
   }
 };
 
