@@ -69,6 +69,14 @@ multiply_matrices <- function(left, right) {
     .Call(`_honestfit_multiply_matrices`, left, right)
 }
 
+invert_triangle <- function(upper, threads) {
+    .Call(`_honestfit_invert_triangle`, upper, threads)
+}
+
+fit_local_lines <- function(x, y, weights, grid, nearest) {
+    .Call(`_honestfit_fit_local_lines`, x, y, weights, grid, nearest)
+}
+
 predict_neighbors <- function(model, blocks, rows, ks, threads) {
     .Call(`_honestfit_predict_neighbors`, model, blocks, rows, ks, threads)
 }

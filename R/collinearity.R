@@ -30,16 +30,16 @@
 #' @export
 collinearity <- function(fit) {
   check_fit(fit)
-  weights <- working_weights(fit)
   labels <- fit$recipe$spec$labels
   title <- "Variance inflation factors"
   if (fit$recipe$learner == "linear" || !isTRUE(learner_of(fit$recipe)$linear)) {
-    vifs <- plain_vifs(fit_training(fit, encoding = "contrasts"), weights)
+    vifs <- if (has_own_factors(fit)) own_vifs(fit) else full_vifs(fit, working_weights(fit))
     columns <- list(term = labels[vifs$term], vif = vifs$vif, df = vifs$df)
     return(new_result(columns, "collinearity", title, vif_notes(vifs)))
   }
+  weights <- working_weights(fit)
   vifs <- damped_vifs(fit, weights)
-  full <- if (has_small_design(fit)) plain_vifs(fit_training(fit, encoding = "contrasts"), weights)
+  full <- if (has_small_design(fit)) full_vifs(fit, weights)
   columns <- list(
     term = labels[vifs$term], vif = vifs$vif, df = vifs$df,
     vif.full = as.double(full$vif)[vifs$term]
@@ -58,6 +58,24 @@ vif_notes <- function(vifs) {
     if (any(is.infinite(vifs$vif))) "Inf marks a term that is constant or a combination of others."
   )
 }
+
+# A linear fit already holds all that is needed, if it has one linear predictor and every column has
+# a finite estimate.
+has_own_factors <- function(fit) {
+  fit$recipe$learner == "linear" && fit$recipe$family != "multinomial" &&
+    !anyNA(fit$model$coefficients) && !fit$model$separated
+}
+
+own_vifs <- function(fit) {
+  root <- slope_root(fit$model)
+  x <- from_core(invert_triangle(root, recipe_threads(fit$recipe)))
+  term_vifs(x, root, fit$blueprint$assign)
+}
+
+# The root is triangular with the intercept first, so the rest of it belongs to centred columns.
+slope_root <- function(factors) factors$root[factors$kept > 0L, factors$kept > 0L, drop = FALSE]
+
+full_vifs <- function(fit, weights) plain_vifs(fit_training(fit, encoding = "contrasts"), weights)
 
 damped_vifs <- function(fit, weights) {
   train <- fit_training(fit)
@@ -78,47 +96,58 @@ damped_vifs <- function(fit, weights) {
   plain_vifs(train, weights, columns)
 }
 
+# Columns are held as their coordinates in an orthonormal basis, which has no more rows than the
+# design has rank.
 plain_vifs <- function(train, weights, columns = seq_along(train$design$names)) {
+  design <- train$design
   intercept <- train$spec$intercept
-  x <- weighted_columns(train$design, columns, weights, intercept)
-  check_flaws(column_flaws(list(x), nrow(x)), colnames(x))
-  factors <- factor_design(train$design, weights, intercept, train$threads, columns)
+  if (!is_sparse(design$x)) {
+    check_flaws(column_flaws(design$x, design$rows)[columns], design$names[columns])
+  }
+  factors <- factor_design(design, weights, intercept, train$threads, columns)
   kept <- match(factors$kept[factors$kept > 0L], columns)
-  root <- matrix(0, length(columns), factors$rank)
-  root[kept, ] <- factors$root[factors$kept > 0L, ]
-  assign <- train$design$assign[columns]
+  aliased <- setdiff(seq_along(columns), kept)
+  combinations <- aliased[!columns[aliased] %in% constant_columns(design)]
+  own <- slope_root(factors)
+  root <- matrix(0, length(columns), length(kept))
+  root[kept, ] <- own
+  x <- t(root)
+  x[, kept] <- from_core(invert_triangle(own, train$threads))
+  if (length(combinations) > 0L) {
+    centred <- function(at) weighted_columns(design, columns[at], weights, intercept)
+    x[, combinations] <- multiply(t(multiply(centred(kept), own)), centred(combinations))
+    aliased <- c(aliased, kept[is_combined(x, own, kept, combinations)])
+  }
+  assign <- design$assign[columns]
   vifs <- term_vifs(x, root, assign)
-  constant <- which(columns %in% constant_columns(train$design))
-  vifs$vif[vifs$term %in% assign[dependent_columns(x, root, kept, constant)]] <- Inf
+  vifs$vif[vifs$term %in% assign[aliased]] <- Inf
   vifs
 }
 
-# The aliased columns, and those that any of them is a combination of.
-dependent_columns <- function(x, root, kept, constant) {
-  aliased <- setdiff(seq_len(ncol(x)), kept)
-  combinations <- setdiff(aliased, constant)
-  if (length(combinations) == 0L) {
-    return(aliased)
-  }
+# For each kept column, whether it is a part of any of the `combinations`.
+is_combined <- function(x, root, kept, combinations) {
   lengths <- sqrt(colSums(x^2))
-  loadings <- multiply(root, multiply(t(multiply(x, root)), x[, combinations, drop = FALSE]))
-  shares <- abs(loadings) * lengths / rep(lengths[combinations], each = ncol(x))
-  c(aliased, which(rowSums(shares > 1e-6) > 0))
+  parts <- abs(multiply(root, x[, combinations, drop = FALSE])) * lengths[kept]
+  rowSums(parts > 1e-6 * rep(lengths[combinations], each = length(kept))) > 0
 }
 
 # The generalised VIF is det(V) det(G), for a term's blocks of the covariance V = root root' and of
 # G = x'x. Both are taken in a basis of the term's span, since a column for each level has one
 # column too many.
 term_vifs <- function(x, root, assign) {
-  members <- split.default(seq_along(assign), assign)
-  parts <- vapply(members, function(columns) {
-    if (length(columns) == 1L) {
-      return(c(sum(x[, columns]^2) * sum(root[columns, ]^2), 1))
-    }
+  is_first <- !duplicated(assign)
+  vifs <- list(
+    term = assign[is_first], vif = unname(colSums(x^2) * rowSums(root^2))[is_first],
+    df = rep(1L, sum(is_first))
+  )
+  for (at in which(vifs$term %in% assign[!is_first])) {
+    columns <- which(assign == vifs$term[at])
     decomposed <- qr(x[, columns, drop = FALSE])
+    vifs$df[at] <- decomposed$rank
+    if (decomposed$rank == 0L) next
     span <- qr.R(decomposed)[seq_len(decomposed$rank), , drop = FALSE]
-    spread <- t(span %*% root[columns[decomposed$pivot], , drop = FALSE])
-    c(prod(diag(qr.R(qr(spread, LAPACK = TRUE)))^2), decomposed$rank)
-  }, numeric(2L))
-  list(term = as.integer(names(members)), vif = unname(parts[1L, ]), df = as.integer(parts[2L, ]))
+    spread <- t(multiply(span, root[columns[decomposed$pivot], , drop = FALSE]))
+    vifs$vif[at] <- prod(diag(qr(spread, LAPACK = TRUE)$qr)^2)
+  }
+  vifs
 }

@@ -57,8 +57,8 @@ residual_table <- function(fit, standardize = FALSE) {
   dataset <- fit_dataset(fit)
   response <- diagnostic_response(fit, dataset)
   table <- data.frame(
-    label = shorten(rownames(dataset$table)[dataset$rows] %||% as.character(dataset$rows), 20L),
-    y = as.double(dataset$y), fitted = shape_response(response, fit, "response"),
+    row = dataset$rows, y = as.double(dataset$y),
+    fitted = shape_response(response, fit, "response"),
     residual = compute_residuals(dataset, response, "pearson")
   )
   if (standardize) {
@@ -73,6 +73,12 @@ residual_table <- function(fit, standardize = FALSE) {
   table[!is.na(table$residual), ]
 }
 
+row_labels <- function(fit, rows) {
+  table <- fit$data$table
+  names <- if (is.data.frame(table)) attr(table, "row.names") else rownames(table)
+  shorten(as.character(names[rows] %||% rows), 20L)
+}
+
 check_plottable <- function(values) {
   if (sum(is.finite(values)) < 2L) {
     fail("The model fits its rows exactly, which leaves no residuals to check.")
@@ -80,21 +86,32 @@ check_plottable <- function(values) {
 }
 
 # Points at `x` and `y`, with the three highest in `extremity` named.
-residual_scatter <- function(table, x, y, extremity, mapping = NULL) {
+residual_scatter <- function(fit, table, x, y, extremity, mapping = NULL) {
   table <- cbind(table[names(table) != "y"], x = x, y = y, extremity = extremity)
   table <- table[is.finite(table$x) & is.finite(table$y), ]
   check_plottable(table$y)
   extreme <- order(table$extremity, decreasing = TRUE)
   named <- table[utils::head(extreme, 3L), ]
   named$side <- ifelse(named$x > mean(range(table$x)), 1, 0)
-  named$label <- paste0("   ", named$label, "   ")
+  named$lift <- label_lifts(named$x / diff(range(table$x)), named$y / diff(range(table$y)))
+  named$label <- paste0("   ", row_labels(fit, named$row), "   ")
   shown <- table[union(thin_rows(nrow(table)), utils::head(extreme, 200L)), ]
   new_plot(shown, ggplot2::aes(.data$x, .data$y)) +
     ggplot2::geom_point(mapping, colour = colour_of("blue"), alpha = point_alpha(nrow(shown))) +
     ggplot2::geom_text(
-      ggplot2::aes(label = .data$label, hjust = .data$side), named,
+      ggplot2::aes(label = .data$label, hjust = .data$side, vjust = .data$lift), named,
       size = 3, colour = "grey20", check_overlap = TRUE
-    )
+    ) +
+    ggplot2::scale_y_continuous(expand = ggplot2::expansion(0.08))
+}
+
+# Of points so close that a label would cover another, the highest is labelled above and the lowest
+# below. `x` and `y` are in units of the panel.
+label_lifts <- function(x, y) {
+  is_near <- abs(outer(x, x, `-`)) < 0.25 & abs(outer(y, y, `-`)) < 0.05
+  crowd <- which(rowSums(is_near, na.rm = TRUE) > 1L)
+  crowd <- crowd[order(y[crowd])]
+  replace(rep(0.5, length(x)), crowd, seq(1.6, -0.6, length.out = length(crowd)))
 }
 
 smooth_layer <- function(curve) {
@@ -114,7 +131,7 @@ diagnostic_labels <- function(fit, title, advice, x, y, caption = NULL) {
 plot_residuals <- function(fit) {
   table <- residual_table(fit)
   is_plain <- fit$recipe$family == "gaussian" && is.null(fit$data$weights)
-  residual_scatter(table, table$fitted, table$residual, abs(table$residual)) +
+  residual_scatter(fit, table, table$fitted, table$residual, abs(table$residual)) +
     zero_line() +
     smooth_layer(smooth_curve(table$fitted, table$residual)) +
     diagnostic_labels(
@@ -129,7 +146,7 @@ plot_quantiles <- function(fit) {
   if (is_count) table$standardized <- count_quantile_residuals(table$y, table$fitted, fit$seed)
   table <- table[order(table$standardized, na.last = NA), ]
   normal <- stats::qnorm(stats::ppoints(nrow(table)))
-  picture <- residual_scatter(table, normal, table$standardized, abs(table$standardized))
+  picture <- residual_scatter(fit, table, normal, table$standardized, abs(table$standardized))
   quartiles <- stats::quantile(table$standardized, c(0.25, 0.75), names = FALSE)
   # Quantile residuals are standard normal, so a line through their quartiles would hide
   # overdispersion.
@@ -161,7 +178,7 @@ count_quantile_residuals <- function(y, mean, seed) {
 plot_spread <- function(fit) {
   table <- residual_table(fit, standardize = TRUE)
   size <- sqrt(abs(table$standardized))
-  residual_scatter(table, table$fitted, size, size) +
+  residual_scatter(fit, table, table$fitted, size, size) +
     smooth_layer(smooth_curve(table$fitted, size)) +
     ggplot2::expand_limits(y = 0) +
     diagnostic_labels(
@@ -172,10 +189,10 @@ plot_spread <- function(fit) {
 
 plot_leverage <- function(fit) {
   table <- residual_table(fit, standardize = TRUE)
-  exact <- table$label[is.na(table$standardized)]
+  exact <- row_labels(fit, table$row[is.na(table$standardized)])
   high <- 2 * mean(table$leverage)
   size <- ggplot2::aes(size = .data$cook)
-  residual_scatter(table, table$leverage, table$standardized, table$cook, size) +
+  residual_scatter(fit, table, table$leverage, table$standardized, table$cook, size) +
     zero_line() +
     ggplot2::geom_vline(xintercept = high, colour = "grey40", linetype = "dotted") +
     ggplot2::scale_size(name = "Cook's distance", range = c(1, 6)) +

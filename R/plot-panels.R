@@ -1,37 +1,27 @@
 # A panel for each of several predictors, and the smooth curves drawn through them.
 
-# A local linear fit with tricube weights, on a grid. It copes with any number of ties.
+# A local linear fit with tricube weights, on a grid. It copes with any number of ties. An infinite
+# `span` gives the least-squares line.
 smooth_curve <- function(x, y, weights = rep(1, length(x)), span = 2 / 3) {
-  rows <- thin_rows(length(x), 20000L)
+  rows <- thin_rows(length(x), if (is.finite(span)) 20000L else Inf)
   rows <- rows[is.finite(x[rows] + y[rows] + weights[rows])]
+  rows <- rows[order(x[rows])]
   x <- x[rows]
-  grid <- sort(unique(x))
+  grid <- unique(x)
   if (length(grid) < 2L) {
-    return(data.frame(x = numeric(), y = numeric()))
+    return(new_frame(list(x = numeric(), y = numeric())))
   }
-  if (length(grid) > 60L) grid <- seq(grid[1L], grid[length(grid)], length.out = 60L)
+  if (length(grid) > 60L || !is.finite(span)) grid <- seq(x[1L], x[length(x)], length.out = 60L)
   nearest <- ceiling(span * length(x))
-  unit <- max(abs(x))
-  data.frame(x = grid, y = vapply(grid, function(at) {
-    distance <- abs(x - at)
-    reach <- max(1.05 * sort(distance, partial = nearest)[nearest], 1e-9 * max(distance))
-    line_at(at / unit, x / unit, y[rows], weights[rows] * pmax(1 - (distance / reach)^3, 0)^3)
-  }, 0))
-}
-
-# The weighted least-squares line, at the points `at`.
-line_at <- function(at, x, y, weights) {
-  shares <- weights / sum(weights)
-  centre <- sum(shares * x)
-  spread <- sum(shares * (x - centre)^2)
-  slope <- if (spread > (1e-12 * centre)^2) sum(shares * (x - centre) * y) / spread else 0
-  sum(shares * y) + slope * (at - centre)
+  new_frame(list(x = grid, y = fit_local_lines(x, y[rows], weights[rows], grid, nearest)))
 }
 
 # The weighted mean of y at each value of x.
 level_means <- function(x, y, weights) {
-  sums <- rowsum(cbind(weights * y, weights), x)
-  data.frame(x = sort(unique(x)), y = unname(sums[, 1L] / sums[, 2L]))
+  values <- sort(unique(x))
+  codes <- match(x, values)
+  total <- function(terms) sum_by(terms, codes, length(values))
+  new_frame(list(x = values, y = total(weights * y) / total(weights)))
 }
 
 # ggplot2 gives every panel the same kind of axis. So that numbers, dates and factors can sit side
@@ -84,9 +74,12 @@ spread_levels <- function(positions, variable) {
   positions + 0.4 * gap * ((seq_along(positions) * 0.618034) %% 1 - 0.5)
 }
 
+# rbind() would spend most of its time on making row names distinct.
+bind_frames <- function(frames) do.call(rbind, c(unname(frames), make.row.names = FALSE))
+
 # One data frame from one for each panel.
 bind_panels <- function(parts, names) {
-  bound <- do.call(rbind, unname(parts))
+  bound <- bind_frames(parts)
   bound$panel <- rep(as_labels(shorten(names, 22L)), vapply(parts, NROW, 0L))
   bound
 }

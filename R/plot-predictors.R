@@ -104,25 +104,20 @@ predictor_panel <- function(variable, positions, series) {
     predictor_curve(positions[rows], y[rows], is.factor(variable), isTRUE(series$straight))
   })
   group <- factor(rep(names(curves), vapply(curves, nrow, 0L)), names(curves))
-  curves <- cbind(do.call(rbind, unname(curves)), group = group)
+  curves <- cbind(bind_frames(curves), group = group)
   curves$is_level <- rep(is.factor(variable), nrow(curves))
   if (!isFALSE(series$is_share)) curves$y <- pmin(pmax(curves$y, 0), 1)
-  x <- spread_levels(positions, variable)
-  points <- data.frame(x = x, y = series$height, group = series$group)
-  points <- points[stats::complete.cases(points), ]
-  list(points = points[thin_rows(nrow(points), 2000L), ], curves = curves)
+  rows <- which(!is.na(positions + series$height) & !is.na(series$group))
+  rows <- rows[thin_rows(length(rows), 2000L)]
+  points <- list(x = spread_levels(positions, variable), y = series$height, group = series$group)
+  list(points = new_frame(slice_rows(points, rows)), curves = curves)
 }
 
 predictor_curve <- function(x, y, is_level, straight) {
-  weights <- rep(1, length(x))
-  if (is_level || length(unique(x)) < 2L) {
-    return(level_means(x, y, weights))
+  if (is_level || all(x == x[1L])) {
+    return(level_means(x, y, rep(1, length(x))))
   }
-  if (!straight) {
-    return(smooth_curve(x, y))
-  }
-  grid <- seq(min(x), max(x), length.out = 50L)
-  data.frame(x = grid, y = line_at(grid, x, y, weights))
+  smooth_curve(x, y, span = if (straight) Inf else 2 / 3)
 }
 
 draw_predictors <- function(points, curves, series, legend) {

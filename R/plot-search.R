@@ -33,12 +33,13 @@ draw_criteria <- function(fit, columns) {
   }), labels[columns])
   curves <- curves[is.finite(curves$value), ]
   chosen <- table$size[table$chosen]
+  across <- if (length(columns) == 4L) 2L else 1L
   new_plot(curves, ggplot2::aes(.data$size, .data$value)) +
     ggplot2::geom_vline(xintercept = chosen, colour = "grey30", linetype = "dashed") +
     (if (nrow(table) > 1L) ggplot2::geom_line(colour = colour_of("blue"), linewidth = 0.8)) +
     ggplot2::geom_point(colour = colour_of("blue")) +
     ggplot2::geom_point(data = curves[curves$best, ], colour = colour_of("vermilion"), size = 3) +
-    (if (length(columns) > 1L) ggplot2::facet_wrap(~panel, ncol = 2L, scales = "free_y")) +
+    (if (length(columns) > 1L) ggplot2::facet_wrap(~panel, ncol = across, scales = "free_y")) +
     size_axis() +
     ggplot2::labs(
       title = fit_heading(fit), x = size_label, y = if (length(columns) == 1L) labels[[columns]],

@@ -204,6 +204,31 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// invert_triangle
+Rcpp::NumericMatrix invert_triangle(const Rcpp::NumericMatrix& upper, int threads);
+RcppExport SEXP _honestfit_invert_triangle(SEXP upperSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type upper(upperSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(invert_triangle(upper, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// fit_local_lines
+std::vector<double> fit_local_lines(const std::vector<double>& x, const std::vector<double>& y, const std::vector<double>& weights, const std::vector<double>& grid, double nearest);
+RcppExport SEXP _honestfit_fit_local_lines(SEXP xSEXP, SEXP ySEXP, SEXP weightsSEXP, SEXP gridSEXP, SEXP nearestSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type grid(gridSEXP);
+    Rcpp::traits::input_parameter< double >::type nearest(nearestSEXP);
+    rcpp_result_gen = Rcpp::wrap(fit_local_lines(x, y, weights, grid, nearest));
+    return rcpp_result_gen;
+END_RCPP
+}
 // predict_neighbors
 Rcpp::NumericVector predict_neighbors(const Rcpp::List& model, const Rcpp::List& blocks, int rows, const std::vector<int>& ks, int threads);
 RcppExport SEXP _honestfit_predict_neighbors(SEXP modelSEXP, SEXP blocksSEXP, SEXP rowsSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
@@ -444,6 +469,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {"_honestfit_multiply_matrices", (DL_FUNC) &_honestfit_multiply_matrices, 2},
+    {"_honestfit_invert_triangle", (DL_FUNC) &_honestfit_invert_triangle, 2},
+    {"_honestfit_fit_local_lines", (DL_FUNC) &_honestfit_fit_local_lines, 5},
     {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
     {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},

@@ -1,7 +1,9 @@
 // Bindings for unpenalised regression.
 #include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
+#include "core/linear/local_line.h"
 #include "core/linear/regression.h"
+#include "core/linear/triangular.h"
 #include "response.h"
 
 using honestfit::Columns;
@@ -9,6 +11,17 @@ using honestfit::Index;
 using honestfit::Vector;
 namespace bridge = honestfit::bridge;
 namespace linear = honestfit::linear;
+
+namespace {
+
+Rcpp::NumericMatrix wrap_square(const honestfit::Matrix<double>& square) {
+  const auto size = static_cast<int>(square.cols());
+  Rcpp::NumericMatrix copy(size, size);
+  for (Index j = 0; j < size; ++j) std::copy_n(square.col(j), size, copy.begin() + j * size);
+  return copy;
+}
+
+}  // namespace
 
 linear::Response bridge::as_response(const Rcpp::List& response) {
   linear::Response read{as_family(response["family"]), Rcpp::as<int>(response["links"]),
@@ -32,13 +45,10 @@ Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector&
   honestfit::Executor executor = bridge::make_executor(threads);
   const linear::Regression fit = linear::fit_regression(x, outcome, intercept, executor);
 
-  const auto size = static_cast<int>(fit.root.cols());
-  Rcpp::NumericMatrix root(size, size);
-  for (Index j = 0; j < size; ++j) std::copy_n(fit.root.col(j), size, root.begin() + j * size);
   using Rcpp::Named;
   return Rcpp::List::create(Named("kept") = fit.kept, Named("centres") = fit.centres,
-                            Named("coefficients") = fit.coefficients, Named("root") = root,
-                            Named("deviance") = fit.deviance,
+                            Named("coefficients") = fit.coefficients,
+                            Named("root") = wrap_square(fit.root), Named("deviance") = fit.deviance,
                             Named("null_deviance") = fit.null_deviance,
                             Named("converged") = fit.converged, Named("separated") = fit.separated);
 }
@@ -78,4 +88,25 @@ Rcpp::NumericMatrix multiply_matrices(const Rcpp::NumericMatrix& left,
                            a.rows);
   }
   return product;
+}
+
+// The inverse of an upper triangular matrix.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix invert_triangle(const Rcpp::NumericMatrix& upper, int threads) {
+  const Index size = upper.ncol();
+  if (upper.nrow() != size) throw honestfit::Error("The matrix is not square.");
+  honestfit::Matrix<double> copy(size, size);
+  for (Index j = 0; j < size; ++j) std::copy_n(upper.begin() + j * size, j + 1, copy.col(j));
+  honestfit::Executor executor = bridge::make_executor(threads);
+  return wrap_square(linear::invert_upper(copy, size, executor));
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<double> fit_local_lines(const std::vector<double>& x, const std::vector<double>& y,
+                                    const std::vector<double>& weights,
+                                    const std::vector<double>& grid, double nearest) {
+  if (x.empty() || y.size() != x.size() || weights.size() != x.size() || !(nearest >= 1)) {
+    throw honestfit::Error("There are no rows to smooth.");
+  }
+  return linear::local_lines(x, y, weights, grid, nearest);
 }

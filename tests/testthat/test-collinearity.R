@@ -61,3 +61,9 @@ test_that("a selection's VIFs are those of its terms, and other learners get a l
     collinearity(fit_knn(mpg ~ ., cars, k = 3))$vif, collinearity(fit_linear(mpg ~ ., cars))$vif
   )
 })
+
+test_that("with more columns than rows every term is aliased, and no square of columns is made", {
+  withr::local_seed(1)
+  vifs <- collinearity(fit_linear(matrix(rnorm(10 * 50000), 10), rnorm(10)))
+  expect_identical(vifs$vif, rep(Inf, 50000))
+})

@@ -34,6 +34,21 @@ test_that("the smooth follows a curve, and copes with ties", {
   expect_equal(smooth_curve(rep(0:1, c(99, 1)), rep(c(3, 5), c(99, 1)))$y, c(3, 5))
 })
 
+test_that("the smooth is lm() with tricube weights at each point, or one line with no span", {
+  withr::local_seed(1)
+  d <- data.frame(x = round(rexp(300), 2), w = runif(300))
+  d$y <- sin(d$x) + rnorm(300)
+  curve <- smooth_curve(d$x, d$y, d$w)
+  expected <- vapply(curve$x, function(at) {
+    distance <- abs(d$x - at)
+    d$local <- d$w * pmax(1 - (distance / (1.05 * sort(distance)[200]))^3, 0)^3
+    predict(lm(y ~ x, d, weights = local), data.frame(x = at))
+  }, 0)
+  expect_equal(curve$y, expected)
+  line <- smooth_curve(d$x, d$y, d$w, span = Inf)
+  expect_equal(line$y, unname(predict(lm(y ~ x, d, weights = w), line)))
+})
+
 test_that("quantile residuals of Poisson counts are normal, and finite for an outlier", {
   withr::local_seed(1)
   mean <- rep(c(0.3, 4, 50), 1000)
