@@ -29,8 +29,8 @@ slice_column <- function(column, rows) {
 
 # Columns of the same kind may stand in for each other at prediction.
 column_kind <- function(column) {
-  if (is.null(attributes(column)) && is.numeric(column)) {
-    return("numeric")
+  if (is.null(attributes(column)) && (is.numeric(column) || is.character(column))) {
+    return(if (is.numeric(column)) "numeric" else "categorical")
   }
   if (inherits(column, "factor")) "categorical" else special_kind(column)
 }
@@ -159,12 +159,14 @@ variable_flaws <- function(values, rows) {
 
 has_missing <- function(flaws) bitwAnd(flaws, 1L) > 0L
 
+has_infinite <- function(flaws) bitwAnd(flaws, 2L) > 0L
+
 # `any_scale` is for learners that use only the order of a predictor's values.
 check_flaws <- function(flaws, names, any_scale = FALSE) {
   if (all(flaws <= 1L)) {
     return(invisible())
   }
-  infinite <- names[bitwAnd(flaws, 2L) > 0L]
+  infinite <- names[has_infinite(flaws)]
   if (length(infinite) > 0L) {
     fail(c(
       "There are infinite values ({.code Inf}) in {.field {name_some(infinite)}}.",
@@ -181,14 +183,14 @@ check_flaws <- function(flaws, names, any_scale = FALSE) {
 }
 
 # TRUE for each row that lacks a value in any of the `which` columns.
-incomplete_rows <- function(values, which, rows) {
+incomplete_rows <- function(values, which, rows, is_lacking = is.na) {
   if (is_sparse(values)) {
     part <- values[, which, drop = FALSE]
-    return(seq_len(rows) %in% (part@i[is.na(part@x)] + 1L))
+    return(seq_len(rows) %in% (part@i[is_lacking(part@x)] + 1L))
   }
   incomplete <- logical(rows)
   for (j in which) {
-    missing <- is.na(if (is.matrix(values)) values[, j] else values[[j]])
+    missing <- is_lacking(if (is.matrix(values)) values[, j] else values[[j]])
     incomplete <- incomplete | (if (is.matrix(missing)) rowSums(missing) > 0 else missing)
   }
   unname(incomplete)

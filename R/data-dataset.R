@@ -8,24 +8,26 @@ per_row_fields <- c("y", "weights", "offset", "groups", "strata", "fold_ids", "r
 
 # `given` holds the values that are not read from the table: `y`, and roles given as vectors.
 build_dataset <- function(recipe, table, given) {
-  rows <- nrow(table)
-  if (rows == 0L) fail("The data has no rows.")
-  spec <- recipe$spec
-  name <- outcome_name(spec)
-  x <- read_inputs(spec, table)
-  y <- read_outcome(given$y %||% evaluate_on(spec$outcome, table, spec$scope), name, rows)
-  dataset <- c(
-    list(x = x, y = y), read_row_values(recipe, table, given), list(rows = seq_len(rows))
-  )
+  if (nrow(table) == 0L) fail("The data has no rows.")
+  dataset <- read_all_rows(recipe, table, given)
   use <- usable_rows(dataset, recipe)
   if (!all(use)) dataset <- slice_dataset(dataset, which(use))
   if (length(dataset$y) < 2L) {
     fail("A fit needs at least 2 usable rows, and the data has {length(dataset$y)}.")
   }
-  dataset[c("y", "family")] <- settle_family(dataset$y, recipe$family, name)
+  dataset[c("y", "family")] <- settle_family(dataset$y, recipe$family, outcome_name(recipe$spec))
   dataset$table <- table
   dataset$given <- given
   dataset
+}
+
+read_all_rows <- function(recipe, table, given) {
+  rows <- nrow(table)
+  spec <- recipe$spec
+  x <- read_inputs(spec, table)
+  y <- given$y %||% evaluate_on(spec$outcome, table, spec$scope)
+  y <- read_outcome(y, outcome_name(spec), rows)
+  c(list(x = x, y = y), read_row_values(recipe, table, given), list(rows = seq_len(rows)))
 }
 
 outcome_name <- function(spec) {

@@ -66,8 +66,9 @@ selected_positions <- function(fit, ...) {
 
 #' Fitted values and residuals
 #'
-#' Both have one value for each row of the training data, with `NA` where a row was dropped. A
-#' forest's are out of bag: each row is predicted by the trees that did not see it.
+#' Both have one value for each row of the training data, with `NA` where a row was dropped for a
+#' missing value. A row of weight zero takes no part in the fit, and is predicted as a new row is.
+#' A forest's are out of bag: each row is predicted by the trees that did not see it.
 #'
 #' @param object A honestfit fit.
 #' @param type A string. For `fitted()`, as in [predict.honestfit_fit()]. For `residuals()`,
@@ -86,11 +87,10 @@ fitted.honestfit_fit <- function(object, type = NULL, ...) {
   check_dots(...length(), ...names())
   type <- check_prediction_type(type, object)
   if (type == "link") {
-    dataset <- fit_dataset(object)
-    link <- predict_scores(object, dataset$x, object$nobs, dataset$offset)[[1L]]
-    return(pad_rows(shape_prediction(link, object, type), object))
+    link <- training_rows(object, dataset_scores, dataset_scores)$response
+    return(shape_prediction(link, object, type))
   }
-  pad_rows(shape_response(fitted_response(object), object, type), object)
+  shape_response(training_rows(object)$response, object, type)
 }
 
 # On the rows used, in the form that `as_response()` gives.
@@ -100,9 +100,37 @@ fitted_response <- function(fit, dataset = fit_dataset(fit)) {
   if (is.null(own)) predict_dataset(fit, dataset) else as_response(own(fit), fit)
 }
 
-# From the rows used to all rows of the training data.
-pad_rows <- function(values, fit) {
-  slice_rows(values, match(seq_len(nrow(fit$data$table)), fit$data$rows))
+# The `response`, `y` and `weights` of every row of the training data, or NA for a dropped row. The
+# two functions predict the rows that were used, and those of weight zero.
+training_rows <- function(fit, predict_used = fitted_response, predict_unused = predict_dataset) {
+  used <- fit_dataset(fit)
+  all <- list(response = predict_used(fit, used), y = used$y, weights = used$weights)
+  if (fit$nobs < nrow(used$table)) {
+    all <- lapply(all, slice_rows, match(seq_len(nrow(used$table)), used$rows))
+    unused <- if (!is.null(used$weights)) weightless_rows(fit)
+    if (length(unused$rows) > 0L) {
+      all$response[seq_along(all$y) %in% unused$rows] <- predict_unused(fit, unused)
+      all$y[unused$rows] <- if (is.factor(all$y)) factor(unused$y, fit$levels) else unused$y
+      all$weights[unused$rows] <- 0
+    }
+  }
+  c(all, family = used$family)
+}
+
+# A weight of zero may be there to excuse an infinite predictor, and such a row has no prediction.
+weightless_rows <- function(fit) {
+  dataset <- read_all_rows(fit$recipe, fit$data$table, fit$data$given)
+  dataset <- slice_dataset(dataset, which(dataset$weights == 0 & !is.na(dataset$y)))
+  rows <- length(dataset$y)
+  if (rows == 0L) {
+    return(NULL)
+  }
+  values <- dataset$x
+  if (!is_matrix(values)) {
+    values <- as_variables(raw_variables(fit$recipe$spec, fit$blueprint$calls, values, rows))
+  }
+  infinite <- which(has_infinite(variable_flaws(values, rows)))
+  slice_dataset(dataset, which(!incomplete_rows(values, infinite, rows, is.infinite)))
 }
 
 #' @rdname fitted.honestfit_fit
@@ -111,8 +139,8 @@ residuals.honestfit_fit <- function(object, type = c("response", "pearson", "dev
   check_fit(object)
   check_dots(...length(), ...names())
   type <- check_choice(type, c("response", "pearson", "deviance"))
-  dataset <- fit_dataset(object)
-  pad_rows(compute_residuals(dataset, fitted_response(object, dataset), type), object)
+  rows <- training_rows(object)
+  compute_residuals(rows, rows$response, type)
 }
 
 compute_residuals <- function(dataset, response, type) {

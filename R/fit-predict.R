@@ -79,16 +79,20 @@ read_new_offset <- function(fit, table, given, is_training) {
 # other's expected outcome or class probabilities.
 predict_scores <- function(fit, x, rows, offset, ...) {
   learner <- learner_of(fit$recipe)
-  spec <- fit$recipe$spec
   if (rows == 0L) {
     return(list(empty_scores(fit)))
   }
-  prepared <- prepare_values(spec, fit$blueprint, x, rows)
   if (!isTRUE(learner$linear)) {
+    prepared <- prepare_values(fit$recipe$spec, fit$blueprint, x, rows)
     return(list(predict_nonlinear(fit, prepared, ...)))
   }
-  design <- encode(spec, fit$blueprint, prepared$values, rows)
+  design <- new_design(fit, x, rows)
   lapply(learner$coefficients(fit, ...), linear_predictor, design, offset)
+}
+
+new_design <- function(fit, x, rows) {
+  spec <- fit$recipe$spec
+  encode(spec, fit$blueprint, prepare_values(spec, fit$blueprint, x, rows)$values, rows)
 }
 
 empty_scores <- function(fit) {
@@ -165,7 +169,9 @@ shape_response <- function(response, fit, type) {
   }
 }
 
-# The chosen candidate's expected outcomes or probabilities on the rows of a dataset.
-predict_dataset <- function(fit, dataset) {
-  as_response(predict_scores(fit, dataset$x, length(dataset$y), dataset$offset)[[1L]], fit)
+dataset_scores <- function(fit, dataset) {
+  predict_scores(fit, dataset$x, length(dataset$y), dataset$offset)[[1L]]
 }
+
+# The chosen candidate's expected outcomes or probabilities on the rows of a dataset.
+predict_dataset <- function(fit, dataset) as_response(dataset_scores(fit, dataset), fit)

@@ -60,9 +60,10 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
   check_dots(...length(), ...names())
   spec <- x$recipe$spec
   if (is.null(newdata)) {
-    response <- pad_rows(fitted_response(x), x)
+    rows <- training_rows(x)
+    response <- rows$response
     table <- x$data$table
-    y <- pad_rows(x$data$y, x)
+    y <- rows$y
   } else {
     new <- read_new_rows(x, newdata)
     response <- as_response(predict_scores(x, new$x, new$rows, new$offset)[[1L]], x)

@@ -22,8 +22,9 @@
 A vector, or a matrix with a column for each of several classes.
 }
 \description{
-Both have one value for each row of the training data, with \code{NA} where a row was dropped. A
-forest's are out of bag: each row is predicted by the trees that did not see it.
+Both have one value for each row of the training data, with \code{NA} where a row was dropped for a
+missing value. A row of weight zero takes no part in the fit, and is predicted as a new row is.
+A forest's are out of bag: each row is predicted by the trees that did not see it.
 }
 \examples{
 set.seed(1)

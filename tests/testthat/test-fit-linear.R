@@ -167,3 +167,33 @@ test_that("a slim fit keeps its tests and intervals, and a damaged one is refuse
   fit$model$kept[2] <- 99L
   expect_honest_error(predict(fit, z, interval = "confidence"), "damaged")
 })
+
+test_that("rows of weight zero have the fitted values and residuals of lm and glm", {
+  d <- transform(mtcars, w = replace(carb, c(2, 7, 12), 0))
+  d$wt[5] <- NA
+  formulas <- list(gaussian = mpg ~ wt, binomial = vs ~ wt, poisson = hp ~ wt + offset(log(disp)))
+  for (family in names(formulas)) {
+    peer <- glm(formulas[[family]], family, d, w, na.action = na.exclude)
+    fit <- suppressMessages(fit_linear(formulas[[family]], d, family = family, weights = w))
+    expect_equal(fitted(fit, "response"), unname(fitted(peer)), tolerance = 1e-6)
+    expect_equal(fitted(fit, "link"), unname(predict(peer)), tolerance = 1e-6)
+    for (type in c("response", "pearson", "deviance")) {
+      expect_equal(residuals(fit, type), unname(residuals(peer, type)), tolerance = 1e-6)
+    }
+    expect_equal(augment(fit)$.resid, residuals(fit))
+  }
+})
+
+test_that("a row of weight zero gets NA if it is infinite, and a class like any new row", {
+  d <- data.frame(x = 0:9, y = sin(0:9), w = c(0, 0, rep(1, 8)))
+  fit <- fit_linear(y ~ log(x), d, weights = w)
+  expect_equal(fitted(fit), c(NA, predict(fit, d[-1, ])))
+  weights <- rep(0:1, 75)
+  for (fit in list(
+    fit_knn(Species ~ ., iris, k = 5, weights = weights),
+    fit_linear(as.matrix(iris[2]), iris$Species, weights = weights)
+  )) {
+    expect_equal(fitted(fit, "prob"), predict(fit, type = "prob"))
+    expect_identical(augment(fit)$.fitted, predict(fit))
+  }
+})
