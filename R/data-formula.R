@@ -112,6 +112,9 @@ check_dot_expansion <- function(piece, count) {
 # A misspelt `- id` would otherwise leave the column in the model without a word.
 check_removed <- function(sum, pieces, columns) {
   removed <- unlist(lapply(pieces[!sum$added], `[[`, "terms"))
+  if (is.null(removed)) {
+    return(invisible())
+  }
   added <- unlist(lapply(pieces[sum$added], `[[`, "terms"))
   unknown <- setdiff(removed, c(columns, added))
   unknown <- unknown[!startsWith(as.character(unknown), call_mark)]
@@ -127,19 +130,19 @@ combine_terms <- function(pieces, added) {
   added <- rep(added, lengths(by_piece))
   ids <- terms
   wide <- lengths(terms) > 1L
-  ids[wide] <- lapply(terms[wide], function(keys) paste(sort(keys), collapse = call_mark))
+  ids[wide] <- lapply(terms[wide], function(keys) paste(sort.int(keys), collapse = call_mark))
   ids <- as.character(unlist(ids))
   stays <- ids %in% ids[added & !duplicated(ids, fromLast = TRUE)]
   terms <- terms[stays & !duplicated(ids)]
-  terms[order(lengths(terms))]
+  if (is.unsorted(lengths(terms))) terms[order(lengths(terms))] else terms
 }
 
 index_terms <- function(terms, mentioned, calls) {
   used <- as.character(unlist(terms))
   keys <- as.character(mentioned[mentioned %in% used])
-  terms <- unname(split(match(used, keys), rep(seq_along(terms), lengths(terms))))
+  terms <- renumber(terms, keys)
   wide <- lengths(terms) > 1L
-  terms[wide] <- lapply(terms[wide], sort)
+  terms[wide] <- lapply(terms[wide], sort.int, method = "quick")
   is_call <- startsWith(keys, call_mark)
   calls <- unname(as.list(calls[keys[is_call]]))
   variables <- replace(keys, is_call, gsub("`", "", substring(keys[is_call], 2L), fixed = TRUE))
@@ -148,6 +151,12 @@ index_terms <- function(terms, mentioned, calls) {
     labels = term_labels(terms, variables),
     inputs = unique(c(keys[!is_call], unlist(lapply(calls, value_names))))
   )
+}
+
+# Each term as the positions of its variables among `variables`.
+renumber <- function(terms, variables) {
+  owner <- new_factor(rep(seq_along(terms), lengths(terms)), as.character(seq_along(terms)))
+  unname(split.default(match(unlist(terms), variables), owner))
 }
 
 term_labels <- function(terms, variables) {

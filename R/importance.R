@@ -123,19 +123,12 @@ corrected_importance <- function(fit) {
   )
 }
 
-# Replaces the input columns at `at` with `change(column)`.
-change_inputs <- function(x, at, change) {
-  for (j in at) {
-    if (is_matrix(x)) x[, j] <- change(x[, j]) else x[[j]] <- change(x[[j]])
-  }
-  x
-}
-
 held_out_importance <- function(fit, test, times, metric) {
   spec <- fit$recipe$spec
   linear <- isTRUE(learner_of(fit$recipe)$linear)
   metric <- check_metric(metric %||% fit$recipe$metric, fit$recipe$family, linear)
-  groups <- stats::setNames(term_inputs(spec), spec$labels)
+  reads <- term_inputs(spec)
+  groups <- stats::setNames(reads, spec$labels)
   used <- unlist(groups[selected_positions(fit)[[1L]]], use.names = FALSE)
   if (anyDuplicated(unlist(groups, use.names = FALSE))) {
     groups <- stats::setNames(as.list(seq_along(spec$inputs)), spec$inputs)
@@ -143,18 +136,22 @@ held_out_importance <- function(fit, test, times, metric) {
   rows <- which(stats::complete.cases(predict_dataset(fit, test)))
   if (length(rows) < 2L) fail("{.arg newdata} needs at least two rows that can be predicted.")
   test <- slice_dataset(test, rows)
-  loss <- loss_of_inputs(fit, test, metric)
-  base <- loss(test$x)
+  loss <- loss_of_response(test, metric)
+  scores <- quietly(dataset_scores(fit, test))
+  base <- loss(as_response(scores, fit))
   check_memory(4 * times * length(rows), "These shuffles")
   shuffles <- with_stream(
     fit$seed, streams$importance, lapply(seq_len(times), function(i) sample.int(length(rows)))
   )
   importance <- mc_error <- numeric(length(groups))
   progress <- start_progress("Shuffling", length(groups))
-  for (i in which(vapply(groups, function(at) any(at %in% used), NA))) {
-    rises <- vapply(shuffles, function(shuffle) {
-      loss(change_inputs(test$x, groups[[i]], function(column) slice_rows(column, shuffle))) - base
-    }, 0)
+  is_used <- seq_along(spec$inputs) %in% used
+  for (i in which(vapply(groups, function(at) any(is_used[at]), NA))) {
+    columns <- input_columns(test$x, groups[[i]])
+    rises <- quietly({
+      respond <- vary_inputs(fit, test, groups[[i]], reads, scores)
+      vapply(shuffles, function(shuffle) loss(respond(slice_rows(columns, shuffle))) - base, 0)
+    })
     importance[i] <- mean(rises)
     mc_error[i] <- stats::sd(rises) / sqrt(times)
     progress(i)
@@ -165,12 +162,13 @@ held_out_importance <- function(fit, test, times, metric) {
   new_importance(fit, values, "Permutation", measure, terms = names(groups))
 }
 
-# A function from the inputs of the `test` rows to the fit's loss on them.
-loss_of_inputs <- function(fit, test, metric) {
+# A function from predictions of the `test` rows to their loss.
+loss_of_response <- function(test, metric) {
   scored <- scored_rows(test)
-  function(x) {
-    test$x <- x
-    response <- widen_classes(quietly(predict_dataset(fit, test)), levels(test$y))
-    metric_sign(metric) * score_estimates(metric, scored, as_estimates(response))$estimate
+  # The loss alone is wanted, and the rows' own scores serve only its standard error.
+  scored$unit[] <- 1L
+  function(response) {
+    estimates <- as_estimates(widen_classes(response, levels(test$y)))
+    metric_sign(metric) * score_estimates(metric, scored, estimates)$estimate
   }
 }

@@ -34,9 +34,7 @@ partial_dependence <- function(fit, terms, ..., newdata = NULL, grid = 25, max_r
   names(at) <- fit$recipe$spec$inputs[at]
   max_rows <- check_number(max_rows, 1, whole = TRUE)
   background <- dependence_rows(fit, newdata, rlang::enquo(offset))
-  columns <- lapply(at, function(j) {
-    if (is_matrix(background$x)) unname(background$x[, j]) else background$x[[j]]
-  })
+  columns <- stats::setNames(input_columns(background$x, at), names(at))
   axes <- dependence_axes(columns, grid)
   check_memory(prod(lengths(axes)) * 8 * (4 + 4 * length(fit$levels)), "This grid")
   places <- expand.grid(lapply(unname(axes), seq_along))
@@ -124,18 +122,19 @@ given_values <- function(values, column, name) {
 # A matrix of points by outputs. Several points are predicted in one call, within a modest memory.
 mean_predictions <- function(fit, background, at, points) {
   rows <- length(background$y)
-  per_call <- max(1, floor(4e6 / rows / max(length(fit$blueprint$names), length(fit$levels), 20L)))
+  width <- if (isTRUE(learner_of(fit$recipe)$linear)) {
+    sum(fit$blueprint$assign %in% terms_reading(term_inputs(fit$recipe$spec), at))
+  }
+  width <- max(width %||% length(fit$blueprint$names), length(fit$levels), 20L)
   count <- length(points[[1L]])
-  batches <- split(seq_len(count), (seq_len(count) - 1L) %/% per_call)
+  batches <- split(seq_len(count), (seq_len(count) - 1L) %/% max(1, floor(4e6 / rows / width)))
+  respond <- vary_inputs(fit, background, at)
   progress <- start_progress("Predicting", count)
   do.call(rbind, lapply(unname(batches), function(batch) {
-    copies <- slice_dataset(background, rep(seq_len(rows), length(batch)))
+    copies <- rep(seq_len(rows), length(batch))
     point <- rep(batch, each = rows)
-    for (i in seq_along(at)) {
-      copies$x <- change_inputs(copies$x, at[i], function(column) points[[i]][point])
-    }
-    response <- as.matrix(predict_dataset(fit, copies))
-    weights <- row_weights(copies) * stats::complete.cases(response)
+    response <- as.matrix(respond(lapply(points, `[`, point), copies))
+    weights <- row_weights(background)[copies] * stats::complete.cases(response)
     if (!any(weights > 0)) fail("No row could be predicted, so there is nothing to average.")
     progress(max(batch))
     rowsum(response * weights, point, na.rm = TRUE) / as.vector(rowsum(weights, point))

@@ -41,7 +41,10 @@ term_inputs <- function(spec) {
   reads[spec$call_at] <- lapply(spec$calls, function(call) {
     which(spec$inputs %in% value_names(call))
   })
-  lapply(spec$terms, function(term) unique(unlist(reads[term])))
+  inputs <- reads[first_variables(spec)]
+  wide <- lengths(spec$terms) > 1L
+  inputs[wide] <- lapply(spec$terms[wide], function(term) unique(unlist(reads[term])))
+  inputs
 }
 
 # `x` and `I(x^2)` share one panel. A matrix column has no axis to go on.
@@ -60,7 +63,7 @@ plotted_inputs <- function(fit, inputs, terms) {
 }
 
 input_variable <- function(input, fit, dataset) {
-  column <- if (is_matrix(dataset$x)) dataset$x[, input] else dataset$x[[input]]
+  column <- input_columns(dataset$x, input)[[1L]]
   fills <- fit$blueprint$fills
   variable <- axis_variable(if (is.null(fills)) column else fill_column(column, fills[[input]]))
   # factor(x) makes levels of a numeric column.
@@ -93,17 +96,18 @@ working_residuals <- function(fit, dataset) {
 term_panel <- function(variable, positions, effect, residuals, weights) {
   rows <- which(is.finite(positions + residuals))
   x <- positions[rows]
-  is_level <- is.factor(variable) || length(unique(x)) == 1L
+  is_level <- is.factor(variable) || all(x == x[1L])
   trend <- (if (is_level) level_means else smooth_curve)(x, residuals[rows], weights[rows])
   shape <- level_means(x, effect[rows], weights[rows])
   # Smoothing the residuals alone keeps the smoother's bias from looking like a lack of fit.
-  under <- if (is_level) shape else stats::approx(shape$x, shape$y, trend$x, rule = 2L)
+  under <- shape
+  if (!is_level) under <- stats::approx(shape, xout = trend$x, rule = 2L, ties = "ordered")
   trend$y <- trend$y + under$y
   shape <- shape[thin_rows(nrow(shape), 500L), ]
   curve <- rep(c("Fitted", "Smooth"), c(nrow(shape), nrow(trend)))
-  points <- data.frame(x = spread_levels(x, variable), y = effect[rows] + residuals[rows])
+  points <- list(x = spread_levels(x, variable), y = effect[rows] + residuals[rows])
   list(
-    points = points[thin_rows(length(rows), 2000L), ],
+    points = new_frame(slice_rows(points, thin_rows(length(rows), 2000L))),
     curves = cbind(rbind(shape, trend), curve = curve, is_level = is_level)
   )
 }
