@@ -9,7 +9,12 @@ caution <- function(message, class = NULL, .envir = parent.frame()) {
 }
 
 notify <- function(message, .envir = parent.frame()) {
-  cli::cli_inform(message, class = "honestfit_message", .envir = .envir)
+  notify_text(cli::format_inline(message, .envir = .envir))
+}
+
+# For routine messages: cli takes longer over a template than a small fit does.
+notify_text <- function(text) {
+  rlang::inform(wrap_text(text, getOption("width")), class = "honestfit_message")
 }
 
 # The outermost frame of this package on the stack, which is the call that the user made.
@@ -60,3 +65,5 @@ name_some <- function(names, most = 8L) {
   shown <- paste(utils::head(names, most), collapse = ", ")
   if (length(names) > most) sprintf("%s and %d more", shown, length(names) - most) else shown
 }
+
+wrap_text <- function(text, width = 90L) paste(strwrap(text, width), collapse = "\n")

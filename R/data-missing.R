@@ -18,8 +18,9 @@ usable_rows <- function(dataset, recipe) {
   if (anyNA(dataset$y)) gaps$names <- c(name, gaps$names)
   dropped <- lost + sum(is.na(dataset$y))
   if (dropped > 0L) {
-    notify("Dropped {dropped} of {rows} rows with missing values in
-            {.field {name_some(gaps$names)}}.")
+    notify_text(sprintf(
+      "Dropped %d of %d rows with missing values in %s.", dropped, rows, name_some(gaps$names)
+    ))
   }
   use & !gaps$rows
 }

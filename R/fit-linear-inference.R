@@ -166,7 +166,8 @@ glance_linear <- function(fit) {
   intercept <- fit$recipe$spec$intercept
   df <- (model$rank - intercept) * link_count(fit)
   explained <- if (df > 0L) max(model$null_deviance - model$deviance, 0) else NA_real_
-  own <- if (fit$recipe$family == "gaussian") {
+  family <- fit$recipe$family
+  own <- if (family == "gaussian") {
     statistic <- explained / df / dispersion(fit)
     list(
       r.squared = if (df > 0L) explained / model$null_deviance else 0,
@@ -182,8 +183,9 @@ glance_linear <- function(fit) {
       p.value = stats::pchisq(explained, df, lower.tail = FALSE)
     )
   }
+  criteria <- information_criteria(model$log_lik, model$rank * link_count(fit), family, fit$nobs)
   c(lapply(own, undefined_as_na), list(
-    df = df, logLik = model$log_lik, AIC = stats::AIC(fit), BIC = stats::BIC(fit),
+    df = df, logLik = model$log_lik, AIC = criteria$aic, BIC = criteria$bic,
     deviance = model$deviance, df.residual = residual_df(fit)
   ))
 }
@@ -255,9 +257,7 @@ new_weights <- function(fit, table, weights, is_training) {
 link_interval <- function(fit, new, noise, level) {
   link <- margin <- numeric()
   if (new$rows > 0L) {
-    spec <- fit$recipe$spec
-    values <- prepare_values(spec, fit$blueprint, new$x, new$rows)$values
-    design <- encode(spec, fit$blueprint, values, new$rows)
+    design <- new_design(fit, new$x, new$rows)
     link <- linear_predictor(fit$model$coefficients, design, new$offset)
     variances <- link_variances(fit$model, design, recipe_threads(fit$recipe)) + noise
     margin <- critical_value(fit, level) * sqrt(dispersion(fit) * variances)

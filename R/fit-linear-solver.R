@@ -67,6 +67,11 @@ log_likelihood <- function(deviance, train) {
 # The variance counts as a parameter.
 parameter_count <- function(coefficients, family) coefficients + (family == "gaussian")
 
+information_criteria <- function(log_lik, coefficients, family, rows) {
+  parameters <- parameter_count(coefficients, family)
+  list(aic = 2 * parameters - 2 * log_lik, bic = log(rows) * parameters - 2 * log_lik)
+}
+
 adjusted_r_squared <- function(rss, total, rows, rank, intercept) {
   ifelse(rows > rank & total > 0, 1 - rss / total * (rows - intercept) / (rows - rank), NA_real_)
 }

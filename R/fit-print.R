@@ -20,7 +20,7 @@ print.honestfit_fit <- function(x, ...) {
 
 # Long lines wrap under their own start.
 write_lines <- function(lines) {
-  for (line in lines) cat(strwrap(line, getOption("width"), exdent = 2L), sep = "\n")
+  writeLines(strwrap(lines, getOption("width"), exdent = 2L))
 }
 
 format_number <- function(x, digits = 4L) {

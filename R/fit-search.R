@@ -86,10 +86,8 @@ path_table <- function(model, train, is_exhaustive) {
   rows <- length(train$y)
   intercept <- train$spec$intercept
   rank <- model$size + intercept
-  parameters <- parameter_count(rank, train$family)
-  table <- list(
-    size = model$size, deviance = model$deviance, aic = 2 * parameters - 2 * model$log_lik,
-    bic = log(rows) * parameters - 2 * model$log_lik
+  table <- c(
+    model[c("size", "deviance")], information_criteria(model$log_lik, rank, train$family, rows)
   )
   if (train$family == "gaussian") {
     names(table)[2L] <- "rss"

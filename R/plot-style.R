@@ -46,8 +46,6 @@ as_labels <- function(names, reverse = FALSE) {
   factor(names, if (reverse) rev(unique(names)) else unique(names))
 }
 
-wrap_text <- function(text, width = 90L) paste(strwrap(text, width), collapse = "\n")
-
 # At most `most` evenly spaced rows, for layers that draw a point per row.
 thin_rows <- function(rows, most = 5000L) {
   if (rows <= most) seq_len(rows) else round(seq(1, rows, length.out = most))

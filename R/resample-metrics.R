@@ -64,7 +64,11 @@ score_estimates <- function(metric, scored, estimates) {
     return(score_auc(scored, estimates))
   }
   losses <- row_losses(metric, scored$y, estimates, scored$family) * scored$weights
-  pool_losses(metric, scored, rowsum(losses, scored$unit, reorder = FALSE))
+  # Units are numbered as they appear, so if the last is the count of rows, each row is its own.
+  if (!identical(scored$unit[nrow(losses)], nrow(losses))) {
+    losses <- rowsum(losses, scored$unit, reorder = FALSE)
+  }
+  pool_losses(metric, scored, losses)
 }
 
 row_losses <- function(metric, y, estimates, family) {
