@@ -8,7 +8,8 @@ worlds <- lapply(sizes, function(n) {
   set.seed(n)
   x <- correlated_matrix(n, 17, 0.3)
   y <- x[, 1] - x[, 4] + sin(2 * x[, 9]) + stats::rnorm(n)
-  list(x = x, y = y, frame = data.frame(x, g = sample(letters[1:6], n, TRUE), y))
+  frame <- data.frame(x, g = sample(letters[1:6], n, TRUE), y)
+  list(x = x, y = y, frame = frame, gaps = transform(frame, x1 = replace(x1, 1, NA)))
 })
 
 row <- function(name, run, states = worlds) {
@@ -18,14 +19,37 @@ row <- function(name, run, states = worlds) {
   times <- 1e3 * vapply(states, function(state) seconds(function() run(state), 1), 0)
   cat(
     sprintf(
-      "%-36s %9.2f %9.1f %9.1f %6.1f\n", name, times[1], times[2], times[3], times[3] / times[2]
+      "%-48s %9.2f %9.1f %9.1f %6.1f\n", name, times[1], times[2], times[3], times[3] / times[2]
     )
   )
 }
 
-cat(sprintf("%-36s %9d %9d %9d growth\n", "rows", sizes[1], sizes[2], sizes[3]))
+other_plots <- list(
+  linear = "leverage", lasso = c("path", "leverage"), stepwise = c("criteria", "path"),
+  tree = c("tuning", "importance"), forest = "importance"
+)
+
+# Prints, tidies and plots the result that `make` gives, without the time to make it.
+result_row <- function(name, make, states) {
+  row(
+    paste(name, "print, tidy, plot"),
+    function(result) utils::capture.output(result, tidy(result), invisible(plot(result))),
+    lapply(states, make)
+  )
+}
+
+cat(sprintf("%-48s %9d %9d %9d growth\n", "rows", sizes[1], sizes[2], sizes[3]))
 row("split_data", function(w) split_data(w$frame, strata = g))
 row("plot_predictors", function(w) print(plot_predictors(y ~ ., w$frame)))
+row("poly_formulas, compare_fits", function(w) {
+  compare_fits(poly_formulas(y ~ x9, 1:5), data = w$frame)
+})
+row("cv_folds, cv_holdout", function(w) {
+  lapply(list(cv_folds(5, 2, g), cv_holdout(0.3, g)), function(plan) {
+    utils::capture.output(plan, fit_lasso(y ~ ., w$frame, folds = plan))
+  })
+})
+row("parsnip_engine", function(w) parsnip_engine(w$x, w$y, model = "linear_reg"))
 
 for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", "tree", "forest")) {
   learner <- get(paste0("fit_", name))
@@ -36,27 +60,48 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   }))
   own("fit, formula", function(w) learner(y ~ ., w$frame))
   own("fit, matrix", function(w) learner(w$x, w$y))
+  own("fit, a row dropped", function(w) suppressMessages(learner(y ~ ., w$gaps)))
+  if (name != "subset") own("fit, two classes", function(w) suppressWarnings(learner(w$x, w$y > 0)))
   own("predict one row, formula", function(w) predict(w$fit, w$one))
   own("predict one row, matrix", function(w) predict(w$by_matrix, w$x[1, , drop = FALSE]))
-  own("predict", function(w) predict(w$fit, w$frame))
+  own("predict, formula", function(w) predict(w$fit, w$frame))
+  own("predict, matrix", function(w) predict(w$by_matrix, w$x))
+  own("selected_terms, slim, formula", function(w) {
+    list(selected_terms(w$fit), slim(w$fit), formula(w$fit), nobs(w$fit))
+  })
   own("print and summary", function(w) utils::capture.output(w$fit, summary(w$fit)))
   own("tidy, glance, tuning", function(w) list(tidy(w$fit), glance(w$fit), tuning(w$fit)))
-  own("augment, residuals", function(w) list(augment(w$fit), residuals(w$fit)))
-  own("assess", function(w) assess(w$fit, w$frame))
+  own("augment", function(w) augment(w$fit))
+  own("fitted, residuals", function(w) list(fitted(w$fit), residuals(w$fit)))
   own("plot", function(w) plot(w$fit))
-  own("plot terms", function(w) plot(w$fit, "terms"))
-  own("collinearity", function(w) collinearity(w$fit))
-  own("partial_dependence", function(w) partial_dependence(w$fit, "x9"))
-  own("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
+  for (type in c("residuals", "qq", "scale", "terms", other_plots[[name]])) {
+    own(paste("plot", type), function(w) plot(w$fit, type))
+  }
+  result <- function(what, make) {
+    own(what, make)
+    if (name == "lasso") result_row(paste0(name, " ", what, ":"), make, states)
+  }
+  result("assess", function(w) assess(w$fit, w$frame))
+  result("collinearity", function(w) collinearity(w$fit))
+  result("partial_dependence", function(w) partial_dependence(w$fit, "x9"))
+  result("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
+  if (name == "linear") {
+    own("predict with intervals", function(w) predict(w$fit, w$frame, interval = "prediction"))
+    own("coef, vcov, logLik and the like", function(w) {
+      lapply(c(coef, confint, vcov, logLik, deviance, df.residual, sigma), function(f) f(w$fit))
+    })
+  }
+  if (name == "tree") own("tree_rules", function(w) tree_rules(w$fit))
   if (name %in% c("linear", "lasso", "forest")) {
-    own("cross_validate", function(w) cross_validate(w$fit))
-    own("selection_frequency", function(w) selection_frequency(w$fit, 10))
-    own("bias_variance", function(w) bias_variance(w$fit, w$fit, sigma = 1, times = 10))
+    result("cross_validate", function(w) cross_validate(w$fit))
+    own("compare_fits, augment", function(w) augment(compare_fits(w$fit, y ~ x1)))
+    result("selection_frequency", function(w) selection_frequency(w$fit, 10))
+    result("bias_variance", function(w) bias_variance(w$fit, w$fit, sigma = 1, times = 10))
   }
   if (name %in% c("lasso", "stepwise")) {
     for (method in c("randomize", "split", "conditional")) {
-      own(paste("refit,", method), function(w) refit(w$fit, method))
+      result(paste("refit,", method), function(w) refit(w$fit, method))
     }
-    own("error_rates", function(w) error_rates(w$fit, 10))
+    result("error_rates", function(w) error_rates(w$fit, 10))
   }
 }
