@@ -197,3 +197,14 @@ test_that("a row of weight zero gets NA if it is infinite, and a class like any 
     expect_identical(augment(fit)$.fitted, predict(fit))
   }
 })
+
+test_that("tall and square designs give the same maximum on one thread and on two", {
+  withr::local_seed(1)
+  for (shape in list(c(20000, 110), c(1500, 200))) {
+    x <- matrix(rnorm(prod(shape)), shape[1])
+    y <- rpois(shape[1], exp(x[, 1] / 2))
+    fit <- fit_linear(x, y, family = "poisson", threads = 2)
+    expect_identical(fit$model, fit_linear(x, y, family = "poisson", threads = 1)$model)
+    expect_lt(max(abs(crossprod(cbind(1, x), y - exp(cbind(1, x) %*% coef(fit))))), 1e-6)
+  }
+})
