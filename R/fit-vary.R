@@ -24,12 +24,10 @@ vary_inputs <- function(fit, dataset, at, reads = term_inputs(fit$recipe$spec), 
   }
   place <- match(at, part$inputs)
   function(columns, rows = NULL) {
-    if (!is.null(rows)) {
-      x <- slice_rows(x, rows)
-      rest <- slice_rows(rest, rows)
-    }
-    x[place[!is.na(place)]] <- columns[!is.na(place)]
-    as_response(rest + part_link(part, x, NROW(rest)), fit)
+    fixed <- if (is.null(rows)) rest else slice_rows(rest, rows)
+    changed <- if (is.null(rows)) x else slice_rows(x, rows)
+    changed[place[!is.na(place)]] <- columns[!is.na(place)]
+    as_response(fixed + part_link(part, changed, NROW(fixed)), fit)
   }
 }
 
