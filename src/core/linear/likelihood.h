@@ -31,7 +31,14 @@ struct Estimate {
   bool separated = false;
 };
 
-Estimate evaluate(const Columns& x, const Response& response, Vector coefficients);
+/// An estimate, and the information there.
+struct Expansion {
+  Estimate estimate;
+  Matrix<double> information;
+};
+
+Estimate evaluate(const Columns& x, const Response& response, Vector coefficients,
+                  Executor& executor);
 
 /// By row, the weight times the size of the covariance of outcomes a and b, which is negative where
 /// they differ.
@@ -41,13 +48,10 @@ Vector covariances(const Response& response, const Vector& mean, Index a, Index 
 Matrix<double> information(const Columns& x, const Response& response, const Vector& mean,
                            Executor& executor);
 
-/// The gradient of the log-likelihood at the given means.
-Vector score(const Columns& x, const Response& response, const Vector& mean);
-
 /// The columns of `x` must be linearly independent, and not nearly otherwise. `estimate` is the
-/// start, from `evaluate()`.
+/// start, from `evaluate()`. `last`, if given, receives the point that the last step started from.
 Estimate maximize_likelihood(const Columns& x, const Response& response, Estimate estimate,
-                             Executor& executor);
+                             Executor& executor, Expansion* last = nullptr);
 
 /// The model of the offset and an intercept, or of the offset alone.
 Estimate fit_null_model(const Response& response, bool intercept, Executor& executor);
