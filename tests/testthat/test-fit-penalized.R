@@ -81,7 +81,7 @@ test_that("large sparse active sets are optimal in every family, whatever the sc
 
 test_that("sparse columns give the dense path when they are repeated or strongly correlated", {
   withr::local_seed(3)
-  x <- as.matrix(Matrix::rsparsematrix(600, 150, 0.03))
+  x <- as.matrix(Matrix::rsparsematrix(280, 150, 0.04))
   y <- simulate_outcome(x, "gaussian")
   for (given in list(cbind(x, -2 * x), cbind(x, x * rnorm(length(x), 1, 0.03)))) {
     dense <- fit_lasso(given, y, folds = NULL)
@@ -94,15 +94,28 @@ test_that("sparse columns give the dense path when they are repeated or strongly
   }
 })
 
-test_that("hundreds of unpenalised sparse columns are fitted as lm() fits them", {
+test_that("thousands of unpenalised dummies are fitted as their groups' means", {
   withr::local_seed(3)
-  x <- Matrix::rsparsematrix(1500, 400, 0.01)
-  y <- simulate_outcome(x, "gaussian")
-  fit <- fit_lasso(x, y, penalty_factor = c(rep(0, 399), 1), folds = NULL)
-  expect_equal(
-    unname(coef(fit, lambda = tuning(fit)$lambda[1])),
-    c(unname(coef(lm(y ~ as.matrix(x[, -400])))), 0), tolerance = 1e-9
-  )
+  group <- rep(1:4100, 3)
+  x <- cbind(Matrix::sparseMatrix(seq_along(group), group, x = 1), rnorm(12300))
+  y <- rnorm(12300)
+  fit <- fit_lasso(x, y, lambda = 1e4, penalty_factor = c(rep(0, 4100), 1), intercept = FALSE)
+  expect_equal(unname(predict(fit, x)), ave(y, group), tolerance = 1e-9)
+})
+
+test_that("tall sparse least squares cross-validates as dense does, with rare and filled columns", {
+  withr::local_seed(3)
+  x <- as.matrix(Matrix::rsparsematrix(300, 40, 0.01, rand.x = rcauchy))
+  x <- cbind(x, 1e6 + rnorm(300), c(0, rep(1, 299)), c(1e7, rnorm(299)), 5)
+  y <- 1e4 + x[, 41] + rowSums(sign(x[, 1:9])) + rnorm(300)
+  weights <- runif(300)
+  for (folds in list(rep(1:5, 60), cv_folds(3, 2))) {
+    fits <- lapply(list(x, Matrix::Matrix(x, sparse = TRUE)), function(given) {
+      withr::with_seed(1, fit_lasso(given, y, weights = weights, folds = folds))
+    })
+    expect_equal(tuning(fits[[2]]), tuning(fits[[1]]), tolerance = 1e-7)
+    expect_equal(coef(fits[[2]]), coef(fits[[1]]), tolerance = 1e-7)
+  }
 })
 
 test_that("a large path that ends once it overfits chooses what the whole path chooses", {
@@ -196,7 +209,7 @@ test_that("ridge equals its closed form, and its leave-one-out equals refitting"
     expected <- solve(crossprod(centred) + diag(p), crossprod(centred, y))[, 1]
     expect_equal(coef(ridge(x, y, lambda = 1))[-1], expected, tolerance = 1e-10)
     left_out <- vapply(1:70, function(i) {
-      predict(ridge(x[-i, ], y[-i], lambda = 2), x[i, , drop = FALSE])
+      predict(ridge(x[-i, , drop = FALSE], y[-i], lambda = 2), x[i, , drop = FALSE])
     }, 0)
     tuned <- ridge(x, y, lambda = c(2, 1), folds = "loo")
     expect_equal(tuning(tuned)$estimate[1], mean((y - left_out)^2), tolerance = 1e-10)

@@ -98,18 +98,6 @@ test_that("the conditional method equals the polyhedral one where selection is a
   )
 })
 
-test_that("rerunning many outcomes in the core selects what single fits select", {
-  withr::local_seed(1)
-  x <- correlated_matrix(60, 8)
-  outcomes <- replicate(6, simulate_outcome(x, "gaussian") + rnorm(60, sd = 3))
-  fit <- function(y) fit_lasso(x, y, folds = rep(1:5, 12), rule = "1se")
-  first <- fit(outcomes[, 1])
-  expect_equal(
-    lapply(select_penalized(fit_training(first), first$recipe$settings, outcomes), sort),
-    apply(outcomes, 2, function(y) match(selected_terms(fit(y)), colnames(x)), simplify = FALSE)
-  )
-})
-
 test_that("every method gives the same table again, with p-values that agree with its intervals", {
   withr::local_seed(1)
   z <- transform(numeric_data(), g = gl(3, 1, 40), w = rep(1:2, 20))

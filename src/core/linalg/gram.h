@@ -1,9 +1,7 @@
 // The cross-products of every training set and every held-out set, from one pass over the rows.
 #pragma once
 
-#include "core/linalg/matrix.h"
-#include "core/parallel/executor.h"
-#include "core/types.h"
+#include "core/linalg/gram_source.h"
 
 namespace honestfit {
 
@@ -26,15 +24,18 @@ struct Moments {
 
 class FoldGrams {
  public:
-  /// `columns` are the predictors and, by convention last, the outcome. All three arguments must
-  /// outlive the object. Weights are positive.
-  FoldGrams(const Columns& columns, const Vector& weights, const Folds& folds, Executor& executor);
+  /// The columns are the predictors and, by convention last, the outcome. The weights are positive
+  /// and the source's own. They and the folds must outlive the object.
+  FoldGrams(std::unique_ptr<GramSource> source, const Vector& weights, const Folds& folds,
+            Executor& executor);
 
-  const Vector& shift() const { return shift_; }
+  const Vector& shift() const { return source_->shift(); }
 
   /// The moments of all rows, and of the training rows of one fold. Safe from any thread. They
   /// take over the memory of `spare`, an earlier result's matrix, if given.
-  Moments all(Matrix<double> spare = {}) const { return moments(nullptr, {}, std::move(spare)); }
+  Moments all(Matrix<double> spare = {}) const {
+    return moments(total_, nullptr, {}, std::move(spare));
+  }
   Moments training(Index fold, Matrix<double> spare = {}) const;
 
   /// For each column v of `combinations`, which has q + 1 rows, the weighted sum over the fold's
@@ -42,18 +43,16 @@ class FoldGrams {
   Vector held_out_squares(Index fold, const Matrix<double>& combinations) const;
 
  private:
-  // A raw Gram is the lower triangle of the products of the shifted columns and a column of ones.
-  std::vector<Matrix<double>> raw_grams(const std::vector<const Indices*>& parts) const;
+  Index cols() const { return length(shift()); }
   const Matrix<double>& held_out_gram(Index fold, Matrix<double>& storage) const;
-  Moments moments(const Matrix<double>* less, const Indices& held_out, Matrix<double> spare) const;
+  Moments moments(const Matrix<double>& total, const Matrix<double>* less, const Indices& held_out,
+                  Matrix<double> spare) const;
   void repair(Moments& moments, const Indices& cancelled, const Indices& rows) const;
 
-  const Columns& columns_;
+  std::unique_ptr<GramSource> source_;
   const Vector& weights_;
   const Folds& folds_;
   Executor& executor_;
-  Vector shift_;
-  Vector roots_;
   std::vector<Matrix<double>> pieces_;
   Matrix<double> total_;
 };

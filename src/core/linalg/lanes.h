@@ -77,11 +77,11 @@ struct Sweep {
 };
 
 /// Calls `function(i, part, totals)` for each i below `count` and each part of the lanes, and
-/// returns the totals, which start at zero. As in `transform()`, a function that compares takes 32.
-template <class T, int Totals = 1, int MaxBytes = 64, class Function>
+/// returns the totals, which start at zero.
+template <class T, int Totals = 1, class Function>
 std::array<Lanes<T>, Totals> sweep(Index count, const Function& function) {
   std::array<Lanes<T>, Totals> totals;
-  dispatch<Sweep<T, Totals>, MaxBytes>(count, function, totals.data());
+  dispatch<Sweep<T, Totals>>(count, function, totals.data());
   return totals;
 }
 

@@ -8,6 +8,8 @@ namespace honestfit::penalized {
 namespace {
 
 constexpr Index kBatch = 32;
+// Iterations with an old factor end at this share of the squared residual.
+constexpr double kEnough = 1e-3;
 // Below this size a new factor is cheaper than iterating with an old one.
 constexpr Index kAlwaysRefactor = 48;
 // How far past its tolerance a dependent variable must be to displace an active one.
@@ -104,25 +106,29 @@ Index ActiveSetSolver::append(const Indices& variables, Index forced) {
   return length(active_) - before;
 }
 
-// Solves (H + ridge) direction = residual on the active set.
+// Solves (H + ridge) direction = residual on the active set. With an old factor it gains only a
+// digit or two, as the active set may yet change, and says in `left_` what remains.
 void ActiveSetSolver::find_direction() {
   const Index count = length(active_);
   if (factored_.ridge != penalty_.ridge && stale_iterations_ > count / 6) refactor();
   direction_ = residual_;
   factor_.solve(direction_.data());
-  if (factored_.ridge == penalty_.ridge) return;
+  if (factored_.ridge == penalty_.ridge) {
+    left_.assign(count, 0);
+    return;
+  }
 
   // With M the factored matrix and D the change of ridge, (M + D)p needs no product with H,
   // because Mp follows the same recurrence as p.
   const Penalty drift{0, penalty_.ridge - factored_.ridge};
-  Vector left = residual_;
+  left_ = residual_;
   Vector search = direction_;
-  Vector factored_search = left;
+  Vector factored_search = left_;
   Vector product(count);
   Vector preconditioned(count);
   std::fill(direction_.begin(), direction_.end(), 0.0);
-  double size = dot(left, search);
-  const double enough = 1e-24 * size;
+  double size = dot(left_, search);
+  const double enough = kEnough * size;
   for (Index iteration = 0; size > enough && iteration <= count; ++iteration) {
     for (Index i = 0; i < count; ++i) {
       product[i] = factored_search[i] + scales_[active_[i]].ridge(drift) * search[i];
@@ -134,14 +140,14 @@ void ActiveSetSolver::find_direction() {
       return;
     }
     add_scaled(size / curvature, search, direction_);
-    add_scaled(-size / curvature, product, left);
-    preconditioned = left;
+    add_scaled(-size / curvature, product, left_);
+    preconditioned = left_;
     factor_.solve(preconditioned.data());
     const double previous = size;
-    size = dot(left, preconditioned);
+    size = dot(left_, preconditioned);
     for (Index i = 0; i < count; ++i) {
       search[i] = preconditioned[i] + size / previous * search[i];
-      factored_search[i] = left[i] + size / previous * factored_search[i];
+      factored_search[i] = left_[i] + size / previous * factored_search[i];
     }
     ++stale_iterations_;
   }
@@ -167,7 +173,7 @@ void ActiveSetSolver::descend() {
       const double move = i == blocking ? -beta_[active_[i]] : step * direction_[i];
       beta_[active_[i]] += move;
       change_[active_[i]] += move;
-      residual_[i] *= 1 - step;
+      residual_[i] += step * (left_[i] - residual_[i]);
     }
     if (blocking < 0) return;
     segment_ = 0;
@@ -193,10 +199,9 @@ void ActiveSetSolver::update_pull() {
     add_cross(size(), pointers_.data(), length(pointers_), &change, 1, values_.data(), 0);
     const double* product = values_.data();
     for (int variable = 0; variable < size(); ++variable) {
-      pull_[variable] = sign_[variable] == 0 ? pull_[variable] - *product++
-                                             : scales_[variable].ridge(penalty_) * beta_[variable] +
-                                                   lasso(variable) * sign_[variable];
+      if (sign_[variable] == 0) pull_[variable] -= *product++;
     }
+    for (Index i = 0; i < length(active_); ++i) pull_[active_[i]] = owed(active_[i]) + residual_[i];
   }
   for (const int variable : moved_) change_[variable] = 0;
   moved_.clear();
@@ -228,7 +233,7 @@ bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
     const bool swaps = excess(worst) > kSwapMargin * tolerance.of(scales_[worst]);
     if (!swaps || append({worst}, 1) == 0) return false;
   }
-  residual_.assign(active_.size(), 0);
+  residual_.resize(active_.size());
   for (Index i = old; i < length(active_); ++i) {
     const int variable = active_[i];
     sign_[variable] = std::copysign(1.0, pull_[variable]);
@@ -268,8 +273,7 @@ bool ActiveSetSolver::solve(const Penalty& penalty, const Tolerance& tolerance) 
   for (Index i = 0; i < length(active_); ++i) {
     const int variable = active_[i];
     sign_[variable] = std::copysign(1.0, beta_[variable]);
-    residual_[i] = pull_[variable] - scales_[variable].ridge(penalty) * beta_[variable] -
-                   lasso(variable) * sign_[variable];
+    residual_[i] = pull_[variable] - owed(variable);
   }
   is_solved_ = settle(tolerance);
   for (Index j = 0; j < size() && segment_ != 0; ++j) {
@@ -279,11 +283,18 @@ bool ActiveSetSolver::solve(const Penalty& penalty, const Tolerance& tolerance) 
   return is_solved_;
 }
 
+bool ActiveSetSolver::has_converged(const Tolerance& tolerance) const {
+  for (Index i = 0; i < length(active_) && factored_.ridge != penalty_.ridge; ++i) {
+    if (std::abs(residual_[i]) > tolerance.of(scales_[active_[i]])) return false;
+  }
+  return true;
+}
+
 bool ActiveSetSolver::settle(const Tolerance& tolerance) {
   for (Index round = 0; round < 100 + 4 * size(); ++round) {
     descend();
     update_pull();
-    if (!admit_violators(tolerance)) return true;
+    if (!admit_violators(tolerance) && has_converged(tolerance)) return true;
   }
   descend();
   update_pull();

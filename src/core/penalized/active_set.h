@@ -47,6 +47,7 @@ class ActiveSetSolver {
 
  private:
   bool follow_segment(const Penalty& penalty);
+  bool has_converged(const Tolerance& tolerance) const;
   bool settle(const Tolerance& tolerance);
   void refactor();
   Index append(const Indices& variables, Index forced);
@@ -56,6 +57,10 @@ class ActiveSetSolver {
   void update_pull();
   bool admit_violators(const Tolerance& tolerance);
   double lasso(Index variable) const { return scales_[variable].lasso(penalty_); }
+  /// The pull at which an active variable is optimal.
+  double owed(Index variable) const {
+    return scales_[variable].ridge(penalty_) * beta_[variable] + lasso(variable) * sign_[variable];
+  }
 
   Executor& executor_;
   Matrix<double> hessian_;
@@ -81,9 +86,11 @@ class ActiveSetSolver {
   Vector beta_slope_;
   Vector pull_slope_;
 
-  // By active position: what is left of the optimality conditions, and the step that removes it.
+  // By active position: how far the optimality conditions are from holding, the step that mends
+  // that, and what the step would leave.
   Vector residual_;
   Vector direction_;
+  Vector left_;
   // By variable: the move since `pull_` was last right. `moved_` lists where it is not zero.
   Vector change_;
   Indices moved_;

@@ -21,19 +21,39 @@ constexpr float kTiny = 1e-30F;
 
 float narrow(double value) { return static_cast<float>(std::clamp(value, -1e30, 1e30)); }
 
+// GCC compares 64-byte packs one lane at a time, so these kernels read sign bits instead.
 template <class V>
-HONESTFIT_INLINE void sign_of(V& sign, const V& x) {
-  const V zero = {};
-  sign = x > 0.0F ? zero + 1.0F : zero;
-  sign = x < 0.0F ? zero - 1.0F : sign;
-}
+using Bits = simd::Pack<std::int32_t, sizeof(V)>;
+constexpr std::int32_t kMagnitude = 0x7fffffff;
+constexpr std::int32_t kOne = 0x3f800000;
+
+/// A pack, and a mask of its lanes that are not zero.
+template <class V>
+struct Signed {
+  HONESTFIT_INLINE explicit Signed(const V& x)
+      : bits(Bits<V>(x)),
+        is_nonzero(-(bits & kMagnitude) >> 31),
+        sign(V(((bits & ~kMagnitude) | kOne) & is_nonzero)) {}
+
+  Bits<V> bits;
+  Bits<V> is_nonzero;
+  V sign;
+};
 
 // A variable at zero descends by as much as its slack exceeds its penalty.
 template <class V>
-HONESTFIT_INLINE void descent_of(V& descent, const V& beta, const V& slack, const V& lasso) {
-  V held = slack < lasso ? slack : lasso;
-  held = held > -lasso ? held : -lasso;
-  descent = beta == 0.0F ? slack - held : slack;
+HONESTFIT_INLINE void descent_of(V& descent, const Signed<V>& beta, const V& slack,
+                                 const V& lasso) {
+  const auto excess =
+      Bits<V>(V(Bits<V>(slack) & kMagnitude) - V(Bits<V>(lasso) & ~beta.is_nonzero));
+  descent = V((excess & ~(excess >> 31)) | (Bits<V>(slack) & ~kMagnitude));
+}
+
+// The lanes in which a penalised coefficient would change its sign.
+template <class V>
+HONESTFIT_INLINE void find_crossing(Bits<V>& crosses, const Signed<V>& beta, const V& next,
+                                    const V& lasso) {
+  crosses = ((beta.bits ^ Bits<V>(next)) & -Bits<V>(lasso)) >> 31 & beta.is_nonzero;
 }
 
 template <class Mask>
@@ -194,7 +214,7 @@ class ConjugateGradients {
 
   // Moves each lane by its step along the direction, whose product with the Hessian is at hand.
   Progress advance(const Floats& steps) {
-    const auto totals = simd::sweep<float, 4, 32>(
+    const auto totals = simd::sweep<float, 4>(
         size_, [steps, lassos = lassos_, ridges = ridges_, variables = variables_.data(),
                 states = states_.data(), directions = direction_.data(),
                 products = product_.data()](Index j, auto part, auto* total) HONESTFIT_LAMBDA {
@@ -203,34 +223,31 @@ class ConjugateGradients {
           State& state = states[j];
           const V lasso = variable.lasso * part(lassos);
           const V beta = part(state.start) + part(state.moved);
-          V side;
+          const Signed<V> before(beta);
           V last_descent;
-          sign_of(side, beta);
-          descent_of(last_descent, beta, part(state.slack), lasso);
+          descent_of(last_descent, before, part(state.slack), lasso);
 
           V change = part(steps) * part(directions[j]);
-          const auto stops = ((beta + change) * side < 0.0F) & (lasso > 0.0F);
-          change = stops ? -beta : change;
-          const V moved = stops ? -part(state.start) : part(state.moved) + change;
-          const V next = part(state.start) + moved;
-          V next_side;
-          sign_of(next_side, next);
-          const V slack =
-              part(state.slack) + lasso * (side - next_side) -
-              (part(steps) * part(products[j]) + variable.ridge * part(ridges) * change);
-          part(state.moved) = moved;
-          part(state.slack) = slack;
+          Bits<V> stops;
+          find_crossing(stops, before, beta + change, lasso);
+          const Bits<V> moved = Bits<V>(part(state.moved) + change);
+          part(state.moved) = V((Bits<V>(-part(state.start)) & stops) | (moved & ~stops));
+          change = V((Bits<V>(-beta) & stops) | (Bits<V>(change) & ~stops));
+          const Signed<V> after(part(state.start) + part(state.moved));
+          part(state.slack) += lasso * (before.sign - after.sign);
+          part(state.slack) -=
+              part(steps) * part(products[j]) + variable.ridge * part(ridges) * change;
 
           V descent;
-          descent_of(descent, next, slack, lasso);
-          const V direction = part(directions[j]) * (next_side * next_side);
-          part(directions[j]) = direction;
+          descent_of(descent, after, part(state.slack), lasso);
+          part(directions[j]) = V(Bits<V>(part(directions[j])) & after.is_nonzero);
           part(products[j]) = variable.preconditioner * descent;
           total[0] += part(products[j]) * descent;
           total[1] += part(products[j]) * last_descent;
-          total[2] += direction * descent;
-          const V violation = (descent < 0.0F ? -descent : descent) * variable.inverse_goal;
-          total[3] = violation > total[3] ? violation : total[3];
+          total[2] += part(directions[j]) * descent;
+          const auto violation = Bits<V>(descent * variable.inverse_goal) & kMagnitude;
+          const Bits<V> gap = violation - Bits<V>(total[3]);
+          total[3] = V(violation - (gap & gap >> 31));
         });
     return {totals[0], totals[1], totals[2], totals[3]};
   }
@@ -324,37 +341,27 @@ class ConjugateGradients {
       const Index first = k * set_.positions();
       crossing_.clear();
       cuts_.clear();
-      simd::sweep<float, 1, 32>(
-          set_.positions(),
-          [steps, this, states = &states_[first], directions = &direction_[first]](
-              Index j, auto part, auto* /*total*/) HONESTFIT_LAMBDA {
-            using V = typename decltype(part)::V;
-            const V beta = part(states[j].start) + part(states[j].moved);
-            const V next = beta + part(steps) * part(directions[j]);
-            if (any(((beta > 0.0F) & (next < 0.0F)) | ((beta < 0.0F) & (next > 0.0F))) &&
-                (crossing_.empty() || crossing_.back() != j)) {
-              crossing_.push_back(static_cast<int>(j));
-            }
-          });
-      for (const int position : crossing_) cuts_.push_back(cut(first + position, steps, added));
+      simd::sweep<float>(set_.positions(), [&, steps, first](Index position, auto part,
+                                                             auto* /*total*/) HONESTFIT_LAMBDA {
+        using V = typename decltype(part)::V;
+        const Index j = first + position;
+        const V beta = part(states_[j].start) + part(states_[j].moved);
+        const V next = beta + part(steps) * part(direction_[j]);
+        Bits<V> stops;
+        find_crossing(stops, Signed<V>(beta), next, variables_[j].lasso * part(lassos_));
+        if (!any(stops)) return;
+        if (crossing_.empty() || crossing_.back() != position) {
+          crossing_.push_back(static_cast<int>(position));
+          cuts_.emplace_back();
+        }
+        const V cut = V(Bits<V>(-next / part(steps)) & stops);
+        part(cuts_.back()) = cut;
+        part(added[0]) += part(states_[j].slack) * cut;
+        part(added[1]) += variables_[j].ridge * cut * (cut + 2.0F * part(direction_[j]));
+      });
       if (!crossing_.empty()) block_.add_product(crossing_, cuts_.data(), &change_[k * rows_]);
     }
     return added;
-  }
-
-  Floats cut(Index j, const Floats& steps, std::array<Floats, 2>& added) const {
-    Floats cuts;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const float beta = states_[j].start[lane] + states_[j].moved[lane];
-      const float direction = direction_[j][lane];
-      const float next = beta + steps[lane] * direction;
-      const bool crosses = beta > 0 ? next < 0 : beta < 0 && next > 0;
-      if (!crosses || !(variables_[j].lasso * lassos_[lane] > 0)) continue;
-      cuts[lane] = -next / steps[lane];
-      added[0][lane] += states_[j].slack[lane] * cuts[lane];
-      added[1][lane] += variables_[j].ridge * cuts[lane] * (cuts[lane] + 2 * direction);
-    }
-    return cuts;
   }
 
   const WorkingSet& set_;

@@ -185,19 +185,25 @@ Vector less_offset(const Problem& problem) {
   return y;
 }
 
-Columns with_outcome(Columns x, const Vector& y) {
+std::unique_ptr<GramSource> source_of(Columns x, const Vector& y, const Vector& weights,
+                                      Executor& executor) {
   x.data.push_back(y.data());
-  return x;
+  return dense_source(std::move(x), weights, executor);
+}
+
+std::unique_ptr<GramSource> source_of(const SparseColumns& x, const Vector& y,
+                                      const Vector& weights, Executor& executor) {
+  return sparse_source(x, y, weights, executor);
 }
 
 class GramEngine final : public Engine {
  public:
-  GramEngine(const Columns& x, const Problem& problem, const Folds& folds, Executor& executor)
+  template <class X>
+  GramEngine(const X& x, const Problem& problem, const Folds& folds, Executor& executor)
       : problem_(problem),
         executor_(executor),
         y_(less_offset(problem)),
-        columns_(with_outcome(x, y_)),
-        grams_(columns_, problem.weights, folds, executor) {}
+        grams_(source_of(x, y_, problem.weights, executor), problem.weights, folds, executor) {}
 
   std::unique_ptr<PathSolver> solver(Index fold) const override {
     return std::make_unique<GramSolver>(grams_, fold, problem_, workspaces_, executor_);
@@ -224,7 +230,6 @@ class GramEngine final : public Engine {
   const Problem& problem_;
   Executor& executor_;
   Vector y_;
-  Columns columns_;
   FoldGrams grams_;
   mutable Workspaces workspaces_;
 };
@@ -232,6 +237,11 @@ class GramEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Problem& problem,
+                                         const Folds& folds, Executor& executor) {
+  return std::make_unique<GramEngine>(x, problem, folds, executor);
+}
+
+std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Problem& problem,
                                          const Folds& folds, Executor& executor) {
   return std::make_unique<GramEngine>(x, problem, folds, executor);
 }

@@ -10,5 +10,7 @@ namespace honestfit::penalized {
 /// The arguments must outlive the engine.
 std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Problem& problem,
                                          const Folds& folds, Executor& executor);
+std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Problem& problem,
+                                         const Folds& folds, Executor& executor);
 
 }  // namespace honestfit::penalized

@@ -16,7 +16,6 @@ namespace {
 
 constexpr Index kBatch = 12;
 constexpr Index kShortestWatchList = 400;
-constexpr Index kFewestForLockstep = 48;
 constexpr double kRounding = 2e-14;
 
 class NewtonSolver final : public PathSolver {
@@ -65,8 +64,8 @@ class NewtonSolver final : public PathSolver {
     }
     std::vector<Solution> path;
     for (bool ended = false; !ended && path.size() < penalties.size();) {
-      ended = prefers_lockstep() ? !solve_in_lockstep(penalties, stop, path)
-                                 : !solve_batch(penalties, stop, path);
+      ended = prefers_lockstep(penalties[path.size()]) ? !solve_in_lockstep(penalties, stop, path)
+                                                       : !solve_batch(penalties, stop, path);
     }
     return path;
   }
@@ -98,13 +97,17 @@ class NewtonSolver final : public PathSolver {
     return (!residuals.empty() && !verify(residuals, &penalties[first], path)) || goes_on;
   }
 
-  // Sparse products are so cheap that they beat even an affordable Hessian, unless columns are
-  // strongly correlated.
-  bool prefers_lockstep() const {
-    if (has_yielded_) return set_.variables() > kLargestHessian;
-    const auto cells = static_cast<double>(length(set_.rows()) * set_.positions());
-    const bool is_sparse = set_.variables() > kFewestForLockstep && 2 * set_.block().cost() < cells;
-    return is_sparse || !set_.affords_hessian();
+  // Unless columns are strongly correlated, it beats even an affordable Hessian where products are
+  // sparse, and where a ridge speeds it but would put a large factor out of date at every penalty.
+  bool prefers_lockstep(const Penalty& penalty) const {
+    const Index size = set_.variables();
+    if (has_yielded_) return size > kLargestHessian;
+    const Index rows = length(set_.rows());
+    const bool is_sparse = 2 * set_.block().cost() < static_cast<double>(rows * set_.positions());
+    const bool has_ridge =
+        penalty.ridge > (set_.likelihood().is_quadratic() ? 2 * penalty.lasso : 0);
+    return (is_sparse && size > 48) || (has_ridge && size > std::max<Index>(256, rows / 4)) ||
+           !set_.affords_hessian();
   }
 
   // Lockstep takes the rest of the path, or hands it back once.
@@ -236,7 +239,7 @@ class NewtonSolver final : public PathSolver {
     });
     for (const int column : watch_) earlier_bound_[column] = bound_[column];
     do {
-      if (prefers_lockstep()) return Outcome::outgrown;
+      if (prefers_lockstep(penalty)) return Outcome::outgrown;
       if (!newton_->solve(penalty, tolerance_at(penalty))) return Outcome::failed;
       update_bounds(watch_);
     } while (admit_if(watch_, [&](int column) { return bound_[column] > penalty.lasso; }));

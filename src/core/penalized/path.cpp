@@ -38,6 +38,17 @@ bool suits_gram(const Columns& x, Index fits, Index lambda_count) {
   return is_narrow && x.cols() <= 1000 + 20 * fits * lambda_count;
 }
 
+// Compares the two engines' nanoseconds for one path, as fitted to timings.
+bool suits_gram(const SparseColumns& x) {
+  if (x.cols > std::min<Index>(x.rows, 3000)) return false;
+  Vector counts(x.rows);
+  for (int k = 0; k < x.start[x.cols]; ++k) ++counts[x.row[k]];
+  const auto rows = static_cast<double>(x.rows);
+  const auto cols = static_cast<double>(x.cols);
+  return dot(counts, counts) / 2 + cols * cols * (15 + cols / 100) <
+         60.0 * x.start[x.cols] + 1300 * rows + 10000 * cols;
+}
+
 }  // namespace
 
 class PathDriver::Run {
@@ -320,7 +331,10 @@ PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& fo
 
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
-    : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {}
+    : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
+  uses_gram_ = problem.family == Family::gaussian && suits_gram(x);
+  if (uses_gram_) engine_ = make_gram_engine(x, problem, folds, executor);
+}
 
 Path PathDriver::run(double alpha, const Scorer& scorer) const {
   if (predictors_->cols() != length(problem_.penalty_factor)) {

@@ -22,7 +22,8 @@ Factors::Factors(const Columns& columns, const Vector& weights, bool intercept, 
       folds_(folds),
       executor_(executor) {
   if (columns.rows > columns.cols()) {
-    grams_ = std::make_unique<FoldGrams>(columns, weights, folds, executor);
+    grams_ = std::make_unique<FoldGrams>(dense_source(columns, weights, executor), weights, folds,
+                                         executor);
   }
 }
 
