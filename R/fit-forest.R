@@ -13,8 +13,13 @@
 #' in-bag rows alone. With `min_leaf = 1` the best of all sets is found for numbers, for two
 #' classes, and for up to 8 levels. With more classes and more levels, the levels are cut along
 #' the first principal component of their class shares. A level that the node lacks follows the
-#' heavier side. An ordered factor keeps its order. A factor with many levels has many sets to
-#' choose from and wins splits by chance, so leaving out one that is noise can lower the error.
+#' heavier side. An ordered factor keeps its order.
+#'
+#' A factor with many levels has many sets to choose from, and would win splits by chance. In a
+#' node of n distinct rows, each level of a factor that is noise removes about 1/n of the impurity.
+#' So when it is compared with other candidates, a factor's best split is charged that much for
+#' each of the node's levels past the eighth. If a factor's levels have a natural order, making it
+#' an ordered factor can lower the error further.
 #'
 #' Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
 #' of bag for some trees. With `groups`, whole groups are drawn.

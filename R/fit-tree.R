@@ -9,7 +9,8 @@
 #' path. A path of more than 60 subtrees is thinned at its large end. Without `folds` the tree is
 #' left unpruned.
 #'
-#' Splits are found as in [fit_forest()], and a tie goes to the first column.
+#' Splits are found as in [fit_forest()], but with no charge for a factor's levels. A tie goes to
+#' the first column.
 #'
 #' @inheritParams fit_lasso
 #' @inheritParams fit_forest

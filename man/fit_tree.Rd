@@ -87,7 +87,8 @@ By default the cost is tuned by cross-validation, among one cost for each subtre
 path. A path of more than 60 subtrees is thinned at its large end. Without \code{folds} the tree is
 left unpruned.
 
-Splits are found as in \code{\link[=fit_forest]{fit_forest()}}, and a tie goes to the first column.
+Splits are found as in \code{\link[=fit_forest]{fit_forest()}}, but with no charge for a factor's levels. A tie goes to
+the first column.
 }
 \examples{
 set.seed(1)

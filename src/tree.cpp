@@ -93,9 +93,13 @@ tree::Forest as_forest(const Rcpp::List& trees, int classes) {
   return forest;
 }
 
-// Names would take more room than a small tree does.
-Rcpp::List wrap_tree(const tree::Tree& grown) {
-  return Rcpp::List::create(grown.links, grown.thresholds, grown.values);
+// Names would take more room than a small tree does, and Rcpp's protection of each part would take
+// longer than growing it.
+void store_tree(const tree::Tree& grown, SEXP trees, Index place) {
+  SEXP parts = SET_VECTOR_ELT(trees, place, Rf_allocVector(VECSXP, 3));
+  SET_VECTOR_ELT(parts, 0, Rcpp::wrap(grown.links));
+  SET_VECTOR_ELT(parts, 1, Rcpp::wrap(grown.thresholds));
+  SET_VECTOR_ELT(parts, 2, Rcpp::wrap(grown.values));
 }
 
 Rcpp::List wrap_average(const tree::TreeAverage& average) {
@@ -114,6 +118,7 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   const tree::Predictors predictors = as_predictors(problem);
   tree::GrowOptions options = as_options(settings);
   options.mtry = mtry;
+  options.charge_levels = true;
   if (mtry < 0 || mtry > predictors.x.cols()) tree::fail_damaged();
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::List trees(count);
@@ -121,7 +126,7 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   Index kept = 0;
   tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging, problem["rows"]),
                     first, count, executor, [&](const tree::GrownTree& grown) {
-                      trees[kept] = wrap_tree(grown.tree);
+                      store_tree(grown.tree, trees, kept);
                       decreases[kept++] = grown.decreases;
                     });
   return Rcpp::List::create(Rcpp::Named("trees") = trees, Rcpp::Named("decreases") = decreases);
@@ -163,14 +168,16 @@ Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases,
   honestfit::Executor executor = bridge::make_executor(1);
   tree::TreeAverage average(terms);
   Rcpp::LogicalVector used(terms);
+  Vector by_term(terms);
   for (Index t = 0; t < honestfit::length(forest); ++t) {
-    executor.checkpoint();
-    const Rcpp::NumericVector by_split = decreases[t];
-    const auto splits = static_cast<int>(by_split.size());
-    Vector by_term(terms);
+    SEXP of_tree = decreases[t];
+    const double* by_split = REAL_RO(of_tree);
+    const auto splits = static_cast<int>(Rf_xlength(of_tree));
+    if (splits + terms > 256 || t % 256 == 255) executor.checkpoint();
+    std::fill(by_term.begin(), by_term.end(), 0.0);
     for (int split = 0; split < splits; ++split) {
       const int column = forest[t].column(split, honestfit::length(term_of_column));
-      by_term[term_of_column[column]] += factors.begin()[column] * by_split.begin()[split];
+      by_term[term_of_column[column]] += factors.begin()[column] * by_split[split];
       used.begin()[term_of_column[column]] = 1;
     }
     average.add(by_term);

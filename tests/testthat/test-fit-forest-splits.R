@@ -1,14 +1,15 @@
 # The worst shortfall of a node's split from the best by brute force, relative to its impurity.
-split_shortfall <- function(x, y, weights = NULL, min_leaf = 1, split = "gini") {
+split_shortfall <- function(x, y, weights = NULL, min_leaf = 1, split = "gini", min_split = 12) {
   fit <- fit_forest(
     x, y,
-    trees = 1, mtry = ncol(x), min_split = 12, min_leaf = min_leaf, split = split, weights = weights
+    trees = 1, mtry = ncol(x), min_split = min_split, min_leaf = min_leaf, split = split,
+    weights = weights
   )
   draws <- tree_bag(fit, 1L)$draws
   weights <- draws * (weights %||% 1)
   worst <- 0
   walk_tree(fit$model$trees[[1L]], x, rows = which(draws > 0), function(rows, link, left) {
-    if (sum(draws[rows]) < 12 || length(unique(y[rows])) == 1L) {
+    if (sum(draws[rows]) < min_split || length(unique(y[rows])) == 1L) {
       worst <<- max(worst, !is.null(left))
       return()
     }
@@ -35,6 +36,47 @@ test_that("every node has the split that brute force finds", {
     weights <- if (cases$weighted[i]) rlnorm(500, sdlog = 2)
     expect_lt(split_shortfall(x, y, weights, cases$min_leaf[i]), 1e-9)
   }
+})
+
+test_that("the smallest nodes have the split that brute force finds", {
+  withr::local_seed(8)
+  for (classes in c(0L, 2L, 4L)) {
+    x <- awkward_predictors(120)
+    y <- awkward_outcome(x, classes)
+    expect_lt(split_shortfall(x, y, min_split = 2), 1e-9)
+    expect_lt(split_shortfall(x[c("group", "flag", "constant")], y, min_split = 2), 1e-9)
+  }
+})
+
+test_that("a factor whose levels have one mean is still split, which can open the way", {
+  x <- expand.grid(a = gl(3, 1), b = gl(3, 1))
+  y <- as.numeric(x$a == x$b)
+  fit <- fit_forest(x, y, trees = 1, mtry = 2, min_split = 2, replace = FALSE, sample_fraction = 1)
+  expect_identical(predict(fit, x), y)
+})
+
+test_that("columns with few values have the split that brute force finds, at every width", {
+  withr::local_seed(9)
+  values <- c(2, 16, 5, 90, 3, 17, 1, 33, 8, 2, 4, 60, 7, 2, 12, 3, 25, 6, 9)
+  x <- as.data.frame(lapply(values, function(count) sample(count, 300, TRUE) - 20), col.names = values)
+  for (case in list(c(1, 3, 1), c(2, 4, 4), c(3, 12, 1), c(7, 3, 7), c(13, 5, 1), c(19, 7, 2))) {
+    columns <- x[seq_len(case[1L])]
+    y <- cut(rank(x[[1L]] + x[[2L]] / 8 + rnorm(300)), case[2L])
+    for_each_width(function() {
+      expect_lt(split_shortfall(columns, y, min_leaf = case[3L], min_split = 20), 1e-9)
+    })
+  }
+})
+
+test_that("whole numbers are ranked as any others are", {
+  withr::local_seed(10)
+  whole <- cbind(
+    sample(-3:3, 400, TRUE), c(0, sample(-256:255, 399, TRUE)), c(0, sample(0:256, 398, TRUE), 256),
+    rpois(400, 0.5) + 1e14, c(rpois(399, 3), 2.5), c(5, rep(0:1, 199), 1e-300)
+  )
+  y <- rnorm(400)
+  links <- function(x) fit_tree(x, y, min_split = 2, min_leaf = 1, cost = 0)$model$trees[[1L]]$links
+  expect_identical(links(whole), links(apply(whole, 2L, rank, ties.method = "min") + 0.25))
 })
 
 test_that("entropy splits are those of brute force", {
@@ -74,9 +116,43 @@ test_that("a tie goes to the first column and the lowest cut, in small nodes and
   }
 })
 
+test_that("a tie among classes goes to the first column and the lowest cut", {
+  for (copies in c(1, 200, 3000)) {
+    x <- rep(1:6, each = copies)
+    y <- factor(c("u", "v", "w")[(x + 1) %/% 2])
+    for_each_width(function() {
+      columns <- cbind(flat = 1, a = x, b = -x, c = x)
+      fit <- fit_tree(columns, y, max_depth = 1, min_split = 2, min_leaf = 1, cost = 0)
+      expect_equal(tree_rules(fit)$rule[1L], "a <= 2.5")
+    })
+  }
+})
+
+test_that("a forest charges a factor for each level past the eighth", {
+  withr::local_seed(11)
+  charged_away <- 0
+  for (i in 1:60) {
+    n <- c(14, 40, 150)[i %% 3 + 1]
+    x <- data.frame(g = factor(rep_len(1:11, n)), z = runif(n))
+    y <- x$z + rnorm(n, sd = sqrt(n) / 8)
+    if (i > 20) y <- factor(y > median(y))
+    split <- if (i > 40) "entropy" else "gini"
+    fit <- fit_forest(
+      x, y,
+      trees = 1, mtry = 2, max_depth = 1, replace = FALSE, sample_fraction = 1, split = split
+    )
+    ones <- rep(1, n)
+    best <- vapply(1:2, function(j) best_decrease(x[j], y, ones, ones, 1, split), 0)
+    winner <- which.max(best - c(3 * node_impurity(y, ones, split) / n, 0))
+    expect_equal(fit$model$impurity$importance, replace(c(0, 0), winner, best[winner]))
+    charged_away <- charged_away + (winner != which.max(best))
+  }
+  expect_gt(charged_away, 5)
+})
+
 test_that("the forest is the same at every vector width and thread count", {
   withr::local_seed(5)
-  x <- cbind(awkward_predictors(900), matrix(rnorm(900 * 9), 900))
+  x <- cbind(awkward_predictors(900), matrix(rnorm(900 * 9), 900), many = gl(30, 30))
   for (classes in c(0L, 2L, 6L)) {
     y <- awkward_outcome(x, classes)
     for (weights in list(NULL, runif(900))) {

@@ -1,5 +1,6 @@
 #include "core/tree/class_criterion.h"
 
+#include <numeric>
 #include <utility>
 
 namespace honestfit::tree {
@@ -9,11 +10,9 @@ ClassCriterion::ClassCriterion(Index rows, SampleWeights weights, int classes, b
       classes_(classes),
       entropy_(entropy),
       terms_(rows),
-      class_of_slot_(classes + 1),
-      slot_of_class_(classes),
-      draws_by_class_(classes),
+      class_of_slot_(classes),
       draws_by_slot_(classes),
-      by_class_(classes),
+      given_weights_(classes),
       class_weights_(classes + 3) {
   if (!entropy || !weights.are_draws()) return;
   Vector table(rows + 1);
@@ -29,39 +28,35 @@ double ClassCriterion::x_log_x(double weight) const {
 }
 
 void ClassCriterion::summarise(Node node) {
-  int* draws_by_class = draws_by_class_.data();
+  Term* terms = terms_.data();
   int* class_of_slot = class_of_slot_.data();
-  int present = 0;
-  if (node.size > classes_) {
-    for (int i = 0; i < node.size; ++i) {
-      draws_by_class[static_cast<int>(node.samples[i].y)] += node.samples[i].draws;
-    }
-    for (int k = 0; k < classes_; ++k) {
-      class_of_slot[present] = k;
-      present += static_cast<int>(draws_by_class[k] > 0);
-    }
-  } else {
-    for (int i = 0; i < node.size; ++i) {
-      const int k = class_of_slot[present] = static_cast<int>(node.samples[i].y);
-      present += static_cast<int>(draws_by_class[k] == 0);
-      draws_by_class[k] += node.samples[i].draws;
-    }
+  int* draws_by_slot = draws_by_slot_.data();
+  // A class's last sample leaves the running total in its slot, so no step waits for a store.
+  Index last = -1;
+  int previous = -1;
+  int draws = 0;
+  for (Index i = 0; i < node.size; ++i) {
+    const Sample sample = node.samples[i];
+    const auto k = static_cast<int>(sample.y);
+    last += static_cast<Index>(k != previous);
+    class_of_slot[last] = previous = k;
+    draws_by_slot[last] = draws += sample.draws;
+    terms[i] = {static_cast<double>(sample.draws), sample.draws, static_cast<int>(last)};
   }
-  Index draws = 0;
-  for (int slot = 0; slot < present; ++slot) {
-    const int k = class_of_slot[slot];
-    slot_of_class_[k] = slot;
-    draws += draws_by_slot_[slot] = std::exchange(draws_by_class[k], 0);
-    by_class_[k] = weights_.are_draws() ? draws_by_slot_[slot] : 0;
+  present_ = static_cast<int>(last + 1);
+  double squares = 0;
+  for (int slot = 0, before = 0; slot < present_; ++slot) {
+    before += draws_by_slot[slot] -= before;
+    const double weight = draws_by_slot[slot];
+    given_weights_[slot] = class_weights_[slot] = weight;
+    squares += weight * weight;
   }
-  present_ = present;
-  weight_ = static_cast<double>(draws);
+  total_squares_ = squares;
+  weight_ = draws;
   if (!weights_.are_draws()) {
-    for (int i = 0; i < node.size; ++i) {
-      by_class_[static_cast<int>(node.samples[i].y)] += weights_(node.samples[i]);
-    }
-    weight_ = 0;
-    for (int slot = 0; slot < present; ++slot) weight_ += by_class_[class_of_slot[slot]];
+    std::fill_n(given_weights_.begin(), present_, 0.0);
+    for (int i = 0; i < node.size; ++i) given_weights_[terms[i].slot] += weights_(node.samples[i]);
+    weight_ = std::accumulate(given_weights_.begin(), given_weights_.begin() + present_, 0.0);
   }
   totals_ = {weight_, static_cast<double>(draws)};
 }
@@ -69,7 +64,7 @@ void ClassCriterion::summarise(Node node) {
 double ClassCriterion::impurity(Node /*node*/) const {
   double total = 0;
   for (int slot = 0; slot < present_; ++slot) {
-    const double weight = by_class_[class_of_slot_[slot]];
+    const double weight = given_weights_[slot];
     const double share = weight / weight_;
     total += weight * (entropy_ ? -std::log(share) : 1 - share);
   }
@@ -82,42 +77,40 @@ Link ClassCriterion::add_leaf(Vector& values) const {
   values.push_back(2.0 * present_);
   for (int slot = 0; slot < present_; ++slot) {
     values.push_back(class_of_slot_[slot]);
-    values.push_back(by_class_[class_of_slot_[slot]] / weight_);
+    values.push_back(given_weights_[slot] / weight_);
   }
   return ~code;
 }
 
 void ClassCriterion::prepare(Node node) {
-  weight_scale_ = weights_.scale(totals_.weight);
   padded_ = (present_ + 3) / 4 * 4;
-  std::fill_n(class_weights_.begin() + padded_ - 4, 4, 0.0);
-  Term* terms = terms_.data();
-  const int* slot_of_class = slot_of_class_.data();
-  for (int i = 0; i < node.size; ++i) {
-    const Sample& sample = node.samples[i];
-    terms[i] = {static_cast<double>(sample.draws), sample.draws,
-                slot_of_class[static_cast<int>(sample.y)]};
-  }
-  if (weights_.are_draws()) {
-    std::copy_n(draws_by_slot_.begin(), present_, class_weights_.begin());
-  } else {
+  std::fill_n(class_weights_.begin() + present_, 3, 0.0);
+  if (!weights_.are_draws()) {
+    weight_scale_ = weights_.scale(weight_);
     std::fill_n(class_weights_.begin(), present_, 0.0);
     for (int i = 0; i < node.size; ++i) {
-      terms[i].weight = weights_.exact(node.samples[i], weight_scale_);
-      class_weights_[terms[i].slot] += terms[i].weight;
+      terms_[i].weight = weights_.exact(node.samples[i], weight_scale_);
+      class_weights_[terms_[i].slot] += terms_[i].weight;
     }
+    totals_.weight =
+        std::accumulate(class_weights_.begin(), class_weights_.begin() + present_, 0.0);
   }
-  totals_.weight = total_squares_ = total_entropy_ = 0;
-  for (int slot = 0; slot < present_; ++slot) {
-    totals_.weight += class_weights_[slot];
-    total_squares_ += class_weights_[slot] * class_weights_[slot];
-    if (entropy_) total_entropy_ -= x_log_x(class_weights_[slot]);
-  }
-  if (entropy_) total_entropy_ += x_log_x(totals_.weight);
+  if (!entropy_) return;
+  total_entropy_ = 0;
+  for (int slot = 0; slot < present_; ++slot) total_entropy_ -= x_log_x(class_weights_[slot]);
+  total_entropy_ += x_log_x(totals_.weight);
 }
 
 double ClassCriterion::decrease(double score) const {
   return score / weight_scale_ / (entropy_ ? 1 : totals_.weight);
+}
+
+double ClassCriterion::perfect_score(Node /*node*/) const {
+  if (entropy_) return total_entropy_;
+  double total = 0;
+  for (int k = 0; k < present_; ++k)
+    total += class_weights_[k] * (totals_.weight - class_weights_[k]);
+  return total;
 }
 
 double ClassCriterion::score(const double* cell) const {

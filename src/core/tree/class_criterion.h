@@ -2,7 +2,7 @@
 //
 // With T_k the weight of class k in the node and L_k that on the left, let S_k = W L_k - T_k
 // W_left. Under Gini a split scores sum(S_k^2) / (W_left W_right), which is W times the decrease.
-// Cells hold only the classes that the node has.
+// Cells hold only the classes that the node has. Its samples must come one class after another.
 #pragma once
 
 #include <cmath>
@@ -16,13 +16,14 @@ class ClassCriterion {
   static constexpr int kClasses = 4;
   static constexpr int kLaneClasses = 256;
 
+ public:
+  /// A sample. Its slot is its class's place among those of the node.
   struct Term {
     double weight;
     int draws;
     int slot;
   };
 
- public:
   ClassCriterion(Index rows, SampleWeights weights, int classes, bool entropy);
 
   void summarise(Node node);
@@ -32,6 +33,7 @@ class ClassCriterion {
   Link add_leaf(Vector& values) const;
   void prepare(Node node);
   double decrease(double score) const;
+  double perfect_score(Node node) const;
 
   int cell_size() const { return kClasses + padded_; }
 
@@ -125,19 +127,30 @@ class ClassCriterion {
   /// Hong and Hosking, 1999).
   void place_levels(const double* cells, int count, double* places);
 
-  /// Lanes expand sum(S_k^2), which is exact while weights are whole and W^4 is below 2^52.
-  bool sweeps_lanes() const {
+  int present() const { return present_; }
+  const Term* terms() const { return terms_.data(); }
+  const int* draws_by_slot() const { return draws_by_slot_.data(); }
+
+  /// Whether `expand()` is exact, as it is while weights are whole and W^4 is below 2^52.
+  bool expands_exactly() const {
     return !entropy_ && weights_.are_draws() && totals_.weight < 8192 && present_ <= kLaneClasses;
   }
+
+  /// sum(S_k^2), from W_left, sum(L_k^2) and sum(L_k T_k).
+  template <class V>
+  HONESTFIT_INLINE void expand(const V& left, const V& squares, const V& products,
+                               V& square) const {
+    const double total = totals_.weight;
+    square = total * total * squares + left * (total_squares_ * left - 2 * total * products);
+  }
+
+  bool sweeps_lanes() const { return expands_exactly(); }
 
   template <class V, int Lanes>
   class LaneSweep {
    public:
     HONESTFIT_INLINE explicit LaneSweep(const ClassCriterion& criterion)
-        : terms_(criterion.terms_.data()),
-          totals_(criterion.draws_by_slot_.data()),
-          total_(criterion.totals_.weight),
-          total_squares_(criterion.total_squares_) {
+        : criterion_(criterion), terms_(criterion.terms()), totals_(criterion.draws_by_slot()) {
       std::fill_n(&left_[0][0], criterion.present_ * Lanes, 0);
     }
 
@@ -156,17 +169,15 @@ class ClassCriterion {
       weight += w;
       squares_ += w * (2 * __builtin_convertvector(own, V) - w);
       products_ += w * __builtin_convertvector(overlap, V);
-      square =
-          total_ * total_ * squares_ + weight * (total_squares_ * weight - 2 * total_ * products_);
+      criterion_.expand(weight, squares_, products_, square);
     }
 
    private:
     using Whole = simd::Pack<int, Lanes * 4>;
 
+    const ClassCriterion& criterion_;
     const Term* terms_;
     const int* totals_;
-    double total_;
-    double total_squares_;
     V squares_{};
     V products_{};
     int left_[kLaneClasses][Lanes];
@@ -180,16 +191,14 @@ class ClassCriterion {
   bool entropy_;
   std::vector<Term> terms_;
   Totals totals_;
-  // The node's classes are given slots. `draws_by_class_` is zeros between nodes.
   int present_ = 0;
   int padded_ = 0;
+  // The rest are by slot.
   Indices class_of_slot_;
-  Indices slot_of_class_;
-  Indices draws_by_class_;
   Indices draws_by_slot_;
-  // Weights as given, and then by slot in exact units.
+  // Weights as given, and then in exact units.
   double weight_ = 0;
-  Vector by_class_;
+  Vector given_weights_;
   Vector class_weights_;
   double weight_scale_ = 1;
   double total_squares_ = 0;

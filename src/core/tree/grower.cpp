@@ -3,20 +3,10 @@
 #include <numeric>
 #include <utility>
 
-#include "core/tree/bucket_search.h"
-#include "core/tree/class_criterion.h"
-#include "core/tree/lane_search.h"
-#include "core/tree/level_search.h"
-#include "core/tree/mask_search.h"
-#include "core/tree/mean_criterion.h"
+#include "core/tree/split_finder.h"
 
 namespace honestfit::tree {
 namespace {
-
-constexpr Index kWorkPerCheckpoint = 1 << 20;
-
-// Which search a column needs.
-enum Kind : std::uint8_t { kOrdered, kFewValues, kFactor, kKinds };
 
 // Half way between neighbouring values, unless rounding would send the upper one left.
 double midpoint(double below, double above) {
@@ -24,35 +14,38 @@ double midpoint(double below, double above) {
   return middle >= below && middle < above ? middle : below;
 }
 
+// The rows one class after another, which parting keeps. Without classes, in their own order.
+Indices arrange_rows(const Outcome& outcome, Index rows) {
+  Indices starts(outcome.classes + 2);
+  const auto group = [&](int row) {
+    return outcome.classes > 0 ? static_cast<int>(outcome.y[row]) : 0;
+  };
+  for (int row = 0; row < rows; ++row) ++starts[group(row) + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Indices order(rows);
+  for (int row = 0; row < rows; ++row) order[starts[group(row)]++] = row;
+  return order;
+}
+
 template <class Criterion>
 class GreedyGrower final : public Grower {
  public:
-  GreedyGrower(const Predictors& predictors, const Ranks& ranks, const double* y,
+  GreedyGrower(const Predictors& predictors, const Ranks& ranks, const Outcome& outcome,
                Criterion criterion, const GrowOptions& options, Executor& executor)
       : predictors_(predictors),
         ranks_(ranks),
-        y_(y),
+        y_(outcome.y),
+        rows_(arrange_rows(outcome, predictors.x.rows)),
         options_(options),
-        executor_(executor),
         criterion_(std::move(criterion)),
-        lanes_(ranks, criterion_, options.min_leaf),
-        buckets_(ranks, criterion_, options.min_leaf, predictors.x.rows),
-        masks_(ranks, criterion_, options.min_leaf),
-        levels_(ranks, criterion_, options.min_leaf),
-        columns_(predictors.x.cols()),
-        kinds_(predictors.x.cols(), kOrdered) {
-    for (int column = 0; column < length(kinds_); ++column) {
-      if (ranks.values(column) <= MaskSearch<Criterion>::kMaxValues) kinds_[column] = kFewValues;
-      if (predictors.levels[column] > 0) kinds_[column] = kFactor;
-    }
-    for (std::vector<Candidate>& candidates : candidates_) candidates.resize(kinds_.size());
+        finder_(predictors, ranks, criterion_, options, executor) {
     for (std::vector<Sample>& samples : samples_) samples.resize(predictors.x.rows);
   }
 
   GrownTree grow(const Indices& draws, RandomStream& random) override {
-    std::iota(columns_.begin(), columns_.end(), 0);
+    finder_.restart();
     int size = 0;
-    for (int row = 0; row < length(draws); ++row) {
+    for (const int row : rows_) {
       samples_[0][size] = {row, draws[row], y_[row]};
       size += static_cast<int>(draws[row] > 0);
     }
@@ -100,7 +93,7 @@ class GreedyGrower final : public Grower {
     if (options_.describe_nodes) describe(at, node, criterion_.add_leaf(grown_.tree.values));
     if (!is_leaf) {
       criterion_.prepare(node);
-      const Split split = find_split(node, random);
+      const Split split = finder_.find(node, random);
       if (split.found()) return add_split(at, node, split);
     }
     return criterion_.add_leaf(grown_.tree.values);
@@ -117,57 +110,18 @@ class GreedyGrower final : public Grower {
     grown_.draws[place] = static_cast<int>(criterion_.totals().draws);
   }
 
-  Split find_split(Node node, RandomStream& random) {
-    const auto columns = static_cast<int>(columns_.size());
-    const int tries = options_.mtry > 0 ? options_.mtry : columns;
-    const Kind few_values = criterion_.cell_size() <= kMaxMasked ? kFewValues : kOrdered;
-    int counts[kKinds] = {};
-    for (int i = 0; i < tries; ++i) {
-      if (options_.mtry > 0) std::swap(columns_[i], columns_[i + random.below(columns - i)]);
-      const Kind kind = kinds_[columns_[i]];
-      const Kind search = kind == kFewValues ? few_values : kind;
-      candidates_[search][counts[search]++] = {columns_[i], i};
-    }
-
-    Split best;
-    // Searches take columns in batches, between which an interrupt is answered.
-    const auto run = [&](auto& search, Kind kind, int most) {
-      const int batch = node.size > kWorkPerCheckpoint ? 1 : most;
-      for (int i = 0; i < counts[kind]; i += batch) {
-        const int count = std::min(batch, counts[kind] - i);
-        search.search(node, candidates_[kind].data() + i, count, best);
-        count_work(Index{node.size} * count);
-      }
-    };
-    if (node.size <= LaneSearch<Criterion>::kMaxSize &&
-        predictors_.x.rows < LaneSearch<Criterion>::kMaxRows) {
-      run(lanes_, kOrdered, 256);
-    } else {
-      run(buckets_, kOrdered, BucketSearch<Criterion>::kBatch);
-    }
-    run(masks_, kFewValues, 16);
-    run(levels_, kFactor, 16);
-    return best;
-  }
-
-  void count_work(Index visits) {
-    work_ += visits * criterion_.cell_size();
-    if (work_ < kWorkPerCheckpoint) return;
-    work_ = 0;
-    executor_.checkpoint();
-  }
-
   Link add_split(const Pending& at, Node node, const Split& split) {
     Tree& tree = grown_.tree;
     const int column = split.candidate.column;
     Sample* parted = samples_[(at.depth + 1) % 2].data() + at.start;
-    const Parting parting = predictors_.levels[column] > 0
-                                ? part_by_levels(node, column, parted)
-                                : part_by_rank(node, column, split.cut, parted);
+    const bool is_factor = predictors_.levels[column] > 0;
+    const Parting parting = is_factor ? part_by_levels(node, column, parted)
+                                      : part_by_rank(node, column, split.cut, parted);
     const auto fields = static_cast<int>(tree.links.size());
     for (const int field : {column, 0, 0}) tree.links.push_back(field);
     tree.thresholds.push_back(parting.threshold);
-    grown_.decreases.push_back(criterion_.decrease(split.score));
+    grown_.decreases.push_back(
+        criterion_.decrease(is_factor ? finder_.level_set().score : split.score));
     pending_.push_back({at.start + parting.left, at.size - parting.left, at.depth + 1, fields + 2});
     pending_.push_back({at.start, parting.left, at.depth + 1, fields + 1});
     return static_cast<Link>(tree.thresholds.size() - 1);
@@ -213,7 +167,7 @@ class GreedyGrower final : public Grower {
   }
 
   Parting part_by_levels(Node node, int column, Sample* parted) {
-    Indices& levels = levels_.left_levels();
+    Indices& levels = finder_.level_set().left;
     if (predictors_.levels[column] <= kMaskLevels) {
       std::uint64_t mask = 0;
       for (const int level : levels) mask |= std::uint64_t{1} << level;
@@ -236,22 +190,15 @@ class GreedyGrower final : public Grower {
   const Predictors& predictors_;
   const Ranks& ranks_;
   const double* y_;
+  Indices rows_;
   GrowOptions options_;
-  Executor& executor_;
   Criterion criterion_;
-  LaneSearch<Criterion> lanes_;
-  BucketSearch<Criterion> buckets_;
-  MaskSearch<Criterion> masks_;
-  LevelSearch<Criterion> levels_;
-  Indices columns_;
-  std::vector<Kind> kinds_;
-  std::vector<Candidate> candidates_[kKinds];
+  SplitFinder<Criterion> finder_;
   std::vector<Sample> samples_[2];
   std::vector<Pending> pending_;
   std::vector<Gap> gaps_;
   std::vector<std::uint8_t> level_marks_;
   GrownTree grown_;
-  Index work_ = 0;
 };
 
 }  // namespace
@@ -263,10 +210,10 @@ std::unique_ptr<Grower> make_grower(const Predictors& predictors, const Ranks& r
   const SampleWeights weights(outcome.weights);
   if (outcome.classes == 0) {
     return std::make_unique<GreedyGrower<MeanCriterion>>(
-        predictors, ranks, outcome.y, MeanCriterion(rows, weights), options, executor);
+        predictors, ranks, outcome, MeanCriterion(rows, weights), options, executor);
   }
   return std::make_unique<GreedyGrower<ClassCriterion>>(
-      predictors, ranks, outcome.y, ClassCriterion(rows, weights, outcome.classes, options.entropy),
+      predictors, ranks, outcome, ClassCriterion(rows, weights, outcome.classes, options.entropy),
       options, executor);
 }
 

@@ -27,6 +27,8 @@ struct GrowOptions {
   int min_leaf = 1;
   int max_depth = 0;
   bool entropy = false;
+  /// Whether a factor with many levels competes with its score less what they gain by chance.
+  bool charge_levels = false;
   /// Whether to describe every node, as pruning and printing need.
   bool describe_nodes = false;
 };

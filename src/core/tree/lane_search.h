@@ -5,8 +5,7 @@
 #include <limits>
 
 #include "core/tree/lane_sort.h"
-#include "core/tree/ranks.h"
-#include "core/tree/split.h"
+#include "core/tree/lanes.h"
 
 namespace honestfit::tree {
 
@@ -28,26 +27,8 @@ class LaneSearch {
   template <int Bytes>
   HONESTFIT_INLINE static void run(LaneSearch& self, Node node, const Candidate* candidates,
                                    int count, Split& best) {
-    constexpr int widest = simd::kLanes<int, Bytes>;
-    while (count > 0) {
-      int taken = std::min(count, widest);
-      if (taken > 8) {  // NOLINT(bugprone-branch-clone): the branches differ at other widths.
-        self.search_lanes<Bytes, widest>(node, candidates, taken, best);
-      } else if (taken > 4) {
-        self.search_lanes<Bytes, std::min(widest, 8)>(node, candidates, taken, best);
-      } else {
-        self.search_lanes<Bytes, 4>(node, candidates, taken, best);
-      }
-      candidates += taken;
-      count -= taken;
-    }
+    deal_lanes<Bytes, simd::kLanes<int, Bytes>, 4>(self, node, candidates, count, best);
   }
-
- private:
-  static constexpr int kMaxLanes = 16;
-
-  static int index_in(int key) { return key & (kMaxSize - 1); }
-  static int rank_in(int key) { return key >> kIndexBits; }
 
   template <int Bytes, int Lanes>
   HONESTFIT_INLINE void search_lanes(Node node, const Candidate* candidates, int count,
@@ -68,6 +49,12 @@ class LaneSearch {
     }
   }
 
+ private:
+  static constexpr int kMaxLanes = 16;
+
+  static int index_in(int key) { return key & (kMaxSize - 1); }
+  static int rank_in(int key) { return key >> kIndexBits; }
+
   template <int Lanes>
   HONESTFIT_INLINE void sort(Node node, const Candidate* candidates, int count) {
     using Keys = simd::Pack<int, Lanes * 4>;
@@ -87,14 +74,10 @@ class LaneSearch {
 
   template <int Lanes, class Rank>
   HONESTFIT_INLINE void gather(Node node, const Candidate* candidates, int count) {
-    const Rank* columns[Lanes];
-    HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) {
-      columns[lane] = ranks_.column<Rank>(candidates[std::min(lane, count - 1)].column);
-    }
+    const LaneRanks<Lanes, Rank> ranks(ranks_, candidates, count);
     for (int i = 0; i < node.size; ++i) {
-      const int row = node.samples[i].row;
       simd::Pack<int, Lanes * 4> keys{};
-      HONESTFIT_UNROLL for (int lane = 0; lane < Lanes; ++lane) keys[lane] = columns[lane][row];
+      ranks.read(node.samples[i].row, keys);
       keys = keys << kIndexBits | i;
       simd::store(keys_ + i * Index{Lanes}, keys);
     }
@@ -138,13 +121,7 @@ class LaneSearch {
       top = score > top ? score : top;
       rank = next;
     }
-    int winner = 0;
-    double highest = top[0];
-    HONESTFIT_UNROLL for (int lane = 1; lane < Together; ++lane) {
-      winner += (lane - winner) * static_cast<int>(top[lane] > highest);
-      highest = std::max(highest, top[lane]);
-    }
-    // Spare lanes repeat the last candidate, and so never beat it.
+    const auto [winner, highest] = first_highest(top, Together);
     if (highest >= 0) {
       best.offer(highest, candidates[winner], static_cast<int>(top_cut[winner]));
     }

@@ -13,11 +13,20 @@
 
 namespace honestfit::tree {
 
+/// A split of a factor.
+struct LevelSet {
+  /// The levels that go left. They are the lighter side's, so a level that the node lacks follows
+  /// the greater weight.
+  Indices left;
+  /// Before any charge for the number of levels.
+  double score = 0;
+};
+
 template <class Criterion>
 class LevelSearch {
  public:
-  LevelSearch(const Ranks& ranks, Criterion& criterion, int min_leaf)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
+  LevelSearch(const Ranks& ranks, Criterion& criterion, int min_leaf, bool charges)
+      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf), charges_(charges) {}
 
   void search(Node node, const Candidate* candidates, int count, Split& best) {
     simd::dispatch<LevelSearch, 32>(*this, node, candidates, count, best);
@@ -34,19 +43,21 @@ class LevelSearch {
       if (present < 2 || between < kRounding * best.score * self.criterion_.totals().weight)
         continue;
       if (present == 2 || (present <= kEverySet && !self.criterion_.orders_levels_exactly())) {
-        self.try_every_set<Bytes>(present, candidates[i], best);
+        self.try_every_set<Bytes>(node, present, candidates[i], best);
       } else {
-        self.try_in_order<Bytes>(present, candidates[i], best);
+        self.try_in_order<Bytes>(node, present, candidates[i], best);
       }
     }
   }
 
-  /// The levels that go left in the best split that this search offered. They are the lighter
-  /// side's, so a level that the node lacks follows the greater weight.
-  Indices& left_levels() { return left_levels_; }
+  /// Of the best split that this search offered.
+  LevelSet& best_set() { return best_set_; }
 
  private:
   static constexpr int kEverySet = 8;
+
+  // Their 127 sets are about as many as a numeric column has cuts.
+  static constexpr int kFreeLevels = 8;
 
   static constexpr int kFewLevels = 63;
 
@@ -162,18 +173,19 @@ class LevelSearch {
 
   // In Gray code, where each set differs from the last by one level.
   template <int Bytes>
-  HONESTFIT_INLINE void try_every_set(int count, Candidate candidate, Split& best) {
+  HONESTFIT_INLINE void try_every_set(Node node, int count, Candidate candidate, Split& best) {
     Choice choice;
     for (int step = 1; step < 1 << (count - 1); ++step) {
       const int slot = __builtin_ctz(step);
       const int set = step ^ (step >> 1);
       move_level<Bytes>(slot, (set >> slot & 1) != 0 ? 1 : -1, count, set, choice);
     }
-    offer(choice, count, candidate, best, [&](int slot) { return (choice.step >> slot & 1) != 0; });
+    offer(node, choice, count, candidate, best,
+          [&](int slot) { return (choice.step >> slot & 1) != 0; });
   }
 
   template <int Bytes>
-  HONESTFIT_INLINE void try_in_order(int count, Candidate candidate, Split& best) {
+  HONESTFIT_INLINE void try_in_order(Node node, int count, Candidate candidate, Split& best) {
     double* places = room_for(places_, count);
     int* order = room_for(order_, count);
     criterion_.place_levels(cells_.data(), count, places);
@@ -194,34 +206,47 @@ class LevelSearch {
     Choice choice;
     for (int step = 0; step < count - 1; ++step)
       move_level<Bytes>(order[step], 1, count, step, choice);
-    offer(choice, count, candidate, best,
+    offer(node, choice, count, candidate, best,
           [&](int slot) { return is_before(slot, order[choice.step + 1]) != 0; });
   }
 
+  // In a node of n rows, each level of a factor that is noise removes about 1 / n of the impurity.
+  // Unless it is charged for that, a factor with many levels takes the splits from real signals.
+  // Compiled once, for the baseline, so that no vector width fuses its products.
+  __attribute__((noinline)) double charged(double score, Node node, int count) const {
+    const double chance = criterion_.perfect_score(node) / node.size;
+    return std::max(score - (count - kFreeLevels) * chance, 0.0);
+  }
+
   template <class IsChosen>
-  void offer(const Choice& choice, int count, Candidate candidate, Split& best,
+  void offer(Node node, const Choice& choice, int count, Candidate candidate, Split& best,
              const IsChosen& is_chosen) {
-    if (choice.score < 0 || !best.offer(choice.score, candidate, 0)) return;
+    if (choice.score < std::max(best.score, 0.0)) return;
+    const bool pays = charges_ && count > kFreeLevels;
+    if (!best.offer(pays ? charged(choice.score, node, count) : choice.score, candidate, 0)) return;
+    best_set_.score = choice.score;
+    Indices& left = best_set_.left;
     const bool is_lighter = 2 * choice.weight <= criterion_.totals().weight;
-    left_levels_.resize(count);
+    left.resize(count);
     int kept = 0;
     for (int slot = 0; slot < count; ++slot) {
-      left_levels_[kept] = level_of_slot_[slot];
+      left[kept] = level_of_slot_[slot];
       kept += static_cast<int>(is_chosen(slot) == is_lighter);
     }
-    left_levels_.resize(kept);
+    left.resize(kept);
   }
 
   const Ranks& ranks_;
   Criterion& criterion_;
   int min_leaf_;
+  bool charges_;
   Indices slot_of_level_;
   Indices level_of_slot_;
   Vector bins_;
   Vector cells_;
   Vector places_;
   Indices order_;
-  Indices left_levels_;
+  LevelSet best_set_;
 };
 
 }  // namespace honestfit::tree

@@ -57,7 +57,18 @@ class MeanCriterion {
     return score / residual_scale_ / residual_scale_ / (totals_.weight * weight_scale_);
   }
 
+  /// The score that removing all of the prepared node's impurity would have.
+  double perfect_score(Node node) const {
+    double total = 0;
+    for (int i = 0; i < node.size; ++i) total += spread<16>(term(i));
+    return total / totals_.weight;
+  }
+
   static constexpr int cell_size() { return kCell; }
+
+  bool is_weighted() const { return !weights_.are_draws(); }
+  double weight(int i) const { return term(i)[kWeight]; }
+  double residual(int i) const { return term(i)[kSum]; }
 
   /// Adds sample `i` to a cell.
   void add(int i, double* cell) const { add_cell<16>(term(i), cell); }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "core/tree/keys.h"
 
@@ -63,6 +65,56 @@ class RowSorter {
   std::vector<Key> spare_;
 };
 
+// The mode, from the ranks at evenly spaced places in their order: the commonest, if it fills a
+// sixth of them.
+template <class RankAt>
+int find_mode(Index rows, const RankAt& rank_at) {
+  constexpr Index kPlaces = 32;
+  int mode = kNoMode;
+  int previous = rank_at(0);
+  for (Index place = 1, run = 0, longest = 3; place < kPlaces; ++place) {
+    const int rank = rank_at(place * rows / kPlaces);
+    run = rank == previous ? run + 1 : 0;
+    previous = rank;
+    if (run > longest) {
+      longest = run;
+      mode = rank;
+    }
+  }
+  return mode;
+}
+
+// Whole numbers close to the first, such as indicators, counts and codes, are ranked by counting.
+// Any other column is given up at its first other value.
+template <class Rank>
+std::optional<ColumnSummary> rank_by_counting(const double* x, Index rows, Rank* ranks) {
+  constexpr int kReach = 256;
+  if (rows < kReach || !(std::abs(x[0]) < 1e15)) return std::nullopt;
+  const double origin = std::floor(x[0]) - kReach;
+  int table[2 * kReach] = {};
+  for (Index i = 0; i < rows; ++i) {
+    const double offset = x[i] - origin;
+    if (!(offset >= 0 && offset < 2 * kReach)) return std::nullopt;
+    const auto place = static_cast<int>(offset);
+    if (origin + place != x[i]) return std::nullopt;
+    ranks[i] = static_cast<Rank>(place);
+    ++table[place];
+  }
+  int ends[2 * kReach];
+  int values = 0;
+  int total = 0;
+  for (int& entry : table) {
+    const int count = std::exchange(entry, values);
+    ends[values] = total += count;
+    values += static_cast<int>(count > 0);
+  }
+  for (Index i = 0; i < rows; ++i) ranks[i] = static_cast<Rank>(table[ranks[i]]);
+  const auto rank_at = [&](Index place) {
+    return static_cast<int>(std::upper_bound(ends, ends + values, place) - ends);
+  };
+  return ColumnSummary{values, find_mode(rows, rank_at)};
+}
+
 template <class Rank>
 ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& sorter, Rank* ranks) {
   if (levels > 0) {
@@ -72,6 +124,7 @@ ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& so
     }
     return {levels, kNoMode};
   }
+  if (const auto counted = rank_by_counting(x, rows, ranks)) return *counted;
   const Key* sorted = sorter.sort(x, rows);
   Rank rank = 0;
   double previous = x[index_of(sorted[0])];
@@ -81,24 +134,16 @@ ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& so
     previous = x[row];
     ranks[row] = rank;
   }
-  // The commonest value among evenly spaced places, if it fills a sixth of them.
-  constexpr Index kPlaces = 32;
-  const auto rank_at = [&](Index place) { return ranks[index_of(sorted[place * rows / kPlaces])]; };
-  int mode = kNoMode;
-  for (Index place = 1, run = 0, longest = 3; place < kPlaces; ++place) {
-    run = rank_at(place) == rank_at(place - 1) ? run + 1 : 0;
-    if (run > longest) {
-      longest = run;
-      mode = static_cast<int>(rank_at(place));
-    }
-  }
-  return {static_cast<int>(rank) + 1, mode};
+  const auto rank_at = [&](Index place) {
+    return static_cast<int>(ranks[index_of(sorted[place])]);
+  };
+  return {static_cast<int>(rank) + 1, find_mode(rows, rank_at)};
 }
 
 }  // namespace
 
 Ranks::Ranks(const Predictors& predictors, Executor& executor)
-    : rows_(predictors.x.rows), summaries_(predictors.x.cols()) {
+    : rows_(predictors.x.rows), levels_(predictors.levels), summaries_(predictors.x.cols()) {
   const Index cells = rows_ * predictors.x.cols();
   if (rows_ <= std::numeric_limits<std::uint16_t>::max()) {
     narrow_.reset(new std::uint16_t[cells]);

@@ -51,8 +51,12 @@ class Ranks {
   /// How many distinct values the column has, or for a factor its levels.
   int values(int column) const { return summaries_[column].values; }
 
+  /// As in `Predictors`.
+  int levels(int column) const { return levels_[column]; }
+
  private:
   Index rows_;
+  Indices levels_;
   std::unique_ptr<std::uint16_t[]> narrow_;
   std::unique_ptr<std::uint32_t[]> wide_;
   std::vector<ColumnSummary> summaries_;

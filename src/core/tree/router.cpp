@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/linalg/simd.h"
+
 namespace honestfit::tree {
 namespace {
 
@@ -11,7 +13,7 @@ constexpr int kCrowd = 16;
 template <class GoesRight>
 int part(const int* rows, int size, int* parted, const GoesRight goes_right) {
   Index left = 0;
-  for (Index i = 0; i < size; ++i) {
+  HONESTFIT_UNROLL_SOME for (Index i = 0; i < size; ++i) {
     const int row = rows[i];
     parted[left] = row;
     parted[size - 1 - i + left] = row;
@@ -57,11 +59,10 @@ Index Router::part_crowds(const TreeView& tree, const int* all_rows, int count, 
     const int levels = predictors_->levels[column];
     const int half = 1 - crowd.half;
     int* parted = halves[half] + crowd.start;
-    const int left = levels > 0
-                         ? part(rows, crowd.size, parted,
-                                [=](int row) { return tree.goes_right(link, x[row], levels); })
-                         : part(rows, crowd.size, parted,
-                                [=](int row) { return tree.goes_right(link, x[row]); });
+    int left = 0;
+    tree.read_rule(link, levels, [&](const auto& goes_right) {
+      left = part(rows, crowd.size, parted, [=](int row) { return goes_right(x[row]); });
+    });
     crowds_.push_back({tree.child(link, true), crowd.start + left, crowd.size - left, half});
     crowds_.push_back({tree.child(link, false), crowd.start, left, half});
   }

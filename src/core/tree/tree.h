@@ -88,11 +88,23 @@ class TreeView {
   bool goes_right(Link split, double value, int levels) const {
     if (levels > kMaskLevels) return !lists_level(thresholds_[split], value);
     // Both answers are computed: which kind of column comes next cannot be predicted.
-    const std::uint64_t by_mask =
-        ~bits_of(thresholds_[split]) >> (bits_of(value + kMaskBase) & 63U);
+    const std::uint64_t by_mask = lacks_level(bits_of(thresholds_[split]), value);
     const auto is_factor = static_cast<std::uint64_t>(levels > 0);
     const auto by_value = static_cast<std::uint64_t>(goes_right(split, value));
     return ((by_mask & is_factor) | (by_value & ~is_factor)) != 0;
+  }
+
+  /// Calls `use` with `goes_right()` as a function of the value alone, for a loop over many.
+  template <class Use>
+  void read_rule(Link split, int levels, const Use& use) const {
+    const double threshold = thresholds_[split];
+    if (levels > kMaskLevels) {
+      use([this, threshold](double value) { return !lists_level(threshold, value); });
+    } else if (levels > 0) {
+      use([mask = bits_of(threshold)](double value) { return lacks_level(mask, value) != 0; });
+    } else {
+      use([threshold](double value) { return value > threshold; });
+    }
   }
 
   double mean(Link leaf) const {
@@ -121,6 +133,10 @@ class TreeView {
     const double* begin;
     const double* end;
   };
+
+  static std::uint64_t lacks_level(std::uint64_t mask, double level) {
+    return ~mask >> (bits_of(level + kMaskBase) & 63U) & 1U;
+  }
 
   const int* fields(Link split) const { return links_ + 1 + Index{kFieldsPerSplit} * split; }
   List list_at(double place) const;
