@@ -6,7 +6,7 @@ score_pruned <- function(trees, folds, costs, problem, train) {
   scored <- scored_rows(train, folds)
   if (is.null(folds)) scored$unit[] <- 1L
   # The error of a single holdout comes from its rows, which the nodes do not tell apart.
-  by_node <- is.factor(train$y) && !metric_label(train$metric) %in% c("auc", "custom") &&
+  by_node <- !metric_label(train$metric) %in% c("auc", "mae", "custom") &&
     length(folds) != 1L && min(lengths(rows)) >= 50L
   score <- if (by_node) score_by_node else score_by_row
   score(trees, rows, costs, problem, scored, train$metric)
@@ -25,22 +25,32 @@ score_by_row <- function(trees, rows, costs, problem, scored, metric) {
   }))
 }
 
-# Rows of one class in one node have one loss. A pruned tree's loss is then its root's, plus the
-# change that each of its splits makes.
+# A pruned tree's loss is that of the whole tree's leaves, plus what each pruned split had saved.
+# Summed from the leaves up, a small loss is never the difference of large ones.
 score_by_node <- function(trees, rows, costs, problem, scored, metric) {
-  class_count <- nlevels(scored$y)
-  weights <- split(scored$weights, scored$unit)
   sums <- Map(function(tree, rows, weights) {
-    tally <- from_core(tree_tally(tree, problem, rows, weights, class_count))
-    met <- which(tally > 0, arr.ind = TRUE)
-    response <- node_response(tree, met[, 1L], problem$classes, class_count)
-    losses <- class_losses(metric, met[, 2L], as_estimates(response))
-    by_node <- sum_by(losses[, 1L] * tally[met], met[, 1L], nrow(tally))
-    own <- by_node[match(seq_along(tree$costs) - 1L, node_links(tree))]
-    changes <- colSums(matrix(by_node[-1L], 2L)) - own
-    by_node[1L] + c(0, cumsum(changes[order(-tree$costs)]))[count_leaves(tree, costs)]
-  }, trees, rows, weights)
+    by_node <- node_losses(tree, rows, weights, problem, nlevels(scored$y), metric)
+    links <- node_links(tree)
+    own <- numeric(length(tree$costs))
+    own[links[links >= 0L] + 1L] <- by_node[links >= 0L]
+    saved <- own - colSums(matrix(by_node[-1L], 2L))
+    pruned <- length(saved) + 1L - count_leaves(tree, costs)
+    sum(by_node[links < 0L]) + c(0, cumsum(saved[order(tree$costs)]))[pruned + 1L]
+  }, trees, rows, split(scored$weights, scored$unit))
   pool_losses(metric, scored, pmax(do.call(rbind, sums), 0))[c("estimate", "std.error")]
+}
+
+# The weighted loss of the `rows` that pass through each node, were it their leaf.
+node_losses <- function(tree, rows, weights, problem, class_count, metric) {
+  tally <- from_core(tree_tally(tree, problem, rows, weights, class_count))
+  if (class_count == 0L) {
+    return(as.vector(tally))
+  }
+  # Rows of one class in one node have one loss.
+  met <- which(tally > 0, arr.ind = TRUE)
+  response <- node_response(tree, met[, 1L], problem$classes, class_count)
+  losses <- class_losses(metric, met[, 2L], as_estimates(response))
+  sum_by(losses[, 1L] * tally[met], met[, 1L], nrow(tally))
 }
 
 count_leaves <- function(tree, costs) {

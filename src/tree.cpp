@@ -253,16 +253,25 @@ Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& prob
   return out;
 }
 
-// The weight of `rows` in each node, by class.
+// The weight of `rows` in each node, by class. With no classes, their weighted squared error.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix tree_tally(const Rcpp::List& grown, const Rcpp::List& problem,
                                const Rcpp::IntegerVector& rows, const std::vector<double>& weights,
                                int class_count) {
   const tree::TreeView view = as_view(grown, 0);
   honestfit::Executor executor = bridge::make_executor(1);
-  Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()), class_count);
-  tree::tally_classes(view, as_predictors(problem), by_row(problem, "y"), bridge::as_indices(rows),
-                      weights, executor, tally.begin());
+  Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()),
+                            tree::output_count(class_count));
+  const tree::Predictors predictors = as_predictors(problem);
+  const double* y = by_row(problem, "y");
+  const Indices places = bridge::as_indices(rows);
+  if (class_count > 0) {
+    tree::tally_classes(view, predictors, y, places, weights, executor, tally.begin());
+  } else {
+    const Rcpp::IntegerVector as_leaf = grown["as_leaf"];
+    tree::tally_squares(view, as_leaf.begin(), predictors, y, places, weights, executor,
+                        tally.begin());
+  }
   return tally;
 }
 

@@ -14,3 +14,21 @@ test_that("scores summed by node equal those of a metric that sees every row", {
     expect_equal(tune("log_loss"), tune(log_loss))
   }
 })
+
+test_that("squared errors summed by node equal those by row, even beside an outlier", {
+  withr::local_seed(3)
+  x <- awkward_predictors(400)
+  y <- awkward_outcome(x)
+  weights <- runif(400)
+  mse <- function(truth, estimate, weights) weighted.mean((truth - estimate)^2, weights)
+  for (outcome in list(y, y + 1e9, replace(y, 1L, 1e12))) {
+    tune <- function(metric) {
+      withr::local_seed(4)
+      tuning(fit_tree(x, outcome, min_leaf = 1, weights = weights, folds = 4, metric = metric))
+    }
+    by_node <- tune("mse")
+    by_row <- tune(mse)
+    expect_equal(log(by_node$train), log(by_row$train))
+    expect_equal(by_node[c("estimate", "std.error")], by_row[c("estimate", "std.error")])
+  }
+})

@@ -5,6 +5,8 @@
 #include <queue>
 #include <utility>
 
+#include "core/tree/router.h"
+
 namespace honestfit::tree {
 namespace {
 
@@ -59,6 +61,26 @@ Index step_down(const TreeView& tree, const Predictors& predictors, int row, Lin
   return place;
 }
 
+// Calls `visit(i, place)` for every node that `rows[i]` passes through.
+template <class Visit>
+void visit_paths(const TreeView& tree, const Predictors& predictors, const Indices& rows,
+                 Executor& executor, const Visit& visit) {
+  constexpr Index kBatch = 1024;
+  Router router(predictors);
+  Link links[kBatch];
+  for (Index start = 0; start < length(rows); start += kBatch) {
+    executor.checkpoint();
+    const auto count = static_cast<int>(std::min(kBatch, length(rows) - start));
+    std::fill_n(links, count, tree.root());
+    for (int i = 0; i < count; ++i) visit(start + i, 0);
+    router.descend(tree, links, count, [&](int i, int /*column*/, const auto& /*next*/) {
+      Link link = links[i];
+      visit(start + i, step_down(tree, predictors, rows[start + i], link));
+      return link;
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
@@ -107,13 +129,19 @@ void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* spl
 
 void tally_classes(const TreeView& tree, const Predictors& predictors, const double* y,
                    const Indices& rows, const Vector& weights, Executor& executor, double* tally) {
-  for (Index i = 0; i < length(rows); ++i) {
-    if (i % 1024 == 1023) executor.checkpoint();
-    double* by_node = tally + static_cast<Index>(y[rows[i]]) * (1 + 2 * tree.splits());
-    by_node[0] += weights[i];
-    for (Link link = tree.root(); link >= 0;)
-      by_node[step_down(tree, predictors, rows[i], link)] += weights[i];
-  }
+  const Index nodes = 1 + 2 * tree.splits();
+  visit_paths(tree, predictors, rows, executor, [&](Index i, Index place) {
+    tally[static_cast<Index>(y[rows[i]]) * nodes + place] += weights[i];
+  });
+}
+
+void tally_squares(const TreeView& tree, const Link* as_leaf, const Predictors& predictors,
+                   const double* y, const Indices& rows, const Vector& weights, Executor& executor,
+                   double* tally) {
+  visit_paths(tree, predictors, rows, executor, [&](Index i, Index place) {
+    const double error = tree.mean(as_leaf[place]) - y[rows[i]];
+    tally[place] += error * error * weights[i];
+  });
 }
 
 }  // namespace honestfit::tree

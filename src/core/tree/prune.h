@@ -29,4 +29,10 @@ void predict_pruned(const TreeView& tree, const Link* as_leaf, const double* spl
 void tally_classes(const TreeView& tree, const Predictors& predictors, const double* y,
                    const Indices& rows, const Vector& weights, Executor& executor, double* tally);
 
+/// Adds the weighted squared error of each of `rows` to every node that it passes through, as if
+/// that node were its leaf. `tally` is in the order of `as_leaf`.
+void tally_squares(const TreeView& tree, const Link* as_leaf, const Predictors& predictors,
+                   const double* y, const Indices& rows, const Vector& weights, Executor& executor,
+                   double* tally);
+
 }  // namespace honestfit::tree
