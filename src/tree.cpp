@@ -94,12 +94,12 @@ tree::Forest as_forest(const Rcpp::List& trees, int classes) {
 }
 
 // Names would take more room than a small tree does, and Rcpp's protection of each part would take
-// longer than growing it.
-void store_tree(const tree::Tree& grown, SEXP trees, Index place) {
+// longer than growing it. Trees with no values, as when every leaf has one class, share `none`.
+void store_tree(const tree::Tree& grown, SEXP none, SEXP trees, Index place) {
   SEXP parts = SET_VECTOR_ELT(trees, place, Rf_allocVector(VECSXP, 3));
   SET_VECTOR_ELT(parts, 0, Rcpp::wrap(grown.links));
   SET_VECTOR_ELT(parts, 1, Rcpp::wrap(grown.thresholds));
-  SET_VECTOR_ELT(parts, 2, Rcpp::wrap(grown.values));
+  SET_VECTOR_ELT(parts, 2, grown.values.empty() ? none : Rcpp::wrap(grown.values));
 }
 
 Rcpp::List wrap_average(const tree::TreeAverage& average) {
@@ -123,10 +123,11 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::List trees(count);
   Rcpp::List decreases(count);
+  const Rcpp::NumericVector none(0);
   Index kept = 0;
   tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging, problem["rows"]),
                     first, count, executor, [&](const tree::GrownTree& grown) {
-                      store_tree(grown.tree, trees, kept);
+                      store_tree(grown.tree, none, trees, kept);
                       decreases[kept++] = grown.decreases;
                     });
   return Rcpp::List::create(Rcpp::Named("trees") = trees, Rcpp::Named("decreases") = decreases);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/linalg/simd.h"
 #include "core/tree/keys.h"
 #include "core/tree/router.h"
 
@@ -32,7 +33,7 @@ class Permuter {
     tree.prefetch();
     const Index batch = std::clamp<Index>(kCellsPerBatch / (width_ + 1), 16, 4096);
     for (Index start = 0; start < length(circle); start += batch) {
-      executor.checkpoint();
+      if (start > 0) executor.checkpoint();
       const auto count = static_cast<int>(std::min(batch, length(circle) - start));
       measure_batch(tree, table_.data() + start * width_, circle.data() + start, count, rises);
     }
@@ -58,8 +59,9 @@ class Permuter {
 
   double weight(int row) const { return outcome_.weights == nullptr ? 1 : outcome_.weights[row]; }
 
-  static double loss(const TreeView& tree, Link leaf, double y) {
+  HONESTFIT_INLINE static double loss(const TreeView& tree, Link leaf, double y) {
     if (tree.classes() == 0) return (tree.mean(leaf) - y) * (tree.mean(leaf) - y);
+    if (tree.is_one_class(leaf)) return static_cast<double>(~leaf != static_cast<int>(y));
     double squares = 1;
     tree.read_leaf(leaf, [&](int k, double share) {
       squares += share * (share - 2 * static_cast<int>(k == static_cast<int>(y)));
@@ -86,17 +88,18 @@ class Permuter {
   }
 
   // Copies the rows in their shuffled order, a row at a time, so that each lies beside its donor.
-  // The predictors themselves are read in their own order.
+  // The predictors themselves are read in their own order, unless they fit in the cache.
   void tabulate(const Indices& circle, Executor& executor) {
     double* table = room_for(table_, (length(circle) + 1) * width_);
     const Index count = length(circle);
     Key* places = room_for(places_, 2 * count);
     for (int place = 0; place < count; ++place) places[place] = make_key(circle[place], place);
-    sort_keys(places, count, bit_width(predictors_.x.rows), places + count);
+    if (predictors_.x.rows * width_ > kCellsPerBatch)
+      sort_keys(places, count, bit_width(predictors_.x.rows), places + count);
     // A few columns at a time are as many streams as the processor can fetch ahead.
     constexpr Index kStreams = 8;
     for (Index first = 0; first < width_; first += kStreams) {
-      executor.checkpoint();
+      if (first > 0) executor.checkpoint();
       const Index streams = std::min(kStreams, width_ - first);
       const double* x[kStreams];
       for (Index k = 0; k < streams; ++k) x[k] = predictors_.x[column_of_slot_[first + k]];

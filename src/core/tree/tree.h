@@ -112,12 +112,14 @@ class TreeView {
     return values_[~leaf];
   }
 
+  bool is_one_class(Link leaf) const { return leaf < 0 && ~leaf < classes_; }
+
   /// Calls `use(output, value)` for a leaf's mean, or for each class that has a share in it.
   template <class Use>
   void read_leaf(Link leaf, const Use& use) const {
     if (classes_ == 0) {
       use(0, mean(leaf));
-    } else if (leaf < 0 && ~leaf < classes_) {
+    } else if (is_one_class(leaf)) {
       use(~leaf, 1.0);
     } else {
       const List list = list_at(static_cast<double>(~leaf) - classes_);
