@@ -174,6 +174,7 @@ Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases,
     SEXP of_tree = decreases[t];
     const double* by_split = REAL_RO(of_tree);
     const auto splits = static_cast<int>(Rf_xlength(of_tree));
+    // For a small tree, reading the clock would take longer than the sums.
     if (splits + terms > 256 || t % 256 == 255) executor.checkpoint();
     std::fill(by_term.begin(), by_term.end(), 0.0);
     for (int split = 0; split < splits; ++split) {

@@ -58,7 +58,7 @@ test_that("a factor whose levels have one mean is still split, which can open th
 test_that("columns with few values have the split that brute force finds, at every width", {
   withr::local_seed(9)
   values <- c(2, 16, 5, 90, 3, 17, 1, 33, 8, 2, 4, 60, 7, 2, 12, 3, 25, 6, 9)
-  x <- as.data.frame(lapply(values, function(count) sample(count, 300, TRUE) - 20), col.names = values)
+  x <- as.data.frame(vapply(values, function(count) sample(count, 300, TRUE) - 20, numeric(300)))
   for (case in list(c(1, 3, 1), c(2, 4, 4), c(3, 12, 1), c(7, 3, 7), c(13, 5, 1), c(19, 7, 2))) {
     columns <- x[seq_len(case[1L])]
     y <- cut(rank(x[[1L]] + x[[2L]] / 8 + rnorm(300)), case[2L])

@@ -85,7 +85,7 @@ int find_mode(Index rows, const RankAt& rank_at) {
 }
 
 // Whole numbers close to the first, such as indicators, counts and codes, are ranked by counting.
-// Any other column is given up at its first other value.
+// Any other column is given up at its first other value. Few rows would not repay the table.
 template <class Rank>
 std::optional<ColumnSummary> rank_by_counting(const double* x, Index rows, Rank* ranks) {
   constexpr int kReach = 256;
