@@ -48,6 +48,12 @@ test_that("the smallest nodes have the split that brute force finds", {
   }
 })
 
+test_that("with no predictor, the smallest node is a leaf", {
+  data <- data.frame(y = 1:8)
+  fit <- fit_forest(y ~ 1, data, trees = 1, replace = FALSE, sample_fraction = 1)
+  expect_equal(predict(fit, data), rep(4.5, 8))
+})
+
 test_that("a factor whose levels have one mean is still split, which can open the way", {
   x <- expand.grid(a = gl(3, 1), b = gl(3, 1))
   y <- as.numeric(x$a == x$b)

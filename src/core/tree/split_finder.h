@@ -47,7 +47,7 @@ class SplitFinder {
   /// The criterion has been prepared for `node`.
   Split find(Node node, RandomStream& random) {
     if constexpr (!kHasClasses) {
-      if (own_.suits(node)) return find_by_pairs(node, random);
+      if (own_.suits(node) && tries_ > 0) return find_by_pairs(node, random);
     }
     return find_by_kind(node, random);
   }
