@@ -93,9 +93,13 @@ tree::Forest as_forest(const Rcpp::List& trees, int classes) {
   return forest;
 }
 
-// Names would take more room than a small tree does.
-Rcpp::List wrap_tree(const tree::Tree& grown) {
-  return Rcpp::List::create(grown.links, grown.thresholds, grown.values);
+// Names would take more room than a small tree does, and Rcpp's protection of each part would take
+// longer than growing it. Trees with no values, as when every leaf has one class, share `none`.
+void store_tree(const tree::Tree& grown, SEXP none, SEXP trees, Index place) {
+  SEXP parts = SET_VECTOR_ELT(trees, place, Rf_allocVector(VECSXP, 3));
+  SET_VECTOR_ELT(parts, 0, Rcpp::wrap(grown.links));
+  SET_VECTOR_ELT(parts, 1, Rcpp::wrap(grown.thresholds));
+  SET_VECTOR_ELT(parts, 2, grown.values.empty() ? none : Rcpp::wrap(grown.values));
 }
 
 Rcpp::List wrap_average(const tree::TreeAverage& average) {
@@ -114,14 +118,16 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   const tree::Predictors predictors = as_predictors(problem);
   tree::GrowOptions options = as_options(settings);
   options.mtry = mtry;
+  options.charge_levels = true;
   if (mtry < 0 || mtry > predictors.x.cols()) tree::fail_damaged();
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::List trees(count);
   Rcpp::List decreases(count);
+  const Rcpp::NumericVector none(0);
   Index kept = 0;
   tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging, problem["rows"]),
                     first, count, executor, [&](const tree::GrownTree& grown) {
-                      trees[kept] = wrap_tree(grown.tree);
+                      store_tree(grown.tree, none, trees, kept);
                       decreases[kept++] = grown.decreases;
                     });
   return Rcpp::List::create(Rcpp::Named("trees") = trees, Rcpp::Named("decreases") = decreases);
@@ -163,14 +169,17 @@ Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases,
   honestfit::Executor executor = bridge::make_executor(1);
   tree::TreeAverage average(terms);
   Rcpp::LogicalVector used(terms);
+  Vector by_term(terms);
   for (Index t = 0; t < honestfit::length(forest); ++t) {
-    executor.checkpoint();
-    const Rcpp::NumericVector by_split = decreases[t];
-    const auto splits = static_cast<int>(by_split.size());
-    Vector by_term(terms);
+    SEXP of_tree = decreases[t];
+    const double* by_split = REAL_RO(of_tree);
+    const auto splits = static_cast<int>(Rf_xlength(of_tree));
+    // For a small tree, reading the clock would take longer than the sums.
+    if (splits + terms > 256 || t % 256 == 255) executor.checkpoint();
+    std::fill(by_term.begin(), by_term.end(), 0.0);
     for (int split = 0; split < splits; ++split) {
       const int column = forest[t].column(split, honestfit::length(term_of_column));
-      by_term[term_of_column[column]] += factors.begin()[column] * by_split.begin()[split];
+      by_term[term_of_column[column]] += factors.begin()[column] * by_split[split];
       used.begin()[term_of_column[column]] = 1;
     }
     average.add(by_term);
@@ -246,16 +255,25 @@ Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& prob
   return out;
 }
 
-// The weight of `rows` in each node, by class.
+// The weight of `rows` in each node, by class. With no classes, their weighted squared error.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix tree_tally(const Rcpp::List& grown, const Rcpp::List& problem,
                                const Rcpp::IntegerVector& rows, const std::vector<double>& weights,
                                int class_count) {
   const tree::TreeView view = as_view(grown, 0);
   honestfit::Executor executor = bridge::make_executor(1);
-  Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()), class_count);
-  tree::tally_classes(view, as_predictors(problem), by_row(problem, "y"), bridge::as_indices(rows),
-                      weights, executor, tally.begin());
+  Rcpp::NumericMatrix tally(static_cast<int>(1 + 2 * view.splits()),
+                            tree::output_count(class_count));
+  const tree::Predictors predictors = as_predictors(problem);
+  const double* y = by_row(problem, "y");
+  const Indices places = bridge::as_indices(rows);
+  if (class_count > 0) {
+    tree::tally_classes(view, predictors, y, places, weights, executor, tally.begin());
+  } else {
+    const Rcpp::IntegerVector as_leaf = grown["as_leaf"];
+    tree::tally_squares(view, as_leaf.begin(), predictors, y, places, weights, executor,
+                        tally.begin());
+  }
   return tally;
 }
 
