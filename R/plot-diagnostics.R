@@ -131,11 +131,16 @@ diagnostic_labels <- function(fit, title, advice, x, y, caption = NULL) {
 plot_residuals <- function(fit) {
   table <- residual_table(fit)
   is_plain <- fit$recipe$family == "gaussian" && is.null(fit$data$weights)
+  advice <- if (fit$recipe$learner == "tree") {
+    "Each leaf's residuals average zero, so compare their spread"
+  } else {
+    "A curve suggests a missing term or transformation"
+  }
   residual_scatter(fit, table, table$fitted, table$residual, abs(table$residual)) +
     zero_line() +
     smooth_layer(smooth_curve(table$fitted, table$residual)) +
     diagnostic_labels(
-      fit, "Residuals against fitted values", "A curve suggests a missing term or transformation",
+      fit, "Residuals against fitted values", advice,
       "Fitted value", if (is_plain) "Residual" else "Pearson residual"
     )
 }

@@ -84,10 +84,8 @@ branch_labels <- function(nodes, width) {
 }
 
 plot_tree_tuning <- function(fit) {
-  axis <- if (max(fit$tuning$leaves) > 30L) {
-    ggplot2::scale_x_log10()
-  } else {
-    ggplot2::scale_x_continuous(breaks = whole_breaks)
+  if (max(fit$tuning$leaves) > 30L) {
+    return(plot_tuning(fit, "leaves", "Leaves (log scale)") + ggplot2::scale_x_log10())
   }
-  plot_tuning(fit, "leaves", "Leaves") + axis
+  plot_tuning(fit, "leaves", "Leaves") + ggplot2::scale_x_continuous(breaks = whole_breaks)
 }

@@ -18,21 +18,26 @@ struct alignas(64) Lanes {
   T values[kCount] = {};
 };
 
+/// Rows that are turned at once, within the nearest cache.
+constexpr Index kLaneStretch = 64;
+
 /// Row i of `count` columns that follow one another becomes out[i]. Other lanes get zero.
 template <class T>
 void interleave(Index rows, const T* columns, Index count, Lanes<T>* out) {
-  for (Index i = 0; i < rows; ++i) {
-    out[i] = {};
-    for (Index k = 0; k < count; ++k) out[i][k] = columns[i + k * rows];
+  for (Index first = 0; first < rows; first += kLaneStretch) {
+    const Index last = std::min(rows, first + kLaneStretch);
+    if (count < Lanes<T>::kCount) std::fill(out + first, out + last, Lanes<T>());
+    for (Index k = 0; k < count; ++k) {
+      for (Index i = first; i < last; ++i) out[i][k] = columns[i + k * rows];
+    }
   }
 }
 
 /// The reverse of `interleave()`.
 template <class T>
 void deinterleave(Index rows, const Lanes<T>* lanes, Index count, T* columns) {
-  constexpr Index stretch = 64;
-  for (Index first = 0; first < rows; first += stretch) {
-    const Index last = std::min(rows, first + stretch);
+  for (Index first = 0; first < rows; first += kLaneStretch) {
+    const Index last = std::min(rows, first + kLaneStretch);
     for (Index k = 0; k < count; ++k) {
       for (Index i = first; i < last; ++i) columns[i + k * rows] = lanes[i][k];
     }

@@ -8,6 +8,8 @@ namespace {
 
 constexpr int kMostSteps = 200;
 constexpr int kMostHalvings = 50;
+// Fewer lanes are used where their linear predictors would number more than this.
+constexpr Index kMostCells = 40000000;
 // Uncorrelated columns take some 15 iterations for a step. Past the first of these, an affordable
 // Hessian would be faster, and past the second any would.
 constexpr int kFewIterations = 60;
@@ -23,7 +25,12 @@ constexpr double kNear = 0.95;
 
 Lockstep::Lockstep(WorkingSet& set, const Screen* screen, const std::vector<Solved>& earlier,
                    Executor& executor)
-    : set_(set), screen_(screen), executor_(executor), accepted_(length(earlier)) {
+    : set_(set),
+      screen_(screen),
+      executor_(executor),
+      width_(std::clamp<Index>(kMostCells / (length(set.rows()) * set.responses()), 2,
+                               Floats::kCount)),
+      accepted_(length(earlier)) {
   for (const Solved& solved : earlier) {
     window_.push_back({{{solved.lambda, 0}, {}}, solved.point, 0, 0, true});
   }
@@ -65,7 +72,7 @@ std::vector<Point*> Lockstep::points(Index first) {
 // As many as there are lanes for.
 Indices Lockstep::unsolved() const {
   Indices open;
-  for (int k = 0; k < length(window_) && length(open) < Floats::kCount; ++k) {
+  for (int k = 0; k < length(window_) && length(open) < width_; ++k) {
     if (window_[k].violation > 1) open.push_back(k);
   }
   return open;
@@ -84,7 +91,7 @@ void Lockstep::extend(const Goal* next, Index available) {
   const auto place = [&](const Goal& goal) {
     return set_.likelihood().is_quadratic() ? goal.penalty.total() : std::log(goal.penalty.total());
   };
-  const Index room = std::min(available, Floats::kCount - length(unsolved()));
+  const Index room = std::min(available, width_ - length(unsolved()));
   for (Index k = 0; k < room; ++k) {
     if (next[k].penalty.total() < kReach * next->penalty.total()) break;
     double ahead = (place(last.goal) - place(next[k])) / (place(before.goal) - place(last.goal));
@@ -117,7 +124,8 @@ void Lockstep::revise_columns() {
     columns_.reset();
     for (Index k = accepted_; k < length(window_); ++k) {
       Attempt& attempt = window_[k];
-      attempt.violation = std::max(attempt.violation, set_.worst_violation(attempt.point, attempt.goal, old));
+      attempt.violation =
+          std::max(attempt.violation, set_.worst_violation(attempt.point, attempt.goal, old));
     }
   }
   const auto needed = [&](int variable) {
@@ -152,34 +160,41 @@ Indices Lockstep::find_violators(const std::vector<const Attempt*>& attempts) co
 }
 
 // Moves each open attempt to its coefficients, or as far towards them as lowers its objective.
-// Returns the place of the first that could not be moved, or the window's length.
+// Returns the place of the first that could not be moved or is out of steps, or the window's
+// length.
 Index Lockstep::search_lines(const Indices& open, std::vector<Vector> betas) {
-  trials_.resize(std::max(trials_.size(), open.size()));
   Indices pending(open.size());
   std::iota(pending.begin(), pending.end(), 0);
-  for (const int k : pending) trials_[k].beta = std::move(betas[k]);
+  // Only coefficients and deviances are kept of the old points, as their rows take much memory.
+  std::vector<Point> before(open.size());
+  for (const int k : pending) {
+    Point& point = window_[open[k]].point;
+    before[k].beta = std::exchange(point.beta, std::move(betas[k]));
+    before[k].deviance = point.deviance;
+  }
   for (int halvings = 0; !pending.empty() && halvings < kMostHalvings; ++halvings) {
-    executor_.checkpoint();
     std::vector<Point*> trials;
-    for (const int k : pending) trials.push_back(&trials_[k]);
+    for (const int k : pending) trials.push_back(&window_[open[k]].point);
+    executor_.checkpoint();
     set_.evaluate(trials);
     Indices failed;
     for (const int k : pending) {
       Attempt& attempt = window_[open[k]];
-      if (attempt.steps < kMostSteps &&
-          set_.improves(trials_[k], attempt.point, attempt.goal.penalty)) {
-        std::swap(attempt.point, trials_[k]);
-        ++attempt.steps;
+      if (set_.improves(attempt.point, before[k], attempt.goal.penalty)) {
         attempt.is_screened = false;
         measure(attempt);
       } else {
-        halve_step(attempt.point, trials_[k]);
+        halve_step(before[k], attempt.point);
         failed.push_back(k);
       }
     }
     pending = failed;
   }
-  return pending.empty() ? length(window_) : open[pending.front()];
+  Index failed = pending.empty() ? length(window_) : open[pending.front()];
+  for (const int k : open) {
+    if (++window_[k].steps > kMostSteps) failed = std::min<Index>(failed, k);
+  }
+  return failed;
 }
 
 }  // namespace honestfit::penalized

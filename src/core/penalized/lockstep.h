@@ -46,10 +46,10 @@ class Lockstep {
   WorkingSet& set_;
   const Screen* screen_;
   Executor& executor_;
+  Index width_;
   /// The first `accepted_` are kept only for their trend.
   std::deque<Attempt> window_;
   Index accepted_;
-  std::vector<Point> trials_;
   std::optional<LaneColumns> columns_;
 };
 

@@ -54,7 +54,7 @@ void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points
   }
   if (positions() == first) return;
   for (Point* point : points) point->beta.resize(variables());
-  find_pulls(points, first);
+  for (const auto& group : groups_of(points)) find_pulls(group, first);
 }
 
 std::optional<Indices> WorkingSet::prune(const std::vector<Point*>& points,
@@ -128,6 +128,16 @@ void WorkingSet::cross(const Vector& by_row, Vector& out, Precision precision) c
   spread(block_->cross(0, by_row.data(), responses(), precision).data(), 0, out);
 }
 
+// Groups just large enough to share the passes over the block.
+std::vector<std::vector<Point*>> WorkingSet::groups_of(const std::vector<Point*>& points) const {
+  const Index size = responses() > Lanes<double>::kCount ? 2 : Lanes<double>::kCount;
+  std::vector<std::vector<Point*>> groups;
+  for (Index k = 0; k < length(points); k += size) {
+    groups.emplace_back(points.begin() + k, points.begin() + std::min(k + size, length(points)));
+  }
+  return groups;
+}
+
 void WorkingSet::find_pulls(const std::vector<Point*>& points, Index first) {
   change_.clear();
   for (const Point* point : points) {
@@ -141,6 +151,10 @@ void WorkingSet::find_pulls(const std::vector<Point*>& points, Index first) {
 }
 
 void WorkingSet::evaluate(const std::vector<Point*>& points) {
+  for (const auto& group : groups_of(points)) evaluate_group(group);
+}
+
+void WorkingSet::evaluate_group(const std::vector<Point*>& points) {
   const int count = responses();
   const Index cells = length(rows_) * count;
   Indices all(positions());

@@ -113,6 +113,8 @@ class WorkingSet {
   Indices keep(const Indices& positions, const std::vector<Point*>& points);
   double objective(const Point& point, const Penalty& penalty) const;
   void spread(const double* products, Index first, Vector& out) const;
+  std::vector<std::vector<Point*>> groups_of(const std::vector<Point*>& points) const;
+  void evaluate_group(const std::vector<Point*>& points);
   void find_pulls(const std::vector<Point*>& points, Index first);
 
   const Problem& problem_;
