@@ -1,7 +1,7 @@
 # Penalised paths against glmnet, on the same lambdas and folds, one thread each.
 source("bench/common.R")
 
-simulate <- function(n, p, family = "gaussian", rho = 0.5, density = NULL) {
+simulate <- function(n, p, family = "gaussian", rho = 0.5, density = NULL, classes = 5) {
   x <- if (is.null(density)) correlated_matrix(n, p, rho) else Matrix::rsparsematrix(n, p, density)
   signal <- function() {
     link <- as.vector(x[, sample(p, 20)] %*% stats::rnorm(20))
@@ -11,7 +11,9 @@ simulate <- function(n, p, family = "gaussian", rho = 0.5, density = NULL) {
     gaussian = sqrt(3) * signal() + stats::rnorm(n),
     binomial = factor(stats::rbinom(n, 1, stats::plogis(sqrt(3) * signal()))),
     poisson = stats::rpois(n, exp(0.7 * signal())),
-    multinomial = factor(max.col(sqrt(3) * replicate(5, signal()) - log(stats::rexp(5 * n))))
+    multinomial = factor(
+      max.col(sqrt(3) * replicate(classes, signal()) - log(stats::rexp(classes * n)))
+    )
   )
   list(x = x, y = y, family = family)
 }
@@ -24,6 +26,18 @@ real <- function(x, y) {
 credit <- function() {
   data <- stats::na.omit(modeldata::credit_data)
   real(stats::model.matrix(Status ~ ., data)[, -1], data$Status)
+}
+
+# Which of the words that occur twice or more each of 5,000 food reviews has.
+reviews <- function(family) {
+  sets <- new.env()
+  utils::data("small_fine_foods", package = "modeldata", envir = sets)
+  data <- rbind(sets$training_data, sets$testing_data)
+  words <- lapply(strsplit(tolower(data$review), "[^a-z]+"), function(all) setdiff(all, ""))
+  column <- match(unlist(words), names(which(table(unlist(words)) >= 2)))
+  row <- rep(seq_along(words), lengths(words))
+  x <- Matrix::sparseMatrix(row[!is.na(column)], column[!is.na(column)], x = 1)
+  list(x = x, y = if (family == "gaussian") as.double(data$score) else data$score, family = family)
 }
 
 # `data` is not evaluated unless the row is wanted.
@@ -52,6 +66,10 @@ run_row <- function(name, data, cv_target, path_target = NULL, alpha = 1) {
     frame <- data.frame(x, .y = y)
     by_formula <- seconds(function() ours(.y ~ ., frame, folds = ids))
     report(paste(name, "CV, formula"), peer_cv, by_formula, cv_target)
+  }
+  if (!is.matrix(x)) {
+    automatic <- function() fit_enet(x, y, family = data$family, alpha = alpha, folds = ids)
+    report(paste(name, "CV, own lambdas"), peer_cv, seconds(automatic), cv_target)
   }
   if (alpha == 0) {
     report(paste(name, "leave-one-out"), peer_cv, seconds(function() ours(x, y, folds = "loo")), 1)
@@ -88,7 +106,14 @@ run_row("other: 150 x 6,000", simulate(150, 6000, rho = 0.2), 8, 3)
 run_row("other: enet 1,500 x 400", simulate(1500, 400), 1, 1, alpha = 0.5)
 run_row("other: enet 200 x 5,000", simulate(200, 5000), 1, 1, alpha = 0.3)
 run_row("other: logistic 3,000 x 60", simulate(3000, 60, "binomial"), 5, 2)
-run_row("other: sparse logistic", simulate(5000, 3000, "binomial", density = 0.01), 1, 1)
+run_row("other: enet logistic", simulate(200, 5000, "binomial"), 1, 1, alpha = 0.2)
+run_row("other: 20 classes", simulate(3000, 100, "multinomial", classes = 20), 3, 2)
+run_row("other: sparse tall", simulate(200000, 500, density = 0.01), 2, 1.5)
+run_row("other: sparse square", simulate(4000, 3000, density = 0.01), 2, 1.5)
+run_row("other: sparse logistic", simulate(5000, 3000, "binomial", density = 0.01), 2, 1.5)
+run_row("other: sparse classes", simulate(3000, 1500, "multinomial", density = 0.01), 2, 1.5)
+run_row("real: sparse reviews", reviews("gaussian"), 2, 1.5)
+run_row("real: sparse reviews, logistic", reviews("binomial"), 2, 1.5)
 
 if (wanted("adelie")) {
   set.seed(1)

@@ -14,7 +14,7 @@
 namespace honestfit::penalized {
 namespace {
 
-constexpr Index kBatch = 12;
+constexpr Index kBatch = 16;
 constexpr Index kShortestWatchList = 400;
 constexpr double kRounding = 2e-14;
 
