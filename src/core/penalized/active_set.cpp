@@ -57,6 +57,8 @@ void ActiveSetSolver::recenter(const Vector& point, const Vector& pull) {
   segment_ = 0;
   is_solved_ = false;
   for (int variable = 0; variable < size(); ++variable) {
+    // Wherever the active set allows it, starting from the point saves a product.
+    if (point[variable] * beta_[variable] > 0) beta_[variable] = point[variable];
     change_[variable] = beta_[variable] - point[variable];
     if (change_[variable] != 0) moved_.push_back(variable);
   }

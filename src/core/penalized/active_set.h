@@ -39,7 +39,7 @@ class ActiveSetSolver {
   /// Moves to `beta`. The linear term is undefined until `recenter()`.
   void restart(const Vector& beta);
 
-  /// Sets c, so that the pull at `point` is `pull`.
+  /// Sets c, so that the pull at `point` is `pull`. Coefficients move to it if their signs agree.
   void recenter(const Vector& point, const Vector& pull);
 
   /// Returns false if rounding kept it from the tolerance.

@@ -119,7 +119,7 @@ class DensePredictors final : public Predictors {
   double cost() const override { return static_cast<double>(x_.rows * x_.cols()); }
 
   std::unique_ptr<Block> block(const Indices& rows, const Vector& weights) const override {
-    return make_dense_block(x_, problem_, rows, weights);
+    return make_dense_block(x_, problem_, rows, weights, slabs_);
   }
 
   std::unique_ptr<Screen> screen(const Indices& rows, const Vector& weights) const override {
@@ -170,6 +170,7 @@ class DensePredictors final : public Predictors {
   const Columns& x_;
   const Problem& problem_;
   Executor& executor_;
+  mutable Pool<Slabs> slabs_;
   // Made on first use: the Gram engine and ridge paths never screen.
   mutable std::mutex mutex_;
   mutable std::unique_ptr<RoundedCopy> copy_;

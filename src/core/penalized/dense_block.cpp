@@ -8,18 +8,21 @@
 namespace honestfit::penalized {
 namespace {
 
-/// Columns in slabs that never move. The place of one that leaves is used again.
+/// Columns in slabs that never move. The place of one that leaves is used again. Any `slabs` given,
+/// and those added, have room for `capacity` rows.
 template <class T>
 class ColumnStore {
  public:
-  explicit ColumnStore(Index rows) : rows_(rows) {}
+  ColumnStore(Index rows, Index capacity, std::vector<Matrix<T>>& slabs)
+      : rows_(rows), capacity_(capacity), slabs_(slabs) {}
 
   Index size() const { return length(columns_); }
   const T* operator[](Index position) const { return columns_[position]; }
 
   T* append() {
     if (spare_.empty()) {
-      Matrix<T>& slab = slabs_.emplace_back(rows_, rows_ > 100000 ? 1 : 16);
+      if (used_ == length(slabs_)) slabs_.emplace_back(capacity_, capacity_ > 100000 ? 1 : 16);
+      Matrix<T>& slab = slabs_[used_++];
       for (Index j = slab.cols() - 1; j >= 0; --j) spare_.push_back(slab.col(j));
     }
     columns_.push_back(spare_.back());
@@ -63,7 +66,9 @@ class ColumnStore {
 
  private:
   Index rows_;
-  std::vector<Matrix<T>> slabs_;
+  Index capacity_;
+  std::vector<Matrix<T>>& slabs_;
+  Index used_ = 0;
   std::vector<T*> columns_;
   std::vector<T*> spare_;
   mutable Matrix<T> weighted_;
@@ -90,7 +95,7 @@ struct Narrowed {
 class DenseLanes final : public LaneBlock {
  public:
   DenseLanes(const ColumnStore<double>& exact, Index rows)
-      : rows_(rows), columns_(rows), all_(exact.size()) {
+      : rows_(rows), columns_(rows, rows, slabs_), all_(exact.size()) {
     for (Index j = 0; j < exact.size(); ++j) standardize(rows, exact[j], 0, 1, columns_.append());
     std::iota(all_.begin(), all_.end(), 0);
   }
@@ -118,6 +123,7 @@ class DenseLanes final : public LaneBlock {
 
  private:
   Index rows_;
+  std::vector<Matrix<float>> slabs_;
   ColumnStore<float> columns_;
   Indices all_;
   std::vector<float> by_position_;
@@ -126,14 +132,16 @@ class DenseLanes final : public LaneBlock {
 
 class DenseBlock final : public Block {
  public:
-  DenseBlock(const Columns& x, const Problem& problem, const Indices& rows, const Vector& weights)
+  DenseBlock(const Columns& x, const Problem& problem, const Indices& rows, const Vector& weights,
+             Pool<Slabs>& pool)
       : x_(x),
         problem_(problem),
         rows_(rows),
         weights_(weights),
         count_(length(rows)),
-        exact_(count_),
-        rough_(count_) {}
+        slabs_(pool),
+        exact_(count_, x.rows, slabs_->exact),
+        rough_(count_, x.rows, slabs_->rough) {}
 
   void append_intercept() override {
     std::fill_n(exact_.append(), count_, 1.0);
@@ -180,7 +188,9 @@ class DenseBlock final : public Block {
     const Narrowed narrow(values, length(positions) * count);
     std::vector<float> product(count_ * count);
     rough_.add_product(positions, narrow.values.data(), count, product.data());
-    for (Index i = 0; i < length(product); ++i) out[i] += narrow.scale * product[i];
+    const auto add = [scale = narrow.scale](auto& sum, const auto& old, const auto& part)
+                         HONESTFIT_LAMBDA { sum = old + scale * part; };
+    simd::transform<64>(length(product), add, out, out, product.data());
   }
 
   Vector cross(Index first, const double* right, Index count, Precision precision) const override {
@@ -217,6 +227,7 @@ class DenseBlock final : public Block {
   const Indices& rows_;
   const Vector& weights_;
   Index count_;
+  Pool<Slabs>::Lease slabs_;
   ColumnStore<double> exact_;
   ColumnStore<float> rough_;
 };
@@ -224,8 +235,9 @@ class DenseBlock final : public Block {
 }  // namespace
 
 std::unique_ptr<Block> make_dense_block(const Columns& x, const Problem& problem,
-                                        const Indices& rows, const Vector& weights) {
-  return std::make_unique<DenseBlock>(x, problem, rows, weights);
+                                        const Indices& rows, const Vector& weights,
+                                        Pool<Slabs>& pool) {
+  return std::make_unique<DenseBlock>(x, problem, rows, weights, pool);
 }
 
 }  // namespace honestfit::penalized

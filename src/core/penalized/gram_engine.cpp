@@ -1,10 +1,8 @@
 #include "core/penalized/gram_engine.h"
 
-#include <list>
-#include <mutex>
-
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
+#include "core/parallel/pool.h"
 #include "core/penalized/active_set.h"
 #include "core/penalized/ridge.h"
 
@@ -14,43 +12,20 @@ namespace {
 constexpr double kRelativeTolerance = 1e-10;
 constexpr double kRounding = 1e-14;
 
-/// A solver's large matrices, which pass to the next one: fresh pages would take a fifth of its
-/// time.
 struct Workspace {
   Matrix<double> hessian;
   UpdatedCholesky factor;
 };
 
-class Workspaces {
- public:
-  std::list<Workspace> take() {
-    std::list<Workspace> taken;
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (spare_.empty()) spare_.emplace_back();
-    taken.splice(taken.end(), spare_, spare_.begin());
-    return taken;
-  }
-
-  void give_back(std::list<Workspace>& taken) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    spare_.splice(spare_.end(), taken);
-  }
-
- private:
-  std::mutex mutex_;
-  std::list<Workspace> spare_;
-};
-
 class GramSolver final : public PathSolver {
  public:
-  GramSolver(const FoldGrams& grams, Index fold, const Problem& problem, Workspaces& workspaces,
-             Executor& executor)
+  GramSolver(const FoldGrams& grams, Index fold, const Problem& problem,
+             Pool<Workspace>& workspaces, Executor& executor)
       : executor_(executor),
-        workspaces_(workspaces),
-        workspace_(workspaces.take()),
-        solver_(executor, std::move(workspace_.front().factor)),
+        workspace_(workspaces),
+        solver_(executor, std::move(workspace_->factor)),
         count_(length(grams.shift()) - 1) {
-    Matrix<double>& spare = workspace_.front().hessian;
+    Matrix<double>& spare = workspace_->hessian;
     Moments moments =
         fold == kAllRows ? grams.all(std::move(spare)) : grams.training(fold, std::move(spare));
     weight_ = moments.weight;
@@ -79,8 +54,8 @@ class GramSolver final : public PathSolver {
   }
 
   ~GramSolver() override {
-    workspace_.front() = {std::move(solver_.hessian()), solver_.release_factor()};
-    workspaces_.give_back(workspace_);
+    workspace_->hessian = std::move(solver_.hessian());
+    workspace_->factor = solver_.release_factor();
   }
 
   NullFit fit_null() override {
@@ -165,9 +140,7 @@ class GramSolver final : public PathSolver {
   }
 
   Executor& executor_;
-  Workspaces& workspaces_;
-  /// A list of one, so that giving it back allocates nothing.
-  std::list<Workspace> workspace_;
+  Pool<Workspace>::Lease workspace_;
   ActiveSetSolver solver_;
   Index count_;
   double weight_ = 0;
@@ -231,7 +204,7 @@ class GramEngine final : public Engine {
   Executor& executor_;
   Vector y_;
   FoldGrams grams_;
-  mutable Workspaces workspaces_;
+  mutable Pool<Workspace> workspaces_;
 };
 
 }  // namespace

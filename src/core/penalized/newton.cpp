@@ -12,6 +12,9 @@ constexpr Index kMostMixed = 5;
 constexpr double kRounding = 2e-15;
 // A product with a vector waits on memory, and a product of matrices does not.
 constexpr double kMatrixSpeedup = 5;
+// A new Hessian saves only some of the later steps, so they must cost this many times as much
+// first.
+constexpr double kPatience = 2.5;
 
 double square(double x) { return x * x; }
 
@@ -273,7 +276,8 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
     const bool ages = !set_.likelihood().is_quadratic();
     if (step > 0) regret_ += step_cost;
     const bool stalls = step > 2 && violation > 0.7 * previous;
-    if (ages && !hessian_is_fresh_ && (regret_ > hessian_cost || stalls)) refresh_hessian();
+    if (ages && !hessian_is_fresh_ && (regret_ > kPatience * hessian_cost || stalls))
+      refresh_hessian();
     previous = violation;
 
     trial_.beta = model_step(current_, penalty, tolerance);

@@ -71,7 +71,7 @@ class Newton {
   /// The means at which the Hessian was computed, and whether they are those of `current_`.
   Vector hessian_means_;
   bool hessian_is_fresh_ = false;
-  /// The time spent on steps that a new Hessian would have saved.
+  /// The time spent, since the Hessian was computed, on steps past each penalty's first.
   double regret_ = 0;
   std::deque<Step> steps_;
 };
