@@ -115,6 +115,32 @@ run_row("other: sparse classes", simulate(3000, 1500, "multinomial", density = 0
 run_row("real: sparse reviews", reviews("gaussian"), 2, 1.5)
 run_row("real: sparse reviews, logistic", reviews("binomial"), 2, 1.5)
 
+# How far from optimal glmnet's sparse least-squares path is, relative to lambda, and how long it
+# takes, as its threshold tightens.
+run_accuracy <- function(name, data) {
+  if (!wanted(name)) {
+    return(invisible())
+  }
+  set.seed(1)
+  x <- data$x
+  lambda <- glmnet::glmnet(x, data$y)$lambda
+  ours <- seconds(function() fit_lasso(x, data$y, lambda = lambda, folds = NULL))
+  sds <- sqrt(Matrix::colMeans(x^2) - Matrix::colMeans(x)^2)
+  for (threshold in 10^-c(7, 10, 13, 16)) {
+    control <- list(thresh = threshold, maxit = 1e8)
+    peer <- function() glmnet::glmnet(x, data$y, lambda = lambda, control = control)
+    fit <- peer()
+    pull <- as.matrix(Matrix::crossprod(x, data$y - stats::predict(fit, x))) / nrow(x)
+    pull <- pull / outer(sds, lambda)
+    signs <- sign(as.matrix(fit$beta))
+    worst <- max(ifelse(signs == 0, abs(pull) - 1, abs(pull - signs)))
+    report(paste(name, threshold), seconds(peer, 1), ours, 1.5, sprintf("peer off by %.0e", worst))
+  }
+}
+
+run_accuracy("accuracy: sparse square", simulate(4000, 3000, density = 0.01))
+run_accuracy("accuracy: sparse reviews", reviews("gaussian"))
+
 if (wanted("adelie")) {
   set.seed(1)
   wide <- simulate(500, 20000)
