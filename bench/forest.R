@@ -41,7 +41,9 @@ workloads <- list(
   "other: friedman 3000 x 60" = workload(friedman(3000, 60), 4, mtry = 20),
   "other: satellite" = workload(real("Satellite", "mlbench", "classes"), 4),
   "other: dna" = workload(real("DNA", "mlbench", "Class"), 4),
-  "other: iris" = workload(real("iris", "datasets", "Species"), 4, trees = 500)
+  "other: iris" = workload(real("iris", "datasets", "Species"), 4, trees = 500),
+  "other: attrition" = workload(real("attrition", "modeldata", "Attrition"), 4),
+  "other: breast cancer" = workload(stats::na.omit(real("BreastCancer", "mlbench", "Mitoses"))[-1], 4)
 )
 
 run_ranger <- function(data, trees, mtry = NULL, ...) {

@@ -293,6 +293,22 @@ test_that("several alphas are tuned on the same folds", {
   expect_equal(both$estimate[both$chosen], min(both$estimate))
 })
 
+test_that("sparse fits and a large leave-one-out ridge do not depend on the number of threads", {
+  withr::local_seed(1)
+  y <- rnorm(5000)
+  wide <- Matrix::rsparsematrix(500, 2000, 0.01)
+  tall <- Matrix::rsparsematrix(5000, 200, 0.1)
+  square <- correlated_matrix(800, 750)
+  tables <- lapply(1:2, function(threads) {
+    lapply(FUN = tuning, list(
+      fit_lasso(wide, y[1:500], folds = rep(1:2, 250), threads = threads),
+      fit_lasso(tall, y, folds = rep(1:2, 2500), threads = threads),
+      fit_ridge(square, y[1:800], folds = "loo", threads = threads)
+    ))
+  })
+  expect_identical(tables[[1]], tables[[2]])
+})
+
 test_that("results do not depend on the number of threads", {
   withr::local_seed(11)
   cases <- list(list(3000, 150, "gaussian"), list(60, 3000, "gaussian"), list(800, 60, "binomial"))
