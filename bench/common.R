@@ -25,7 +25,7 @@ seconds <- function(run, times = 3, clock = c("cpu", "elapsed")) {
 report <- function(name, peer, ours, target, note = "") {
   ratio <- peer / ours
   cat(sprintf(
-    "%-44s peer %8.4f s  ours %8.4f s  %6.1fx  target %4gx  %-4s %s\n",
+    "%-44s peer %9.5f s  ours %9.5f s  %6.1fx  target %4gx  %-4s %s\n",
     name, peer, ours, ratio, target, if (ratio >= target) "met" else "MISS", note
   ))
 }

@@ -105,3 +105,17 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
     result("error_rates", function(w) error_rates(w$fit, 10))
   }
 }
+
+if (wanted("against lm")) {
+  for (world in worlds[c(1, 3)]) {
+    for (formula in c(y ~ x1 + x2, y ~ poly(x1, 3) + x2 * g)) {
+      name <- sprintf("%d rows, %s", nrow(world$frame), deparse(formula))
+      peer <- function() stats::lm(formula, world$frame)
+      ours <- function() fit_linear(formula, world$frame)
+      report(name, seconds(peer), seconds(ours), 1)
+      fits <- list(peer(), ours())
+      times <- vapply(fits, function(fit) seconds(function() summary(fit)), 0)
+      report("  its summary", times[1], times[2], 1)
+    }
+  }
+}
