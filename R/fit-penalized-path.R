@@ -142,15 +142,23 @@ path_scorer <- function(train, responses, folds) {
   )
 }
 
-penalized_training_scores <- function(path, train) {
+# The metric of fits with these mean `deviances` on the training rows, or NULL if that needs more.
+deviance_scores <- function(deviances, train) {
   multiplier <- deviance_multiplier(train$metric, train$family)
-  if (!is.null(multiplier) && !train$metric %in% c("rmse", "rsq")) {
-    return(multiplier * path$deviance)
+  if (is.null(multiplier)) {
+    return(NULL)
   }
-  if (!is.null(multiplier)) {
-    whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
-    sums <- matrix(path$deviance * sum(train$weights), 1L)
-    return(pool_losses(train$metric, whole, sums)$estimate)
+  if (!train$metric %in% c("rmse", "rsq")) {
+    return(multiplier * deviances)
+  }
+  whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
+  pool_losses(train$metric, whole, matrix(deviances * sum(train$weights), 1L))$estimate
+}
+
+penalized_training_scores <- function(path, train) {
+  scores <- deviance_scores(path$deviance, train)
+  if (!is.null(scores)) {
+    return(scores)
   }
   links <- lapply(seq_along(path$lambda), function(k) {
     linear_predictor(solution_at(path, k, length(train$design$names)), train$design, train$offset)

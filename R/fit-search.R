@@ -103,8 +103,9 @@ path_table <- function(model, train, is_exhaustive) {
 }
 
 path_training_scores <- function(model, train) {
-  if (metric_label(train$metric) %in% c("deviance", if (train$family == "gaussian") "mse")) {
-    return(model$deviance / sum(train$weights))
+  scores <- deviance_scores(model$deviance / sum(train$weights), train)
+  if (!is.null(scores)) {
+    return(scores)
   }
   vapply(path_coefficients(model, seq_along(model$size)), function(coefficients) {
     link <- linear_predictor(coefficients, train$design, train$offset)

@@ -43,7 +43,9 @@ workloads <- list(
   "other: dna" = workload(real("DNA", "mlbench", "Class"), 4),
   "other: iris" = workload(real("iris", "datasets", "Species"), 4, trees = 500),
   "other: attrition" = workload(real("attrition", "modeldata", "Attrition"), 4),
-  "other: breast cancer" = workload(stats::na.omit(real("BreastCancer", "mlbench", "Mitoses"))[-1], 4)
+  "other: breast cancer" = workload(
+    stats::na.omit(real("BreastCancer", "mlbench", "Mitoses"))[-1], 4
+  )
 )
 
 run_ranger <- function(data, trees, mtry = NULL, ...) {

@@ -115,8 +115,8 @@ class ConjugateGradients {
   }
 
  private:
-  /// Of the preconditioned descent: its product with the descent, with the last one and, by its
-  /// unpreconditioned self, with the last direction; and the largest violation.
+  /// With g the descent and M the preconditioner: g'Mg, the same with the last descent for one g,
+  /// g times the last direction, and the largest violation.
   struct Progress {
     Floats size;
     Floats overlap;

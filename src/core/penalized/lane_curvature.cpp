@@ -35,8 +35,8 @@ LaneCurvature::LaneCurvature(const Likelihood& likelihood, const std::vector<con
 
 // Calls `use(entry of change, its entry of H change)`, and returns change' H change. For classes,
 // H is the covariance, so only a link's distance from the mean of its row's counts.
-template <class Use>
-Floats LaneCurvature::visit(Floats* change, const Use& use) const {
+template <class Entry, class Use>
+Floats LaneCurvature::visit(Entry* change, const Use& use) const {
   const Floats* diagonal = diagonal_.data();
   if (diagonal_.empty()) {
     const float* weights = weights_.data();
@@ -73,7 +73,7 @@ Floats LaneCurvature::visit(Floats* change, const Use& use) const {
 }
 
 Floats LaneCurvature::form(const std::vector<Floats>& change) const {
-  return visit(const_cast<Floats*>(change.data()), [](auto&, const auto&) HONESTFIT_LAMBDA {});
+  return visit(change.data(), [](auto&, const auto&) HONESTFIT_LAMBDA {});
 }
 
 Floats LaneCurvature::apply(std::vector<Floats>& change) const {

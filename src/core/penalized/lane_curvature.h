@@ -21,8 +21,8 @@ class LaneCurvature {
   Floats apply(std::vector<Floats>& change) const;
 
  private:
-  template <class Use>
-  Floats visit(Floats* change, const Use& use) const;
+  template <class Entry, class Use>
+  Floats visit(Entry* change, const Use& use) const;
 
   Index rows_;
   int responses_;

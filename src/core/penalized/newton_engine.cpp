@@ -200,8 +200,9 @@ class NewtonSolver final : public PathSolver {
     // A sample places the cutoff well enough.
     constexpr Index stride = 7;
     Vector sample;
-    for (Index column = 0; column < length(all_); column += stride)
+    for (Index column = 0; column < length(all_); column += stride) {
       sample.push_back(bound_[column]);
+    }
     const auto cutoff = sample.end() - size / stride;
     std::nth_element(sample.begin(), cutoff, sample.end());
     Index kept = 0;

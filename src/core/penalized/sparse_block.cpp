@@ -11,7 +11,6 @@ namespace {
 // From this many vectors on, a product is faster with one in each lane.
 constexpr Index kFewestForLanes = 3;
 
-// The sum of the lanes, each times its weight if there are any.
 template <class T>
 Lanes<T> total_of(const Lanes<T>* lanes, Index count) {
   return simd::sweep<T>(count, [=](Index i, auto part, auto* total)

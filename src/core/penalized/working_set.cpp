@@ -240,7 +240,8 @@ double WorkingSet::worst_violation(const Point& point, const Goal& goal, Index f
     total += smooth;
     worst = std::max(worst, violation(beta[j], smooth, scale.lasso(penalty)) / tolerance.of(scale));
   }
-  return std::isfinite(total) ? worst : kInfinity;
+  if (!std::isfinite(total)) return kInfinity;
+  return worst;
 }
 
 double WorkingSet::strictest(const Tolerance& tolerance) const {
