@@ -62,6 +62,9 @@ worker_options <- c("honestfit.threads", "honestfit.max_memory", "contrasts")
 restart_workers <- function() {
   plans <- future::plan("list")
   try(suppressWarnings(future::plan("sequential")), silent = TRUE)
+  # A plan remembers its workers, and closing their old connections would close the new ones'.
+  attr(plans[[1L]], "backend") <- NULL
+  attr(plans[[1L]], "init") <- identical(attr(plans[[1L]], "init"), "done")
   try(future::plan(plans), silent = TRUE)
 }
 
