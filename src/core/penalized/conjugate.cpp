@@ -3,10 +3,15 @@
 // optimality, with no restart, so the active set settles while the rest converges.
 #include "core/penalized/conjugate.h"
 
+#include "core/linalg/sign_bits.h"
 #include "core/penalized/lane_curvature.h"
 
 namespace honestfit::penalized {
 namespace {
+
+using simd::Bits;
+using simd::kMagnitude;
+using simd::Signed;
 
 constexpr int kLanes = Floats::kCount;
 // A new model costs about as much as this many iterations, and is due at this share of the
@@ -20,25 +25,6 @@ constexpr float kLeastShare = 1e-6F;
 constexpr float kTiny = 1e-30F;
 
 float narrow(double value) { return static_cast<float>(std::clamp(value, -1e30, 1e30)); }
-
-// GCC compares 64-byte packs one lane at a time, so these kernels read sign bits instead.
-template <class V>
-using Bits = simd::Pack<std::int32_t, sizeof(V)>;
-constexpr std::int32_t kMagnitude = 0x7fffffff;
-constexpr std::int32_t kOne = 0x3f800000;
-
-/// A pack, and a mask of its lanes that are not zero.
-template <class V>
-struct Signed {
-  HONESTFIT_INLINE explicit Signed(const V& x)
-      : bits(Bits<V>(x)),
-        is_nonzero(-(bits & kMagnitude) >> 31),
-        sign(V(((bits & ~kMagnitude) | kOne) & is_nonzero)) {}
-
-  Bits<V> bits;
-  Bits<V> is_nonzero;
-  V sign;
-};
 
 // A variable at zero descends by as much as its slack exceeds its penalty.
 template <class V>
@@ -54,15 +40,6 @@ template <class V>
 HONESTFIT_INLINE void find_crossing(Bits<V>& crosses, const Signed<V>& beta, const V& next,
                                     const V& lasso) {
   crosses = ((beta.bits ^ Bits<V>(next)) & -Bits<V>(lasso)) >> 31 & beta.is_nonzero;
-}
-
-template <class Mask>
-HONESTFIT_INLINE bool any(const Mask& mask) {
-  std::uint64_t words[sizeof(Mask) / 8];
-  std::memcpy(words, &mask, sizeof(Mask));
-  std::uint64_t all = 0;
-  HONESTFIT_UNROLL for (const std::uint64_t word : words) all |= word;
-  return all != 0;
 }
 
 /// What the lanes share about a variable. Each has its own multiple of the penalties and the goal.
@@ -349,7 +326,7 @@ class ConjugateGradients {
         const V next = beta + part(steps) * part(direction_[j]);
         Bits<V> stops;
         find_crossing(stops, Signed<V>(beta), next, variables_[j].lasso * part(lassos_));
-        if (!any(stops)) return;
+        if (!simd::any(stops)) return;
         if (crossing_.empty() || crossing_.back() != position) {
           crossing_.push_back(static_cast<int>(position));
           cuts_.emplace_back();

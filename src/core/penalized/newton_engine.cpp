@@ -135,17 +135,6 @@ class NewtonSolver final : public PathSolver {
     return {tolerance_ * tolerance_scale(penalty, null_), kRounding * set_.likelihood().spread()};
   }
 
-  Indices outside_among(const Indices& columns) const {
-    Indices outside(columns.size());
-    Index count = 0;
-    for (const int column : columns) {
-      outside[count] = column;
-      count += set_.is_outside(column) ? 1 : 0;
-    }
-    outside.resize(count);
-    return outside;
-  }
-
   const Screen& screen() {
     if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.likelihood().weights());
     return *screen_;
@@ -179,7 +168,7 @@ class NewtonSolver final : public PathSolver {
   }
 
   void update_bounds(const Indices& columns) {
-    const Indices outside = outside_among(columns);
+    const Indices outside = set_.outside_among(columns);
     if (outside.empty()) return;
     const Matrix<double> bounds =
         screen().entry_bounds(outside, {&newton_->point().residual}, set_.responses());

@@ -88,8 +88,9 @@ class PathDriver::Run {
     return std::move(path_);
   }
 
-  // From some lambda on, however far the path is extended, the fit to all rows may always have a
-  // watched variable. If so does the least loss up to just past there, the rest need no folds.
+  // Finds the lambda from which every solution has a watched variable, however far the path is
+  // extended, and scores the folds to just past it. If the least loss so far is at or after that
+  // lambda, so is the whole path's, and the rest need no folds.
   std::optional<Path> run_until_sure(const Vector& given, const Indices& watched) {
     std::unique_ptr<PathSolver> solver = driver_.engine_->solver(kAllRows);
     path_.null = solver->fit_null();
@@ -315,25 +316,26 @@ PathDriver::PathDriver(std::unique_ptr<Predictors> predictors, const Problem& pr
       folds_(folds),
       executor_(executor),
       lambdas_(lambdas),
-      predictors_(std::move(predictors)),
-      engine_(make_newton_engine(*predictors_, problem, folds, kTolerance, executor)) {}
+      predictors_(std::move(predictors)) {}
 
 PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
     : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
-  if (problem.family != Family::gaussian) return;
-  if (RidgeLeverage::applies(x, problem, folds)) leave_one_out_ = &x;
-  uses_gram_ = suits_gram(x, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas));
+  const bool is_gaussian = problem.family == Family::gaussian;
+  if (is_gaussian && RidgeLeverage::applies(x, problem, folds)) leave_one_out_ = &x;
+  uses_gram_ = is_gaussian &&
+               suits_gram(x, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas));
+  const double tolerance = is_gaussian ? kDenseGaussianTolerance : kTolerance;
   engine_ = uses_gram_ ? make_gram_engine(x, problem, folds, executor)
-                       : make_newton_engine(*predictors_, problem, folds, kDenseGaussianTolerance,
-                                            executor);
+                       : make_newton_engine(*predictors_, problem, folds, tolerance, executor);
 }
 
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
     : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
   uses_gram_ = problem.family == Family::gaussian && suits_gram(x);
-  if (uses_gram_) engine_ = make_gram_engine(x, problem, folds, executor);
+  engine_ = uses_gram_ ? make_gram_engine(x, problem, folds, executor)
+                       : make_newton_engine(*predictors_, problem, folds, kTolerance, executor);
 }
 
 Path PathDriver::run(double alpha, const Scorer& scorer) const {

@@ -33,12 +33,21 @@ bool WorkingSet::affords_hessian() const {
          (variables() <= kLargestHessian && size * size <= 4 * block_->cost() * responses());
 }
 
-Indices WorkingSet::outside() const {
-  Indices columns;
-  for (int column = 0; column < length(position_); ++column) {
-    if (is_outside(column)) columns.push_back(column);
+Indices WorkingSet::outside_among(const Indices& columns) const {
+  Indices outside(columns.size());
+  Index count = 0;
+  for (const int column : columns) {
+    outside[count] = column;
+    count += is_outside(column) ? 1 : 0;
   }
-  return columns;
+  outside.resize(count);
+  return outside;
+}
+
+Indices WorkingSet::outside() const {
+  Indices columns(position_.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  return outside_among(columns);
 }
 
 void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points) {

@@ -55,6 +55,7 @@ class WorkingSet {
 
   /// Whether a column is neither admitted nor known to be unable to enter.
   bool is_outside(int column) const { return position_[column] == kOutside; }
+  Indices outside_among(const Indices& columns) const;
   Indices outside() const;
 
   /// Admits those of `columns` that are outside and can enter, at zero in each of `points`.
