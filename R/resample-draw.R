@@ -1,5 +1,17 @@
-# Applying a plan to rows. Folds are a list of held-out row numbers with the attribute `repeats`;
-# each resample trains on all the other rows. These functions use R's generator.
+# Applying a plan to rows. These functions use R's generator.
+
+# Folds are resamples: pairs of training rows and held-out rows, each ascending. They are a list of
+# the held-out rows. `training` lists the rows that train, once for each time that they were drawn,
+# or is NULL where every resample trains on all the rows that it does not hold out.
+new_folds <- function(held_out, training = NULL, repeats = 1L) {
+  attributes(held_out) <- list(training = training, repeats = repeats)
+  held_out
+}
+
+# The rows that train the `fold`-th resample, of `rows` in all.
+fold_training <- function(folds, fold, rows) {
+  attr(folds, "training")[[fold]] %||% seq_len(rows)[-folds[[fold]]]
+}
 
 # `dataset` needs `y`, and may have `groups`, `strata` and `fold_ids`.
 draw_folds <- function(plan, dataset) {
@@ -21,8 +33,7 @@ draw_folds <- function(plan, dataset) {
     check_groups_whole(ids, units)
   }
   folds <- unlist(lapply(seq_len(ncol(ids)), function(r) rows_by_id(ids[, r])), recursive = FALSE)
-  attr(folds, "repeats") <- ncol(ids)
-  folds
+  new_folds(folds, repeats = ncol(ids))
 }
 
 # The units that are held out whole, numbered from 1: groups, or else rows.

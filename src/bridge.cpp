@@ -40,6 +40,16 @@ Folds as_folds(const Rcpp::List& held_out) {
   return folds;
 }
 
+Resamples as_resamples(const Rcpp::List& folds) {
+  Resamples resamples;
+  for (const Rcpp::IntegerVector rows : folds) resamples.push_back({as_indices(rows), {}});
+  if (folds.hasAttribute("training")) {
+    const Rcpp::List training = folds.attr("training");
+    for (R_xlen_t k = 0; k < folds.size(); ++k) resamples[k].training = as_indices(training.at(k));
+  }
+  return resamples;
+}
+
 Family as_family(const std::string& name) {
   if (name == "gaussian") return Family::gaussian;
   if (name == "binomial") return Family::binomial;

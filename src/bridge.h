@@ -21,6 +21,9 @@ Indices as_indices(const Rcpp::IntegerVector& positions);
 /// `held_out` is a list of row numbers counted from 1.
 Folds as_folds(const Rcpp::List& held_out);
 
+/// `folds` is a list made by `new_folds()`, or an empty one.
+Resamples as_resamples(const Rcpp::List& folds);
+
 Family as_family(const std::string& name);
 
 /// A seed is a whole number below 2^53, held in a double.

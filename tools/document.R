@@ -1,5 +1,6 @@
-# Regenerates the Rcpp glue, NAMESPACE and man/ without compiling anything.
+# Regenerates the Rcpp glue, src/Makevars, NAMESPACE and man/ without compiling anything.
 Rcpp::compileAttributes()
+source("tools/makevars.R")
 load_r_code <- function(path) {
   suppressWarnings(pkgload::load_all(path, compile = FALSE, quiet = TRUE, helpers = FALSE))$env
 }

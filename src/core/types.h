@@ -40,6 +40,34 @@ struct SparseColumns {
   const double* value = nullptr;
 };
 
+/// The rows that train one fit, and the rows that judge it. Both ascend.
+struct Resample {
+  Indices held_out;
+  /// A row stands once for each time that it was drawn. Empty means every row that is not held
+  /// out, which keeps leave-one-out linear in the rows.
+  Indices training;
+
+  bool trains_on_the_rest() const { return training.empty(); }
+
+  /// The training rows, of `rows` in all.
+  Indices training_rows(Index rows) const {
+    if (!trains_on_the_rest()) return training;
+    Indices rest;
+    rest.reserve(rows - length(held_out));
+    auto next = held_out.begin();
+    for (int row = 0; row < rows; ++row) {
+      if (next != held_out.end() && *next == row) {
+        ++next;
+      } else {
+        rest.push_back(row);
+      }
+    }
+    return rest;
+  }
+};
+
+using Resamples = std::vector<Resample>;
+
 /// The held-out rows of each resample, ascending. Every other row trains.
 using Folds = std::vector<Indices>;
 
