@@ -30,7 +30,7 @@
 #' assess(fit_lasso(mpg ~ ., parts$train), parts$test)
 #' @export
 assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = NULL) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   check_dots(...length(), ...names())
   if (is.null(newdata)) {
     if (is.null(learner_of(fit$recipe)$fitted)) {
@@ -72,24 +72,11 @@ read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL),
   )
   use <- which(!is.na(test$y) & row_weights(test) > 0)
   if (length(use) == 0L) fail("{.arg newdata} has no row with an outcome.")
-  if (test$family == "poisson" && any(test$y[use] < 0)) {
-    fail("A Poisson outcome cannot be negative.")
-  }
   if (length(use) < new$rows) slice_dataset(test, use) else test
 }
 
-# Gives classes that the model never saw a probability of zero.
-widen_classes <- function(response, levels) {
-  if (is.null(levels) || identical(colnames(response), levels)) {
-    return(response)
-  }
-  wide <- matrix(0, nrow(response), length(levels), dimnames = list(NULL, levels))
-  wide[, match(colnames(response), levels)] <- response
-  wide
-}
-
 new_assessment <- function(scored, response, kind, left_out, outcome) {
-  metrics <- setdiff(metric_names(scored$family), if (scored$family != "poisson") "deviance")
+  metrics <- family_of(scored)$reported
   scores <- lapply(metrics, function(metric) {
     if (metric == "rsq" && weighted_variance(scored$y, scored$weights) == 0) {
       return(list(estimate = NA_real_, std.error = NA_real_))
@@ -102,10 +89,11 @@ new_assessment <- function(scored, response, kind, left_out, outcome) {
       std.error = vapply(scores, `[[`, 0, "std.error")
     ),
     "assessment",
-    sprintf("%s error for %s, on %s", kind, outcome, count_of(length(scored$y), "row")),
+    sprintf("%s error for %s, on %s", kind, outcome, count_of(row_count(scored), "row")),
     if (left_out > 0L) {
       paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row"))
     },
-    truth = scored$y, response = response, weights = scored$weights, kind = kind, outcome = outcome
+    truth = scored$y, response = response, weights = scored$weights, kind = kind, outcome = outcome,
+    family = scored$family
   )
 }

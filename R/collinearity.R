@@ -29,10 +29,10 @@
 #' plot(collinearity(fit_ridge(mpg ~ ., mtcars)))
 #' @export
 collinearity <- function(fit) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   labels <- fit$recipe$spec$labels
   title <- "Variance inflation factors"
-  if (fit$recipe$learner == "linear" || !isTRUE(learner_of(fit$recipe)$linear)) {
+  if (learner_of(fit$recipe)$full_model || !learner_of(fit$recipe)$linear) {
     vifs <- if (has_own_factors(fit)) own_vifs(fit) else full_vifs(fit, working_weights(fit))
     columns <- list(term = labels[vifs$term], vif = vifs$vif, df = vifs$df)
     return(new_result(columns, "collinearity", title, vif_notes(vifs)))
@@ -62,7 +62,7 @@ vif_notes <- function(vifs) {
 # A linear fit already holds all that is needed, if it has one linear predictor and every column has
 # a finite estimate.
 has_own_factors <- function(fit) {
-  fit$recipe$learner == "linear" && fit$recipe$family != "multinomial" &&
+  learner_of(fit$recipe)$full_model && !family_of(fit$recipe)$by_class &&
     !anyNA(fit$model$coefficients) && !fit$model$separated
 }
 

@@ -12,8 +12,8 @@ build_dataset <- function(recipe, table, given) {
   dataset <- read_all_rows(recipe, table, given)
   use <- usable_rows(dataset, recipe)
   if (!all(use)) dataset <- slice_dataset(dataset, which(use))
-  if (length(dataset$y) < 2L) {
-    fail("A fit needs at least 2 usable rows, and the data has {length(dataset$y)}.")
+  if (row_count(dataset) < 2L) {
+    fail("A fit needs at least 2 usable rows, and the data has {row_count(dataset)}.")
   }
   dataset[c("y", "family")] <- settle_family(dataset$y, recipe$family, outcome_name(recipe$spec))
   dataset$table <- table
@@ -90,4 +90,6 @@ slice_dataset <- function(dataset, rows) {
   slice
 }
 
-row_weights <- function(dataset) dataset$weights %||% rep(1, length(dataset$y))
+row_weights <- function(dataset) dataset$weights %||% rep(1, row_count(dataset))
+
+row_count <- function(dataset) NROW(dataset$y)

@@ -21,6 +21,11 @@ read_role <- function(quosure, columns, arg) {
   if (!is.null(values)) list(values = values)
 }
 
+read_roles <- function(quosures, columns) {
+  roles <- Map(read_role, quosures, list(columns), names(quosures))
+  roles[lengths(roles) > 0L]
+}
+
 role_values <- function(role, table, arg, table_arg = "data") {
   if (is.null(role)) {
     return(NULL)

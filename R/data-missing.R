@@ -2,7 +2,7 @@
 
 # Checks the predictors' values on the way, since that takes the same pass over them.
 usable_rows <- function(dataset, recipe) {
-  rows <- length(dataset$y)
+  rows <- row_count(dataset)
   name <- outcome_name(recipe$spec)
   use <- !is.na(dataset$y)
   if (!any(use)) fail("The outcome {.field {name}} is missing in every row.")

@@ -64,6 +64,7 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
                        max_depth = NULL, replace = TRUE, sample_fraction = NULL,
                        class_weights = NULL, weights = NULL, groups = NULL,
                        na = c("omit", "impute", "fail"), threads = NULL, metric = NULL) {
+  check_dots(...length(), ...names())
   settings <- c(check_growth(split, min_split, min_leaf, max_depth), list(
     trees = check_number(trees, 1, whole = TRUE),
     mtry = check_number(mtry, 1, whole = TRUE, several = TRUE, null = TRUE),
@@ -71,7 +72,11 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
     sample_fraction = check_sample_fraction(sample_fraction %||% if (replace) 1 else 0.632),
     class_weights = check_class_weights(class_weights)
   ))
-  fit_learner("forest", settings)
+  fit_learner(
+    "forest", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, groups = groups),
+    na = na, threads = threads, metric = metric
+  )
 }
 
 check_sample_fraction <- function(fraction) {
@@ -127,7 +132,7 @@ forest_problem <- function(train, settings) {
 # How the trees' samples are drawn.
 forest_bagging <- function(train, settings) {
   unit_of_row <- if (is.null(train$groups)) integer() else row_units(train)
-  units <- if (is.null(train$groups)) length(train$y) else max(unit_of_row)
+  units <- if (is.null(train$groups)) row_count(train) else max(unit_of_row)
   list(
     seed = train$seed, unit_of_row = unit_of_row, units = units, replace = settings$replace,
     size = max(1L, as.integer(round(settings$sample_fraction * units)))
@@ -179,7 +184,7 @@ choose_forest <- function(scores, metric) {
 }
 
 check_forest_size <- function(settings, bagging, train) {
-  draws <- length(train$y) * (bagging$size / bagging$units)
+  draws <- row_count(train) * (bagging$size / bagging$units)
   # Nodes of classes turn pure before they turn small.
   per_leaf <- max(settings$min_split / 2, settings$min_leaf, if (is.factor(train$y)) 6 else 1.5)
   splits <- min(draws / per_leaf, 2^settings$max_depth)
@@ -271,32 +276,35 @@ summarise_forest <- function(fit) {
   )
 }
 
-learner_forest <- list(
-  encoding = "native",
-  train = train_forest,
-  predict = function(fit, design) predict_trees(fit, design),
-  selected = function(fit) which(fit$model$impurity$used),
-  fitted = function(fit) fit$model$out_of_bag,
-  tuning = forest_tuning,
-  per_row = "out_of_bag",
-  is_whole = function(fit) {
-    has_whole_trees(fit) && length(fit$model$trees) == fit$recipe$settings$trees &&
-      rlang::is_scalar_integer(fit$model$mtry) &&
-      (is.null(fit$data) || NROW(fit$model$out_of_bag) == fit$nobs)
-  },
-  title = function(fit) if (is_bagging(fit)) "Bagged trees" else "Random forest",
-  describe = describe_forest,
-  summarise = summarise_forest,
-  glance = function(fit) list(trees = length(fit$model$trees)),
-  importance = list(
-    permutation = function(fit) out_of_bag_importance(fit),
-    impurity = function(fit) impurity_importance(fit),
-    corrected = function(fit) corrected_importance(fit)
-  ),
-  plots = function(fit) {
-    c(
-      list(error = plot_forest_error, importance = plot_fit_importance),
-      if (is_tuned(fit)) list(tuning = plot_forest_tuning), diagnostic_plots(fit)
-    )
-  }
-)
+learner_forest <- function() {
+  new_learner(
+    encoding = "native",
+    train = train_forest,
+    predict = predict_trees,
+    selected = function(fit) which(fit$model$impurity$used),
+    fitted = function(fit) fit$model$out_of_bag,
+    tuning = forest_tuning,
+    per_row = "out_of_bag",
+    parts = c(trees = "list", impurity = "list", mtry = "numeric"),
+    is_whole = function(fit) {
+      has_whole_trees(fit) && length(fit$model$trees) == fit$recipe$settings$trees &&
+        rlang::is_scalar_integer(fit$model$mtry) &&
+        (is.null(fit$data) || NROW(fit$model$out_of_bag) == fit$nobs)
+    },
+    title = function(fit) if (is_bagging(fit)) "Bagged trees" else "Random forest",
+    describe = describe_forest,
+    summarise = summarise_forest,
+    glance = function(fit) list(trees = length(fit$model$trees)),
+    importance = list(
+      permutation = out_of_bag_importance,
+      impurity = impurity_importance,
+      corrected = corrected_importance
+    ),
+    plots = function(fit) {
+      c(
+        list(error = plot_forest_error, importance = plot_fit_importance),
+        if (is_tuned(fit)) list(tuning = plot_forest_tuning), diagnostic_plots(fit)
+      )
+    }
+  )
+}

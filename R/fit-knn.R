@@ -36,8 +36,14 @@
 fit_knn <- function(x, y, ..., data, formula, k = NULL, standardize = TRUE, family = NULL,
                     weights = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                     threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
+  check_dots(...length(), ...names())
   k <- check_number(k, 1, whole = TRUE, several = TRUE, null = TRUE)
-  fit_learner("knn", list(k = sort(unique(k)), standardize = check_flag(standardize)))
+  settings <- list(k = sort(unique(k)), standardize = check_flag(standardize))
+  fit_learner(
+    "knn", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule
+  )
 }
 
 first_k_range <- 50L
@@ -158,17 +164,20 @@ plot_k <- function(fit) {
   plot_tuning(fit, "k", "Neighbours (k), log scale", marks, tuning(fit)) + ggplot2::scale_x_log10()
 }
 
-learner_knn <- list(
-  encoding = "onehot",
-  selectors = "k",
-  train = train_knn,
-  predict = predict_knn,
-  selected = knn_terms,
-  tuning = knn_tuning,
-  diagnostic_fitted = knn_left_out,
-  is_whole = is_whole_knn,
-  title = function(fit) "Nearest neighbours",
-  describe = describe_knn,
-  summarise = summarise_knn,
-  plots = function(fit) c(if (is_tuned(fit)) list(tuning = plot_k), diagnostic_plots(fit))
-)
+learner_knn <- function() {
+  new_learner(
+    encoding = "onehot",
+    selectors = "k",
+    train = train_knn,
+    predict = predict_knn,
+    selected = knn_terms,
+    tuning = knn_tuning,
+    diagnostic_fitted = knn_left_out,
+    parts = c(x = "list", y = "numeric", weights = "numeric"),
+    is_whole = is_whole_knn,
+    title = function(fit) "Nearest neighbours",
+    describe = describe_knn,
+    summarise = summarise_knn,
+    plots = function(fit) c(if (is_tuned(fit)) list(tuning = plot_k), diagnostic_plots(fit))
+  )
+}

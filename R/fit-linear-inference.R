@@ -23,7 +23,7 @@
 tidy.honestfit_linear <- function(x, conf.int = TRUE, # nolint: object_name_linter.
                                   conf.level = 0.95, # nolint: object_name_linter.
                                   exponentiate = FALSE, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   check_dots(...length(), ...names())
   table <- coefficient_tests(x, check_number(conf.level, 0, 1, open = TRUE))
   scaled <- c("estimate", "conf.low", "conf.high")
@@ -38,7 +38,7 @@ linear_parameters <- function(fit) {
   columns <- c(if (fit$recipe$spec$intercept) 0L, seq_along(fit$blueprint$names))
   links <- link_count(fit)
   link <- rep(seq_len(links), each = length(columns))
-  is_multinomial <- fit$recipe$family == "multinomial"
+  is_multinomial <- family_of(fit$recipe)$by_class
   list(
     class = if (is_multinomial) fit$levels[link + 1L],
     term = rep(c("(Intercept)", fit$blueprint$names)[columns + 1L], links),
@@ -69,14 +69,16 @@ covariance_root <- function(fit) {
 residual_df <- function(fit) (fit$nobs - fit$model$rank) * link_count(fit)
 
 dispersion <- function(fit) {
-  if (fit$recipe$family != "gaussian") {
+  if (!family_of(fit$recipe)$least_squares) {
     return(1)
   }
   if (residual_df(fit) > 0L) fit$model$deviance / residual_df(fit) else NA_real_
 }
 
 # The degrees of freedom of a coefficient's t statistic. Infinitely many make it normal.
-test_df <- function(fit) if (fit$recipe$family == "gaussian") max(residual_df(fit), 1L) else Inf
+test_df <- function(fit) {
+  if (family_of(fit$recipe)$least_squares) max(residual_df(fit), 1L) else Inf
+}
 
 critical_value <- function(fit, level) stats::qt((1 - level) / 2, test_df(fit), lower.tail = FALSE)
 
@@ -96,7 +98,7 @@ coefficient_tests <- function(fit, level) {
 #' @rdname tidy.honestfit_linear
 #' @export
 confint.honestfit_linear <- function(object, parm = NULL, level = 0.95, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   interval_matrix(coefficient_tests(object, check_number(level, 0, 1, open = TRUE)), parm, level)
 }
@@ -115,7 +117,7 @@ interval_matrix <- function(table, parm, level) {
 #' @importFrom stats vcov
 #' @export
 vcov.honestfit_linear <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   parameters <- linear_parameters(object)
   covariance <- tcrossprod(covariance_root(object))[parameters$row, parameters$row, drop = FALSE]
   dimnames(covariance) <- rep(list(parameter_names(parameters)), 2L)
@@ -126,13 +128,13 @@ vcov.honestfit_linear <- function(object, ...) {
 #' @importFrom stats logLik
 #' @export
 logLik.honestfit_linear <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   new_log_lik(object$model$log_lik, object$model$rank * link_count(object), object)
 }
 
 new_log_lik <- function(value, coefficients, fit) {
-  df <- parameter_count(coefficients, fit$recipe$family)
+  df <- parameter_count(coefficients, family_of(fit$recipe))
   structure(value, df = df, nobs = fit$nobs, class = "logLik")
 }
 
@@ -140,7 +142,7 @@ new_log_lik <- function(value, coefficients, fit) {
 #' @importFrom stats deviance
 #' @export
 deviance.honestfit_linear <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   object$model$deviance
 }
 
@@ -148,7 +150,7 @@ deviance.honestfit_linear <- function(object, ...) {
 #' @importFrom stats df.residual
 #' @export
 df.residual.honestfit_linear <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   residual_df(object)
 }
 
@@ -156,7 +158,7 @@ df.residual.honestfit_linear <- function(object, ...) {
 #' @importFrom stats sigma
 #' @export
 sigma.honestfit_linear <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   sqrt(dispersion(object))
 }
 
@@ -166,8 +168,8 @@ glance_linear <- function(fit) {
   intercept <- fit$recipe$spec$intercept
   df <- (model$rank - intercept) * link_count(fit)
   explained <- if (df > 0L) max(model$null_deviance - model$deviance, 0) else NA_real_
-  family <- fit$recipe$family
-  own <- if (family == "gaussian") {
+  family <- family_of(fit$recipe)
+  own <- if (family$least_squares) {
     statistic <- explained / df / dispersion(fit)
     list(
       r.squared = if (df > 0L) explained / model$null_deviance else 0,
@@ -213,11 +215,11 @@ glance_linear <- function(fit) {
 predict.honestfit_linear <- function(object, newdata = NULL, type = NULL, ..., offset = NULL,
                                      interval = c("none", "confidence", "prediction"),
                                      level = 0.95, weights = NULL) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   level <- check_number(level, 0, 1, open = TRUE)
-  if (interval != "none") type <- check_interval(interval, type, object$recipe$family)
+  if (interval != "none") type <- check_interval(interval, type, family_of(object$recipe))
   type <- check_prediction_type(type, object)
   new <- read_new_rows(object, newdata, rlang::enquo(offset))
   if (interval == "none") {
@@ -234,8 +236,8 @@ predict.honestfit_linear <- function(object, newdata = NULL, type = NULL, ..., o
 }
 
 check_interval <- function(interval, type, family) {
-  if (family == "multinomial") fail("A multinomial model has no {.arg interval} for predictions.")
-  if (interval == "prediction" && family != "gaussian") {
+  if (family$by_class) fail("A {family$name} model has no {.arg interval} for predictions.")
+  if (interval == "prediction" && !family$least_squares) {
     fail(c(
       "Prediction intervals need a Gaussian outcome.",
       i = "Use {.code interval = \"confidence\"}."

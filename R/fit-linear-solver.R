@@ -7,8 +7,9 @@
 # once `centres` is taken from the columns.
 fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE, threads = 1L,
                             columns = seq_along(design$names)) {
+  family <- the$families[[family]]
   response <- core_response(y, weights, offset, family)
-  check_regression_memory(length(y), length(columns), response)
+  check_regression_memory(NROW(y), length(columns), response$links, family)
   solved <- from_core(if (is_sparse(design$x)) {
     x <- list(design_matrix(design, columns))
     solve_regression(x, seq_along(columns), response, intercept, threads)
@@ -20,23 +21,22 @@ fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE
   coefficients <- matrix(0, 1L + length(design$names), response$links)
   coefficients[columns + 1L, ] <- NA
   coefficients[solved$kept + 1L, ] <- solved$coefficients
-  if (family == "multinomial") coefficients <- cbind(0 * coefficients[, 1L], coefficients)
+  if (family$by_class) coefficients <- cbind(0 * coefficients[, 1L], coefficients)
   solved$coefficients <- coefficients
   solved
 }
 
 core_response <- function(y, weights, offset, family) {
-  list(
-    family = family, links = if (family == "multinomial") nlevels(y) - 1L else 1L,
-    y = if (is.factor(y)) as.integer(y) - 1 else y,
-    weights = weights %||% rep(1, length(y)), offset = offset %||% numeric(length(y))
-  )
+  c(family$core(y), list(
+    links = if (family$by_class) nlevels(y) - 1L else 1L,
+    weights = weights %||% rep(1, NROW(y)), offset = offset %||% numeric(NROW(y))
+  ))
 }
 
-check_regression_memory <- function(rows, columns, response) {
-  parameters <- min(rows, columns + 1) * response$links
-  copied <- if (response$family != "gaussian" || rows <= columns) as.double(rows) * columns else 0
-  cells <- 3 * parameters^2 + copied + 5 * rows * response$links
+check_regression_memory <- function(rows, columns, links, family) {
+  parameters <- min(rows, columns + 1) * links
+  copied <- if (!family$least_squares || rows <= columns) as.double(rows) * columns else 0
+  cells <- 3 * parameters^2 + copied + 5 * rows * links
   check_memory(8 * cells, "This regression")
 }
 
@@ -53,19 +53,11 @@ link_variances <- function(solved, design, threads) {
 
 # The log-likelihood that `stats::logLik()` gives, at each of several deviances.
 log_likelihood <- function(deviance, train) {
-  y <- train$y
-  weights <- train$weights
-  if (train$family == "gaussian") {
-    return((sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2)
-  }
-  saturated <- if (train$family == "poisson") {
-    sum(weights * stats::dgamma(y, y + 1, log = TRUE))
-  }
-  (saturated %||% 0) - deviance / 2
+  family_of(train)$log_lik(deviance, train$y, train$weights)
 }
 
 # The variance counts as a parameter.
-parameter_count <- function(coefficients, family) coefficients + (family == "gaussian")
+parameter_count <- function(coefficients, family) coefficients + family$least_squares
 
 information_criteria <- function(log_lik, coefficients, family, rows) {
   parameters <- parameter_count(coefficients, family)
@@ -78,7 +70,7 @@ adjusted_r_squared <- function(rss, total, rows, rank, intercept) {
 
 warn_unless_maximum <- function(solved, train) {
   if (solved$separated) {
-    cause <- if (train$family == "poisson") "pick out zero counts" else "separate the classes"
+    cause <- family_of(train)$separation
     caution(c(
       paste("The predictors", cause, "perfectly, so some coefficients have no finite estimate."),
       i = "The separation involves {.field {name_some(separating_columns(solved, train))}}.",

@@ -28,7 +28,12 @@
 #' @export
 fit_linear <- function(x, y, ..., data, formula, family = NULL, weights = NULL, offset = NULL,
                        groups = NULL, na = c("omit", "impute", "fail"), threads = NULL) {
-  fit_learner("linear", list())
+  check_dots(...length(), ...names())
+  fit_learner(
+    "linear", list(), read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads
+  )
 }
 
 train_linear <- function(train, settings) {
@@ -43,12 +48,14 @@ train_linear <- function(train, settings) {
   list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
 }
 
-link_count <- function(fit) if (fit$recipe$family == "multinomial") length(fit$levels) - 1L else 1L
+link_count <- function(fit) {
+  response_count(fit$recipe, fit$levels) - family_of(fit$recipe)$by_class
+}
 
 is_whole_linear <- function(fit) {
   model <- fit$model
   columns <- length(fit$blueprint$names)
-  classes <- link_count(fit) + (fit$recipe$family == "multinomial")
+  classes <- response_count(fit$recipe, fit$levels)
   all(
     is.double(model$coefficients), identical(dim(model$coefficients), c(columns + 1L, classes)),
     is.integer(model$kept), model$kept %in% 0:columns, identical(model$rank, length(model$kept)),
@@ -58,21 +65,12 @@ is_whole_linear <- function(fit) {
   )
 }
 
-linear_title <- function(fit) {
-  switch(fit$recipe$family,
-    gaussian = "Linear regression",
-    binomial = "Logistic regression",
-    multinomial = "Multinomial regression",
-    poisson = "Poisson regression"
-  )
-}
-
 describe_linear <- function(fit) {
   figures <- glance_linear(fit)
   criteria <- format_number(c(figures$AIC, figures$BIC), 6L)
   figures <- lapply(figures, format_number)
   paste0(
-    if (fit$recipe$family == "gaussian") {
+    if (family_of(fit$recipe)$least_squares) {
       sprintf("Training R-squared %s (adjusted %s)", figures$r.squared, figures$adj.r.squared)
     } else {
       sprintf("Residual deviance %s (null %s)", figures$deviance, figures$null.deviance)
@@ -84,7 +82,7 @@ describe_linear <- function(fit) {
 summarise_linear <- function(fit) {
   figures <- glance_linear(fit)
   shown <- lapply(figures, format_number)
-  is_gaussian <- fit$recipe$family == "gaussian"
+  is_gaussian <- family_of(fit$recipe)$least_squares
   lines <- c(
     if (is_gaussian) {
       sprintf("Residual standard error %s on %d degrees of freedom", shown$sigma, residual_df(fit))
@@ -113,17 +111,20 @@ linear_leave_one_out <- function(fit) {
   ifelse(remainder > 1e-6, train$y - residuals / remainder, NA_real_)
 }
 
-learner_linear <- list(
-  encoding = "contrasts",
-  linear = TRUE,
-  train = train_linear,
-  coefficients = function(fit) list(fit = fit$model$coefficients),
-  selected = function(fit) unique(fit$blueprint$assign[fit$model$kept]),
-  is_whole = is_whole_linear,
-  title = linear_title,
-  describe = describe_linear,
-  summarise = summarise_linear,
-  glance = function(fit) glance_linear(fit),
-  plots = function(fit) diagnostic_plots(fit),
-  leave_one_out = linear_leave_one_out
-)
+learner_linear <- function() {
+  new_learner(
+    encoding = "contrasts",
+    train = train_linear,
+    coefficients = function(fit) list(fit = fit$model$coefficients),
+    selected = function(fit) unique(fit$blueprint$assign[fit$model$kept]),
+    full_model = TRUE,
+    parts = c(coefficients = "numeric", kept = "numeric", rank = "numeric", root = "numeric"),
+    is_whole = is_whole_linear,
+    title = function(fit) family_of(fit$recipe)$model,
+    describe = describe_linear,
+    summarise = summarise_linear,
+    glance = glance_linear,
+    plots = diagnostic_plots,
+    leave_one_out = linear_leave_one_out
+  )
+}

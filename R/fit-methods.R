@@ -17,15 +17,15 @@
 #' selected_terms(fit, lambda = "1se")
 #' @export
 coef.honestfit_fit <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   learner <- learner_of(object$recipe)
   check_dots(...length(), ...names(), learner$selectors)
-  if (!isTRUE(learner$linear)) {
+  if (!learner$linear) {
     fail(c("A {object$recipe$label} fit has no coefficients.", i = "See {.fn var_importance}."))
   }
   names <- c("(Intercept)", object$blueprint$names)
   candidates <- learner$coefficients(object, ...)
-  if (object$recipe$family == "multinomial") {
+  if (family_of(object$recipe)$by_class) {
     candidates <- lapply(candidates, `dimnames<-`, list(names, object$levels))
     return(if (length(candidates) == 1L) candidates[[1L]] else candidates)
   }
@@ -46,7 +46,7 @@ selected_terms.default <- function(fit, ...) fail_argument(fit, "fit", "a honest
 
 #' @export
 selected_terms.honestfit_fit <- function(fit, ...) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   check_dots(...length(), ...names(), learner_of(fit$recipe)$selectors)
   terms <- lapply(selected_positions(fit, ...), quoted_labels, spec = fit$recipe$spec)
   if (length(terms) == 1L) terms[[1L]] else terms
@@ -83,7 +83,7 @@ selected_positions <- function(fit, ...) {
 #' head(residuals(fit))
 #' @export
 fitted.honestfit_fit <- function(object, type = NULL, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   type <- check_prediction_type(type, object)
   if (type == "link") {
@@ -121,7 +121,7 @@ training_rows <- function(fit, predict_used = fitted_response, predict_unused = 
 weightless_rows <- function(fit) {
   dataset <- read_all_rows(fit$recipe, fit$data$table, fit$data$given)
   dataset <- slice_dataset(dataset, which(dataset$weights == 0 & !is.na(dataset$y)))
-  rows <- length(dataset$y)
+  rows <- row_count(dataset)
   if (rows == 0L) {
     return(NULL)
   }
@@ -136,7 +136,7 @@ weightless_rows <- function(fit) {
 #' @rdname fitted.honestfit_fit
 #' @export
 residuals.honestfit_fit <- function(object, type = c("response", "pearson", "deviance"), ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   type <- check_choice(type, c("response", "pearson", "deviance"))
   rows <- training_rows(object)
@@ -144,31 +144,16 @@ residuals.honestfit_fit <- function(object, type = c("response", "pearson", "dev
 }
 
 compute_residuals <- function(dataset, response, type) {
-  y <- dataset$y
-  family <- dataset$family
-  raw <- if (is.factor(y)) {
-    outer(as.integer(y), seq_len(ncol(response)), `==`) - response
-  } else {
-    y - response
-  }
-  if (family == "binomial") raw <- unname(raw[, 2L])
+  family <- family_of(dataset)
+  raw <- family$residuals(dataset$y, response)
   if (type == "response") {
     return(raw)
   }
   if (type == "deviance") {
-    deviance <- pmax(row_losses("deviance", y, as_estimates(response), family)[, 1L], 0)
+    deviance <- pmax(family$deviance(dataset$y, as_estimates(response))[, 1L], 0)
     return((if (is.matrix(raw)) 1 else sign(raw)) * sqrt(row_weights(dataset) * deviance))
   }
-  raw * sqrt(row_weights(dataset) / pmax(response_variance(response, family), 1e-300))
-}
-
-response_variance <- function(response, family) {
-  switch(family,
-    gaussian = rep(1, length(response)),
-    poisson = response,
-    binomial = unname(response[, 1L] * response[, 2L]),
-    multinomial = response * (1 - response)
-  )
+  raw * sqrt(row_weights(dataset) / pmax(family$variance(response), 1e-300))
 }
 
 #' @export
@@ -181,13 +166,13 @@ confint.honestfit_fit <- function(object, ...) {
 
 #' @export
 nobs.honestfit_fit <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   object$nobs
 }
 
 #' @export
 formula.honestfit_fit <- function(x, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   spec <- x$recipe$spec
   env <- scope_env(spec$scope)
   parent.env(env) <- globalenv()
@@ -208,7 +193,7 @@ formula.honestfit_fit <- function(x, ...) {
 #' predict(slim(fit_lasso(mpg ~ ., mtcars)), head(mtcars))
 #' @export
 slim <- function(fit) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   fit["data"] <- list(NULL)
   fit$model[learner_of(fit$recipe)$per_row] <- NULL
   fit

@@ -20,7 +20,7 @@ solution_at <- function(path, k, columns) {
 }
 
 is_whole_path <- function(path, fit) {
-  responses <- if (fit$recipe$family == "multinomial") length(fit$levels) else 1L
+  responses <- response_count(fit$recipe, fit$levels)
   count <- length(path$lambda)
   all(
     identical(dim(path$intercepts), c(responses, count)), length(path$ends) == count,
@@ -32,14 +32,13 @@ is_whole_path <- function(path, fit) {
 }
 
 penalized_problem <- function(train, settings) {
-  list(
-    family = train$family, y = if (is.factor(train$y)) as.integer(train$y) - 1 else train$y,
-    responses = if (train$family == "multinomial") nlevels(train$y) else 1L,
-    weights = train$weights, offset = train$offset %||% numeric(length(train$y)),
+  c(family_of(train)$core(train$y, settings), list(
+    responses = response_count(train),
+    weights = train$weights, offset = train$offset %||% numeric(row_count(train)),
     penalty_factor = penalty_factors(settings, train$spec, train$design),
     standardize = settings$standardize, intercept = train$spec$intercept,
     rss_scale = settings$penalty_scale == "rss"
-  )
+  ))
 }
 
 # A path for each alpha, with its `train` scores and, given folds, its `estimate` and `std.error`.
@@ -47,7 +46,7 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
   problem <- penalized_problem(train, settings)
   scorer <- path_scorer(train, problem$responses, folds)
   ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) &&
-    length(train$design$names) < length(train$y)
+    length(train$design$names) < row_count(train)
   # With no folds to score it, any lambda holds the place of the zero.
   placed <- if (ends_at_zero && is.null(folds)) {
     replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300))
@@ -103,10 +102,9 @@ end_unpenalized <- function(path, train, problem) {
   path
 }
 
-# What turns a deviance into the row loss behind a metric, or NULL if nothing does.
-deviance_multiplier <- function(metric, family) {
-  same <- if (family == "gaussian") c("deviance", "mse", "rmse", "rsq") else "deviance"
-  if (metric_label(metric) %in% same) 1 else if (identical(metric, "log_loss")) 0.5
+# What turns a deviance into the row loss behind the metric, or NULL if nothing does.
+deviance_multiplier <- function(train) {
+  as.list(family_of(train)$from_deviance)[[metric_label(train$metric)]]
 }
 
 # `score` is the core's callback, or NULL where the folds' deviances are enough. `finish()` gives a
@@ -116,19 +114,19 @@ path_scorer <- function(train, responses, folds) {
     return(list(finish = function(path, a) NULL))
   }
   scored <- scored_rows(train, folds)
-  multiplier <- deviance_multiplier(train$metric, train$family)
+  multiplier <- deviance_multiplier(train)
   if (!is.null(multiplier) && length(folds) > 1L) {
     return(list(finish = function(path, a) {
       pool_losses(train$metric, scored, multiplier * path$held_out)[c("estimate", "std.error")]
     }))
   }
-  check_memory(8 * 100 * length(scored$y) * max(nlevels(train$y), 1L), "Scoring the whole path")
+  check_memory(8 * 100 * row_count(scored) * max(nlevels(train$y), 1L), "Scoring the whole path")
   seen <- list()
   list(
     score = function(links, a) {
       links <- links + (train$offset[unlist(folds)] %||% 0)
       scores <- score_estimates(
-        train$metric, scored, links_as_estimates(links, train$family, responses)
+        train$metric, scored, links_as_estimates(links, family_of(train), responses)
       )
       seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
       loss <- metric_sign(train$metric) * scores$estimate
@@ -144,14 +142,14 @@ path_scorer <- function(train, responses, folds) {
 
 # The metric of fits with these mean `deviances` on the training rows, or NULL if that needs more.
 deviance_scores <- function(deviances, train) {
-  multiplier <- deviance_multiplier(train$metric, train$family)
+  multiplier <- deviance_multiplier(train)
   if (is.null(multiplier)) {
     return(NULL)
   }
-  if (!train$metric %in% c("rmse", "rsq")) {
+  if (is.null(metric_of(train$metric)$rescale)) {
     return(multiplier * deviances)
   }
-  whole <- list(y = train$y, weights = train$weights, unit = rep(1L, length(train$y)), folds = 0)
+  whole <- list(y = train$y, weights = train$weights, unit = rep(1L, row_count(train)), folds = 0)
   pool_losses(train$metric, whole, matrix(deviances * sum(train$weights), 1L))$estimate
 }
 
@@ -164,6 +162,6 @@ penalized_training_scores <- function(path, train) {
     linear_predictor(solution_at(path, k, length(train$design$names)), train$design, train$offset)
   })
   training_scores(
-    train, links_as_estimates(do.call(cbind, links), train$family, nrow(path$intercepts))
+    train, links_as_estimates(do.call(cbind, links), family_of(train), nrow(path$intercepts))
   )
 }

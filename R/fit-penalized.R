@@ -79,7 +79,16 @@ fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                       threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
-  fit_learner("penalized", penalized_settings(1, environment()), "lasso")
+  check_dots(...length(), ...names())
+  settings <- penalized_settings(
+    1, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+  )
+  fit_learner(
+    "penalized", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
+    label = "lasso"
+  )
 }
 
 #' @rdname fit_lasso
@@ -89,7 +98,16 @@ fit_ridge <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                       threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
-  fit_learner("penalized", penalized_settings(0, environment()), "ridge")
+  check_dots(...length(), ...names())
+  settings <- penalized_settings(
+    0, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+  )
+  fit_learner(
+    "penalized", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
+    label = "ridge"
+  )
 }
 
 #' @rdname fit_lasso
@@ -99,21 +117,26 @@ fit_enet <- function(x, y, ..., data, formula, alpha = 0.5, lambda = NULL, stand
                      penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                      offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
-  fit_learner("penalized", penalized_settings(alpha, environment()), "enet")
+  check_dots(...length(), ...names())
+  settings <- penalized_settings(
+    alpha, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+  )
+  fit_learner(
+    "penalized", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
+    label = "enet"
+  )
 }
 
-penalized_settings <- function(alpha, frame) {
-  factors <- frame$penalty_factor
-  if (!is.null(factors) && (!is.numeric(factors) || anyNA(factors) || any(factors < 0))) {
-    fail_argument(factors, "penalty_factor", "numbers of at least 0")
-  }
+penalized_settings <- function(alpha, lambda, standardize, intercept, penalty_factor, keep,
+                               penalty_scale) {
   list(
     alpha = decreasing(check_number(alpha, 0, 1, several = TRUE)),
-    lambda = decreasing(check_number(frame$lambda, 0, several = TRUE, null = TRUE, arg = "lambda")),
-    standardize = check_flag(frame$standardize, "standardize"),
-    intercept = check_flag(frame$intercept, "intercept"),
-    penalty_factor = factors, keep = frame$keep,
-    penalty_scale = check_choice(frame$penalty_scale, c("glmnet", "rss"), "penalty_scale")
+    lambda = decreasing(check_number(lambda, 0, several = TRUE, null = TRUE)),
+    standardize = check_flag(standardize), intercept = check_flag(intercept),
+    penalty_factor = check_penalty_factor(penalty_factor), keep = keep,
+    penalty_scale = check_choice(penalty_scale, c("glmnet", "rss"))
   )
 }
 
@@ -122,7 +145,6 @@ decreasing <- function(x) {
 }
 
 train_penalized <- function(train, settings) {
-  settings <- name_penalty_factors(settings, train)
   folds <- if (length(settings$lambda) != 1L || length(settings$alpha) > 1L) train$folds()
   paths <- solve_paths(train, settings, settings$alpha, settings$lambda, folds)
   counts <- vapply(paths, function(path) length(path$lambda), 0L)
@@ -147,48 +169,9 @@ train_penalized <- function(train, settings) {
   chosen <- which(alpha_of == best)[rules[train$rule]]
   list(
     model = list(path = paths[[best]][path_fields], alpha = settings$alpha[best], rules = rules),
-    tuning = new_tuning(candidates, gather("train"), scores, chosen), settings = settings,
-    resampling = if (!is.null(folds)) describe_folds(folds, length(train$y))
+    tuning = new_tuning(candidates, gather("train"), scores, chosen),
+    resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
   )
-}
-
-# Gives the factors the names of their columns, so that they serve a rerun that lacks a level.
-name_penalty_factors <- function(settings, train) {
-  given <- settings$penalty_factor
-  if (is.null(given)) {
-    return(settings)
-  }
-  design <- train$design
-  if (!is.null(names(given))) {
-    is_column <- names(given) %in% design$names
-    terms <- match_terms(names(given)[!is_column], train$spec, "penalty_factor")
-    factors <- replace(rep(1, length(train$spec$terms)), terms, given[!is_column])[design$assign]
-    factors[match(names(given)[is_column], design$names)] <- given[is_column]
-  } else if (length(given) == length(design$names)) {
-    factors <- given
-  } else if (length(given) == length(train$spec$terms)) {
-    factors <- given[design$assign]
-  } else {
-    fail("{.arg penalty_factor} has {length(given)} value{?s}, but the model has
-          {length(train$spec$terms)} term{?s} in {length(design$names)} column{?s}.")
-  }
-  settings$penalty_factor <- NULL
-  settings$column_factors <- stats::setNames(as.double(factors), design$names)
-  settings
-}
-
-penalty_factors <- function(settings, spec, design) {
-  factors <- rep(1, length(design$names))
-  if (is.null(settings$column_factors) && is.null(settings$keep)) {
-    return(factors)
-  }
-  if (!is.null(settings$column_factors)) {
-    factors <- unname(settings$column_factors[match(design$names, names(settings$column_factors))])
-    factors[is.na(factors)] <- 1
-  }
-  factors[design$assign %in% match_terms(settings$keep, spec, "keep")] <- 0
-  average <- mean(replace(factors, is.infinite(factors), 1))
-  if (settings$penalty_scale == "glmnet" && isTRUE(average > 0)) factors / average else factors
 }
 
 penalized_coefficients <- function(fit, lambda = NULL) {
@@ -253,7 +236,7 @@ summarise_penalized <- function(fit) {
     table = tidy(fit), aliased = if (!is.null(fit$data)) aliased_columns(fit),
     notes = paste0(
       "The coefficients are shrunk, and have no p-values",
-      if (fit$model$alpha > 0 && fit$recipe$family != "multinomial") ": refit() gives valid ones",
+      if (fit$model$alpha > 0) ": refit() gives valid ones",
       "."
     )
   )
@@ -268,6 +251,13 @@ penalized_ridge_penalty <- function(fit) {
   factors <- penalty_factors(settings, train$spec, train$design)
   factors[is.infinite(factors)] <- 0
   ridge * factors * if (settings$standardize) design_variances(train$design, train$weights) else 1
+}
+
+unpenalized_in_fixed_lasso <- function(fit) {
+  settings <- fit$recipe$settings
+  if (identical(settings$alpha, 1) && length(settings$lambda) == 1L) {
+    penalty_factors(settings, fit$recipe$spec, fit$blueprint) == 0 | settings$lambda == 0
+  }
 }
 
 # Whether each of `terms` is chosen for its column of `outcomes`, in one call to the core; or NULL
@@ -308,22 +298,26 @@ penalized_entry_order <- function(fit) {
   union(intersect(entered, chosen), chosen)
 }
 
-learner_penalized <- list(
-  encoding = "onehot", linear = TRUE, sparse = TRUE, selectors = "lambda",
-  train = train_penalized, coefficients = penalized_coefficients,
-  title = function(fit) {
-    c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]]
-  },
-  describe = describe_penalized, summarise = summarise_penalized,
-  ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
-  select_many = select_penalized,
-  is_whole = function(fit) is_whole_path(fit$model$path, fit),
-  plots = function(fit) {
-    c(
-      if (is_tuned(fit) && length(fit$model$path$lambda) > 1L) list(tuning = plot_lambda_tuning),
-      if (length(fit$model$path$lambda) > 1L) list(path = plot_path),
-      if (length(fit$recipe$settings$alpha) > 1L) list(alpha = plot_alpha_tuning),
-      if (!is.null(fit$model$rules)) diagnostic_plots(fit)
-    )
-  }
-)
+learner_penalized <- function() {
+  new_learner(
+    encoding = "onehot", sparse = TRUE, selectors = "lambda",
+    train = train_penalized, coefficients = penalized_coefficients,
+    title = function(fit) {
+      c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]]
+    },
+    describe = describe_penalized, summarise = summarise_penalized,
+    ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
+    select_many = select_penalized,
+    settle = settle_penalty_factors, selects = function(fit) fit$model$alpha > 0,
+    fixed_lasso = unpenalized_in_fixed_lasso, parts = c(path = "list", alpha = "numeric"),
+    is_whole = function(fit) is_whole_path(fit$model$path, fit),
+    plots = function(fit) {
+      c(
+        if (is_tuned(fit) && length(fit$model$path$lambda) > 1L) list(tuning = plot_lambda_tuning),
+        if (length(fit$model$path$lambda) > 1L) list(path = plot_path),
+        if (length(fit$recipe$settings$alpha) > 1L) list(alpha = plot_alpha_tuning),
+        if (!is.null(fit$model$rules)) diagnostic_plots(fit)
+      )
+    }
+  )
+}

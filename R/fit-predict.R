@@ -23,7 +23,7 @@
 #' predict(fit, head(mtcars), lambda = c(1, 0.1))
 #' @export
 predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offset = NULL) {
-  check_fit(object)
+  object <- as_current_fit(object)
   learner <- learner_of(object$recipe)
   check_dots(...length(), ...names(), learner$selectors)
   type <- check_prediction_type(type, object)
@@ -37,10 +37,7 @@ predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offs
 }
 
 check_prediction_type <- function(type, fit) {
-  types <- c(
-    if (!is.null(fit$levels)) c("class", "prob"), "response",
-    if (isTRUE(learner_of(fit$recipe)$linear)) "link"
-  )
+  types <- c(names(family_of(fit$recipe)$types), if (learner_of(fit$recipe)$linear) "link")
   check_choice(type %||% types[1L], types, "type")
 }
 
@@ -52,7 +49,7 @@ read_new_rows <- function(fit, newdata, offset = rlang::quo(NULL)) {
     newdata <- if (length(recipe$spec$inputs) == 1L) matrix(newdata) else t(newdata)
   }
   table <- if (is.null(newdata)) fit_dataset(fit)$table else as_table(newdata, "newdata")
-  if (is_sparse(table) && !isTRUE(learner_of(recipe)$linear)) table <- as_dense(table, "This model")
+  if (is_sparse(table) && !learner_of(recipe)$linear) table <- as_dense(table, "This model")
   offset <- read_new_offset(
     fit, table, read_role(offset, table_names(table), "offset"), is.null(newdata)
   )
@@ -82,7 +79,7 @@ predict_scores <- function(fit, x, rows, offset, ...) {
   if (rows == 0L) {
     return(list(empty_scores(fit)))
   }
-  if (!isTRUE(learner$linear)) {
+  if (!learner$linear) {
     prepared <- prepare_values(fit$recipe$spec, fit$blueprint, x, rows)
     return(list(predict_nonlinear(fit, prepared, ...)))
   }
@@ -96,8 +93,9 @@ new_design <- function(fit, x, rows) {
 }
 
 empty_scores <- function(fit) {
-  is_link <- fit$recipe$family == "binomial" && isTRUE(learner_of(fit$recipe)$linear)
-  if (is.null(fit$levels) || is_link) numeric() else matrix(0, 0L, length(fit$levels))
+  is_link <- learner_of(fit$recipe)$linear
+  width <- if (is_link) response_count(fit$recipe, fit$levels) else length(fit$levels)
+  if (width <= 1L) numeric() else matrix(0, 0L, width)
 }
 
 # `coefficients` has the intercept's row first, and a column per class if the model is multinomial.
@@ -143,7 +141,7 @@ fill_placeholders <- function(values, gaps) {
 
 # Scores as the expected outcome, or as a matrix of class probabilities.
 as_response <- function(scores, fit) {
-  if (isTRUE(learner_of(fit$recipe)$linear)) scores <- inverse_link(scores, fit$recipe$family)
+  if (learner_of(fit$recipe)$linear) scores <- family_of(fit$recipe)$mean(scores)
   if (!is.null(fit$levels)) dimnames(scores) <- list(NULL, fit$levels)
   scores
 }
@@ -156,21 +154,10 @@ shape_prediction <- function(scores, fit, type) {
   shape_response(as_response(scores, fit), fit, type)
 }
 
-shape_response <- function(response, fit, type) {
-  if (type == "class") {
-    classes <- new_factor(max.col(response, "first"), fit$levels)
-    if (fit$ordered) class(classes) <- c("ordered", "factor")
-    return(classes)
-  }
-  if (type == "response" && identical(fit$recipe$family, "binomial")) {
-    unname(response[, 2L])
-  } else {
-    response
-  }
-}
+shape_response <- function(response, fit, type) family_of(fit$recipe)$types[[type]](response, fit)
 
 dataset_scores <- function(fit, dataset) {
-  predict_scores(fit, dataset$x, length(dataset$y), dataset$offset)[[1L]]
+  predict_scores(fit, dataset$x, row_count(dataset), dataset$offset)[[1L]]
 }
 
 # The chosen candidate's expected outcomes or probabilities on the rows of a dataset.

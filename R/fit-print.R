@@ -13,7 +13,7 @@
 #' summary(fit_lasso(mpg ~ ., mtcars))
 #' @export
 print.honestfit_fit <- function(x, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   write_lines(describe_fit(x))
   invisible(x)
 }
@@ -36,7 +36,10 @@ describe_fit <- function(fit) {
   learner <- learner_of(fit$recipe)
   spec <- fit$recipe$spec
   c(
-    paste0(learner$title(fit), " for ", outcome_name(spec), " (", describe_task(fit), ")"),
+    sprintf(
+      "%s for %s (%s)", learner$title(fit), outcome_name(spec),
+      family_of(fit$recipe)$task(fit$levels)
+    ),
     paste0(
       count_of(fit$nobs, "row"), if (fit$dropped > 0L) sprintf(" (%d dropped)", fit$dropped), ", ",
       count_of(length(spec$terms), "candidate term")
@@ -46,15 +49,6 @@ describe_fit <- function(fit) {
     if (length(fit$constant) > 0L) {
       paste("Constant, so not used:", name_some(fit$blueprint$names[fit$constant]))
     }
-  )
-}
-
-describe_task <- function(fit) {
-  switch(fit$recipe$family,
-    gaussian = "regression",
-    poisson = "Poisson counts",
-    binomial = sprintf("%s against %s", fit$levels[2L], fit$levels[1L]),
-    multinomial = sprintf("%d classes", length(fit$levels))
   )
 }
 
@@ -91,7 +85,7 @@ describe_error <- function(fit) {
 #' @rdname print.honestfit_fit
 #' @export
 summary.honestfit_fit <- function(object, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   own <- learner_of(object$recipe)$summarise(object)
   own$lines <- c(describe_fit(object), own$lines)

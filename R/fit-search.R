@@ -23,14 +23,14 @@ train_search <- function(train, settings, method) {
     chosen <- which.min(table[[model$chosen_by]])
   } else {
     model$chosen_by <- "cv"
-    estimates <- links_as_estimates(found$held_out, train$family)
+    estimates <- links_as_estimates(found$held_out, family_of(train))
     scores <- score_estimates(train$metric, scored_rows(train, folds), estimates)
     chosen <- choose_candidate(scores, train$metric, train$rule)
   }
   if (model$separated[chosen]) warn_path_separation(model, chosen, train)
   list(
     model = model, tuning = new_tuning(table, path_training_scores(model, train), scores, chosen),
-    resampling = if (!is.null(folds)) describe_folds(folds, length(train$y))
+    resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
   )
 }
 
@@ -47,10 +47,10 @@ search_path <- function(train, settings, method, folds) {
   found
 }
 
-is_wide <- function(train) length(train$design$names) + train$spec$intercept >= length(train$y)
+is_wide <- function(train) length(train$design$names) + train$spec$intercept >= row_count(train)
 
 search_options <- function(train, settings, method) {
-  rows <- length(train$y)
+  rows <- row_count(train)
   columns <- length(train$design$names)
   keep <- match_terms(settings$keep, train$spec, "keep")
   max_size <- settings$max_size
@@ -70,26 +70,26 @@ search_options <- function(train, settings, method) {
 }
 
 run_search <- function(train, options, folds = NULL) {
-  response <- core_response(train$y, train$weights, train$offset, train$family)
+  response <- core_response(train$y, train$weights, train$offset, family_of(train))
   from_core(search_terms(train$design$x, response, options, as.list(folds), train$threads))
 }
 
 check_search_memory <- function(train, options, folds) {
   columns <- length(options$assign) + 1
   sizes <- options$max_size + 1
-  factors <- 4 * min(train$threads, length(folds) + 1) * min(length(train$y), columns) * columns
+  factors <- 4 * min(train$threads, length(folds) + 1) * min(row_count(train), columns) * columns
   results <- sizes * (columns + sizes * length(folds) + 4 * sum(lengths(folds)))
   check_memory(8 * (factors + results), "This search")
 }
 
 path_table <- function(model, train, is_exhaustive) {
-  rows <- length(train$y)
+  rows <- row_count(train)
   intercept <- train$spec$intercept
   rank <- model$size + intercept
   table <- c(
-    model[c("size", "deviance")], information_criteria(model$log_lik, rank, train$family, rows)
+    model[c("size", "deviance")], information_criteria(model$log_lik, rank, family_of(train), rows)
   )
-  if (train$family == "gaussian") {
+  if (family_of(train)$least_squares) {
     names(table)[2L] <- "rss"
     y <- train$y - (train$offset %||% 0)
     if (intercept) y <- y - sum(train$weights * y) / sum(train$weights)
@@ -109,7 +109,7 @@ path_training_scores <- function(model, train) {
   }
   vapply(path_coefficients(model, seq_along(model$size)), function(coefficients) {
     link <- linear_predictor(coefficients, train$design, train$offset)
-    training_scores(train, as_estimates(inverse_link(link, train$family)))
+    training_scores(train, as_estimates(family_of(train)$mean(link)))
   }, 0, USE.NAMES = FALSE)
 }
 
@@ -207,8 +207,8 @@ search_entry_order <- function(fit) {
 }
 
 search_learner <- function(train, title, families) {
-  list(
-    encoding = "contrasts", linear = TRUE, families = families, selectors = "size",
+  new_learner(
+    encoding = "contrasts", families = families, selectors = "size",
     train = train, title = title,
     coefficients = function(fit, size = NULL) {
       path_coefficients(fit$model, path_positions(fit, size))
@@ -217,6 +217,7 @@ search_learner <- function(train, title, families) {
       at <- path_positions(fit, size)
       stats::setNames(lapply(fit$model$terms[at], sort.int), fit$model$size[at])
     },
+    parts = c(coefficients = "numeric", terms = "list", size = "numeric"),
     is_whole = is_whole_search, describe = describe_search, summarise = summarise_search,
     plots = function(fit) c(search_plots(fit), diagnostic_plots(fit)),
     entry_order = search_entry_order
@@ -236,7 +237,7 @@ search_learner <- function(train, title, families) {
 #' BIC(fit_subset(mpg ~ ., mtcars, criterion = "bic"))
 #' @export
 logLik.honestfit_stepwise <- function(object, ..., size = NULL) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   at <- path_positions(object, check_number(size, 0, whole = TRUE, null = TRUE))
   coefficients <- object$model$size[at] + object$recipe$spec$intercept

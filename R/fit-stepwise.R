@@ -52,6 +52,7 @@ fit_stepwise <- function(x, y, ..., data, formula, direction = c("forward", "bac
                          start = c("empty", "full"), family = NULL, weights = NULL, offset = NULL,
                          groups = NULL, na = c("omit", "impute", "fail"), threads = NULL,
                          folds = 10, metric = NULL, rule = c("min", "1se")) {
+  check_dots(...length(), ...names())
   settings <- search_settings(criterion, keep, max_size)
   settings$direction <- check_choice(direction, c("forward", "backward", "both"))
   if (settings$direction == "both") {
@@ -59,7 +60,11 @@ fit_stepwise <- function(x, y, ..., data, formula, direction = c("forward", "bac
   } else if (!missing(start)) {
     fail("{.arg start} applies only to {.code direction = \"both\"}.")
   }
-  fit_learner("stepwise", settings)
+  fit_learner(
+    "stepwise", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule
+  )
 }
 
 train_stepwise <- function(train, settings) {
@@ -67,7 +72,7 @@ train_stepwise <- function(train, settings) {
   if (method %in% c("backward", "both_from_full") && is_wide(train)) {
     fail(c(
       "Backward steps cannot start: the full model's {length(train$design$names)} columns would fit
-       the {length(train$y)} rows exactly.",
+       the {row_count(train)} rows exactly.",
       i = "Use {.code direction = \"forward\"}, or {.fn fit_lasso}."
     ))
   }
@@ -82,6 +87,6 @@ stepwise_title <- function(fit) {
   )
 }
 
-learner_stepwise <- search_learner(
-  train_stepwise, stepwise_title, c("gaussian", "binomial", "poisson")
-)
+learner_stepwise <- function() {
+  search_learner(train_stepwise, stepwise_title, c("gaussian", "binomial", "poisson"))
+}

@@ -37,9 +37,14 @@ fit_subset <- function(x, y, ..., data, formula, criterion = c("cv", "aic", "bic
                        max_size = NULL, max_work = 3e10, family = NULL, weights = NULL,
                        offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                        threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
+  check_dots(...length(), ...names())
   settings <- search_settings(criterion, keep, max_size)
   settings$max_work <- if (identical(max_work, Inf)) Inf else check_number(max_work, 0, open = TRUE)
-  fit_learner("subset", settings)
+  fit_learner(
+    "subset", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule
+  )
 }
 
 train_subset <- function(train, settings) {
@@ -58,7 +63,7 @@ is_hopeless_search <- function(train, options) {
   }
   is_plain <- tabulate(options$assign) == 1L & lengths(options$variables) == 1L
   count <- sum(replace(is_plain, options$keep, FALSE))
-  choose(count, min(places, count %/% 2L)) * length(train$y) > options$max_work
+  choose(count, min(places, count %/% 2L)) * row_count(train) > options$max_work
 }
 
 fail_too_large <- function(train, options) {
@@ -73,4 +78,6 @@ fail_too_large <- function(train, options) {
   ))
 }
 
-learner_subset <- search_learner(train_subset, function(fit) "Best subset selection", "gaussian")
+learner_subset <- function() {
+  search_learner(train_subset, function(fit) "Best subset selection", "gaussian")
+}

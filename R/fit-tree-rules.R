@@ -8,7 +8,7 @@
 #' tree_rules(fit_tree(mpg ~ ., mtcars, cost = 0.02))
 #' @export
 tree_rules <- function(fit) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   if (!inherits(fit, "honestfit_tree")) fail_argument(fit, "fit", "a fit from fit_tree()")
   nodes <- tree_nodes(fit)
   rule <- nodes$condition

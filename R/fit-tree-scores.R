@@ -15,12 +15,12 @@ score_pruned <- function(trees, folds, costs, problem, train) {
 # A few costs at a time, which keeps the array of rows by costs by classes small.
 score_by_row <- function(trees, rows, costs, problem, scored, metric) {
   class_count <- nlevels(scored$y)
-  per_chunk <- ceiling(2e5 / length(scored$y) / max(class_count, 1L))
+  per_chunk <- ceiling(2e5 / row_count(scored) / max(class_count, 1L))
   chunks <- unname(split(costs, (seq_along(costs) - 1L) %/% per_chunk))
   join_parts(lapply(chunks, function(costs) {
     estimates <- from_core(tree_predict(trees, problem, rows, costs))
     if (problem$classes < class_count) estimates <- c(1 - estimates, estimates)
-    dim(estimates) <- c(length(scored$y), length(costs), if (class_count > 0L) class_count)
+    dim(estimates) <- c(row_count(scored), length(costs), if (class_count > 0L) class_count)
     score_estimates(metric, scored, estimates)[c("estimate", "std.error")]
   }))
 }
@@ -29,7 +29,7 @@ score_by_row <- function(trees, rows, costs, problem, scored, metric) {
 # Summed from the leaves up, a small loss is never the difference of large ones.
 score_by_node <- function(trees, rows, costs, problem, scored, metric) {
   sums <- Map(function(tree, rows, weights) {
-    by_node <- node_losses(tree, rows, weights, problem, nlevels(scored$y), metric)
+    by_node <- node_losses(tree, rows, weights, problem, nlevels(scored$y), metric, family_of(scored))
     links <- node_links(tree)
     own <- numeric(length(tree$costs))
     own[links[links >= 0L] + 1L] <- by_node[links >= 0L]
@@ -41,7 +41,7 @@ score_by_node <- function(trees, rows, costs, problem, scored, metric) {
 }
 
 # The weighted loss of the `rows` that pass through each node, were it their leaf.
-node_losses <- function(tree, rows, weights, problem, class_count, metric) {
+node_losses <- function(tree, rows, weights, problem, class_count, metric, family) {
   tally <- from_core(tree_tally(tree, problem, rows, weights, class_count))
   if (class_count == 0L) {
     return(as.vector(tally))
@@ -49,7 +49,7 @@ node_losses <- function(tree, rows, weights, problem, class_count, metric) {
   # Rows of one class in one node have one loss.
   met <- which(tally > 0, arr.ind = TRUE)
   response <- node_response(tree, met[, 1L], problem$classes, class_count)
-  losses <- class_losses(metric, met[, 2L], as_estimates(response))
+  losses <- metric_of(metric)$loss(met[, 2L], as_estimates(response), family)
   sum_by(losses[, 1L] * tally[met], met[, 1L], nrow(tally))
 }
 

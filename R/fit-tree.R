@@ -34,9 +34,14 @@ fit_tree <- function(x, y, ..., data, formula, split = c("gini", "entropy"), min
                      min_leaf = 3, max_depth = NULL, cost = NULL, weights = NULL, groups = NULL,
                      na = c("omit", "impute", "fail"), threads = NULL, folds = 10, metric = NULL,
                      rule = c("min", "1se")) {
+  check_dots(...length(), ...names())
   settings <- check_growth(split, min_split, min_leaf, max_depth)
   settings$cost <- check_number(cost, 0, several = TRUE, null = TRUE)
-  fit_learner("tree", settings)
+  fit_learner(
+    "tree", settings, read_interface(x, y, formula, data),
+    rlang::enquos(weights = weights, groups = groups),
+    na = na, threads = threads, folds = folds, metric = metric, rule = rule
+  )
 }
 
 max_subtrees <- 60L
@@ -141,7 +146,10 @@ summarise_tree <- function(fit) {
 }
 
 is_whole_tree <- function(fit) {
-  tree <- fit$model$trees[[1L]]
+  tree <- fit$model$trees[1L][[1L]]
+  if (!has_parts(tree, c(links = "numeric")) || length(tree$links) %% 3L != 1L) {
+    return(FALSE)
+  }
   splits <- length(tree$thresholds)
   fields <- split_fields(tree)
   below <- fields[-1L, , drop = FALSE]
@@ -156,20 +164,23 @@ is_whole_tree <- function(fit) {
   )
 }
 
-learner_tree <- list(
-  encoding = "native",
-  train = train_tree,
-  predict = function(fit, design) predict_trees(fit, design),
-  selected = entering_terms,
-  is_whole = is_whole_tree,
-  title = function(fit) if (is.null(fit$levels)) "Regression tree" else "Classification tree",
-  describe = describe_tree,
-  summarise = summarise_tree,
-  importance = list(impurity = function(fit) impurity_importance(fit)),
-  plots = function(fit) {
-    c(
-      list(tree = plot_tree), if (is_tuned(fit)) list(tuning = plot_tree_tuning),
-      list(importance = plot_fit_importance), diagnostic_plots(fit)
-    )
-  }
-)
+learner_tree <- function() {
+  new_learner(
+    encoding = "native",
+    train = train_tree,
+    predict = predict_trees,
+    selected = entering_terms,
+    parts = c(trees = "list", impurity = "list"),
+    is_whole = is_whole_tree,
+    title = function(fit) if (is.null(fit$levels)) "Regression tree" else "Classification tree",
+    describe = describe_tree,
+    summarise = summarise_tree,
+    importance = list(impurity = function(fit) impurity_importance(fit)),
+    plots = function(fit) {
+      c(
+        list(tree = plot_tree), if (is_tuned(fit)) list(tuning = plot_tree_tuning),
+        list(importance = plot_fit_importance), diagnostic_plots(fit)
+      )
+    }
+  )
+}

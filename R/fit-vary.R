@@ -4,7 +4,7 @@
 # when `columns` replace the inputs `at`. A linear fit computes only the terms that read them again.
 # Its `link` on `dataset`, if given, spares it even one pass over the other terms.
 vary_inputs <- function(fit, dataset, at, reads = term_inputs(fit$recipe$spec), link = NULL) {
-  if (!isTRUE(learner_of(fit$recipe)$linear)) {
+  if (!learner_of(fit$recipe)$linear) {
     return(function(columns, rows = NULL) {
       if (!is.null(rows)) dataset <- slice_dataset(dataset, rows)
       dataset$x <- replace_inputs(dataset$x, at, columns)
@@ -14,7 +14,7 @@ vary_inputs <- function(fit, dataset, at, reads = term_inputs(fit$recipe$spec), 
   own <- terms_reading(reads, at)
   part <- model_part(fit, own, reads)
   x <- input_columns(dataset$x, part$inputs)
-  count <- length(dataset$y)
+  count <- row_count(dataset)
   rest <- if (is.null(link)) {
     # Coefficients of zero ignore their columns, and so whatever those lack.
     others <- chosen_coefficients(fit) * c(TRUE, !fit$blueprint$assign %in% own)

@@ -1,51 +1,39 @@
 # Every learner goes through here: check, encode, fit in the core, wrap the result.
 #
-# A learner is a list called `learner_<name>`, and docs/architecture.md describes its fields.
 # A recipe is all that is needed to fit again on other rows: the learner's name and `settings`, the
 # `spec`, the `roles` that are read from columns, `family`, `na`, `plan`, `metric` and `rule`.
+# Nothing that is learned in training goes back into it.
 
-# The layout of a saved fit. Raise it, with a migration in `check_fit()`, when that changes.
-format_version <- 1L
-
-learner_of <- function(recipe) topenv(environment())[[paste0("learner_", recipe$learner)]]
-
-# The body of every `fit_*()`. The arguments that learners share are read from the caller's frame.
-fit_learner <- function(learner, settings, label = learner, frame = parent.frame()) {
-  force(frame)
-  caller <- sys.function(sys.parent())
-  check_dots(eval(quote(...length()), frame), eval(quote(...names()), frame), fn = caller)
+# The body of every `fit_*()`. `input` is from `read_interface()`, `roles` are the quosures of the
+# arguments that may name a column, and `...` are the shared arguments that `read_recipe()` lists.
+fit_learner <- function(learner, settings, input, roles, ..., label = learner) {
   recipe <- list(learner = learner, label = label, settings = settings)
-  input <- eval(quote(read_interface(x, y, formula, data)), frame)
-  roles <- list()
-  for (role in c("weights", if (isTRUE(learner_of(recipe)$linear)) "offset", "groups")) {
-    quosure <- eval(as.call(list(rlang::enquo, as.name(role))), frame)
-    roles[[role]] <- read_role(quosure, table_names(input$table), role)
-  }
-  read <- read_recipe(recipe, input, roles, frame)
+  roles <- read_roles(roles, table_names(input$table))
+  read <- read_recipe(recipe, input, roles, ...)
   dataset <- build_dataset(read$recipe, read$table, read$given)
   recipe <- settle_recipe(read$recipe, dataset)
   check_fold_count(recipe$plan, dataset)
   with_new_seed(function(seed) run_recipe(recipe, dataset, seed))
 }
 
-# `frame` is an environment or a list, with those of the shared arguments that the learner has.
-read_recipe <- function(recipe, input, roles, frame) {
+read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", threads = NULL,
+                        folds = NULL, metric = NULL, rule = "min") {
   learner <- learner_of(recipe)
   table <- input$table
-  if (is_sparse(table) && !isTRUE(learner$sparse)) {
+  if (is_sparse(table) && !learner$sparse) {
     table <- as_dense(table, paste0("`fit_", recipe$label, "()`"))
   }
-  folds <- read_folds(frame[["folds"]], table_names(table))
+  folds <- read_folds(folds, table_names(table))
   roles$strata <- folds$strata
   is_vector <- vapply(roles, function(role) is.null(role$expr), NA)
   recipe$roles <- roles[!is_vector]
   recipe$spec <- adapt_spec(read_spec(input, role_columns(roles)), learner, recipe)
-  recipe$family <- check_family(frame[["family"]])
-  recipe$na <- check_choice(frame[["na"]], c("omit", "impute", "fail"), "na")
+  recipe$family <- check_family(family)
+  recipe$na <- check_choice(na, c("omit", "impute", "fail"))
   recipe$plan <- folds$plan
-  recipe$metric <- frame[["metric"]]
-  recipe$rule <- check_choice(frame[["rule"]] %||% "min", c("min", "1se"), "rule")
-  if (!is.null(frame[["threads"]])) recipe$threads <- check_threads(frame[["threads"]])
+  recipe$metric <- metric
+  recipe$rule <- check_choice(rule, c("min", "1se"))
+  if (!is.null(threads)) recipe$threads <- check_threads(threads)
   given <- c(list(y = input$y, fold_ids = folds$fold_ids), roles[is_vector])
   given <- given[lengths(given) > 0L | names(given) == "y" & !is.null(input$y)]
   recipe$given <- names(given)
@@ -53,41 +41,38 @@ read_recipe <- function(recipe, input, roles, frame) {
 }
 
 adapt_spec <- function(spec, learner, recipe) {
-  if (length(spec$offsets) > 0L && !isTRUE(learner$linear)) {
+  if (length(spec$offsets) > 0L && !learner$linear) {
     fail("{.fn {paste0('fit_', recipe$label)}} does not support an offset.")
   }
-  spec$intercept <- !isTRUE(
-    learner$linear
-  ) || (spec$intercept && !isFALSE(recipe$settings$intercept))
+  spec$intercept <- !learner$linear || (spec$intercept && !isFALSE(recipe$settings$intercept))
   if (learner$encoding == "native") main_effects(spec) else spec
 }
 
-# What can only be checked once the outcome is known.
+# What can only be checked once the rows are known.
 settle_recipe <- function(recipe, dataset) {
   learner <- learner_of(recipe)
   recipe$family <- dataset$family
-  if (!recipe$family %in% (learner$families %||% families)) {
+  if (!recipe$family %in% (learner$families %||% recipe$family)) {
     fail("{.fn {paste0('fit_', recipe$label)}} does not support the {.val {recipe$family}} family,
           only {.val {learner$families}}.")
   }
-  if (recipe$family == "multinomial" && !is.null(dataset$offset)) {
-    fail("An offset has no effect on a multinomial model: it would move every class alike.")
+  if (!is.null(dataset$offset) && !family_of(recipe)$offset) {
+    fail("An offset has no effect on a {recipe$family} model: it would move every class alike.")
   }
-  recipe$metric <- check_metric(recipe$metric, recipe$family, isTRUE(learner$linear))
+  recipe$metric <- check_metric(recipe$metric, family_of(recipe), learner$linear)
+  recipe$settings <- learner$settle(recipe$settings, recipe, dataset)
   recipe
 }
 
 # Fits a recipe to a dataset. The result depends on the three arguments alone.
 run_recipe <- function(recipe, dataset, seed) {
   train <- prepare_training(recipe, dataset, seed)
-  learner <- learner_of(recipe)
-  trained <- learner$train(train, recipe$settings)
-  recipe$settings <- trained$settings %||% recipe$settings
+  trained <- learner_of(recipe)$train(train, recipe$settings)
   if (!is.null(dataset$table)) dataset$x <- NULL
   fit <- list(
     format = format_version, recipe = recipe, seed = seed, blueprint = train$blueprint,
-    levels = levels(train$y), ordered = is.ordered(train$y), nobs = length(train$y),
-    dropped = max(NROW(dataset$table) - length(train$y), 0L),
+    levels = levels(train$y), ordered = is.ordered(train$y), nobs = row_count(train),
+    dropped = max(NROW(dataset$table) - row_count(train), 0L),
     constant = constant_columns(train$design), model = trained$model, tuning = trained$tuning,
     resampling = trained$resampling, data = dataset
   )
@@ -115,33 +100,6 @@ prepare_training <- function(recipe, dataset, seed, encoding = learner_of(recipe
 
 # Inside a worker process, `the$max_threads` keeps the machine from being oversubscribed.
 recipe_threads <- function(recipe) min(recipe$threads %||% check_threads(NULL), the$max_threads)
-
-check_fit <- function(fit, arg = deparse1(substitute(fit))) {
-  if (!inherits(fit, "honestfit_fit") || !is.list(fit)) fail_argument(fit, arg, "a honestfit fit")
-  if (is.numeric(fit[["format"]]) && isTRUE(fit[["format"]] > format_version)) {
-    fail(c(
-      "This fit was saved in format {fit$format}, and this honestfit reads {format_version}.",
-      i = "Update honestfit."
-    ))
-  }
-  if (!isTRUE(tryCatch(is_whole_fit(fit), error = function(error) FALSE))) fail_damaged()
-}
-
-fail_damaged <- function() {
-  fail(c("This fit is damaged: parts of it are missing or do not agree.", i = "Fit it again."))
-}
-
-is_whole_fit <- function(fit) {
-  blueprint <- fit$blueprint
-  spec <- fit$recipe$spec
-  all(
-    identical(fit[["format"]], format_version), is.data.frame(fit$tuning), is.list(fit$model),
-    is.character(blueprint$names), length(blueprint$names) == length(blueprint$assign),
-    length(blueprint$kinds) == length(spec$inputs), length(spec$terms) == length(spec$labels),
-    is_classification(fit$recipe$family) == is.character(fit$levels),
-    learner_of(fit$recipe)$is_whole(fit)
-  )
-}
 
 # The dataset that a fit was trained on.
 fit_dataset <- function(fit) {

@@ -42,7 +42,7 @@
 #' @export
 var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weights = NULL,
                            offset = NULL, times = 10, metric = NULL) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   check_dots(...length(), ...names())
   if (is.data.frame(type)) fail("Give the new rows by name, as {.code newdata =}.")
   if (!is.null(newdata)) {
@@ -125,8 +125,8 @@ corrected_importance <- function(fit) {
 
 held_out_importance <- function(fit, test, times, metric) {
   spec <- fit$recipe$spec
-  linear <- isTRUE(learner_of(fit$recipe)$linear)
-  metric <- check_metric(metric %||% fit$recipe$metric, fit$recipe$family, linear)
+  linear <- learner_of(fit$recipe)$linear
+  metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), linear)
   reads <- term_inputs(spec)
   groups <- stats::setNames(reads, spec$labels)
   used <- unlist(groups[selected_positions(fit)[[1L]]], use.names = FALSE)

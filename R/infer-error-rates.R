@@ -22,7 +22,7 @@
 #' @export
 error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NULL, level = 0.95,
                         adjust = "holm", ...) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   check_dots(...length(), ...names())
   check_selects(fit)
   times <- check_number(times, 2, whole = TRUE)
@@ -32,7 +32,7 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
   method <- unique(vapply(method, check_refit_method, "", fit, FALSE, USE.NAMES = FALSE))
   dataset <- fit_dataset(fit)
   world <- c(simulation_truth(fit, dataset, truth), list(
-    recipe = fit$recipe, dataset = slice_dataset(dataset, seq_along(dataset$y)), methods = method,
+    recipe = fit$recipe, dataset = slice_dataset(dataset, seq_len(row_count(dataset))), methods = method,
     request = inference_request(fit, level, adjust, NULL), is_null = truth == "null"
   ))
   by_replicate <- with_new_seed(function(seed) {
@@ -68,21 +68,15 @@ simulation_truth <- function(fit, dataset, truth) {
   train <- terms_training(fit$recipe, dataset, integer())
   solved <- solve_training(train)
   list(
-    mean = inverse_link(
-      linear_predictor(solved$coefficients, train$design, train$offset), train$family
-    ),
-    sigma = sqrt(solved$deviance / (length(train$y) - 1))
+    mean = family_of(train)$mean(linear_predictor(solved$coefficients, train$design, train$offset)),
+    sigma = sqrt(solved$deviance / (row_count(train) - 1))
   )
 }
 
 draw_outcome <- function(world) {
   dataset <- world$dataset
-  rows <- length(dataset$y)
-  switch(dataset$family,
-    gaussian = world$mean + stats::rnorm(rows, sd = world$sigma / sqrt(row_weights(dataset))),
-    poisson = as.double(stats::rpois(rows, world$mean)),
-    new_factor(max.col(world$mean / stats::rexp(length(world$mean)), "first"), levels(dataset$y))
-  )
+  sd <- world$sigma / sqrt(row_weights(dataset))
+  family_of(dataset)$draw(world$mean, sd, levels(dataset$y))
 }
 
 # For each method, an attempt at the counts of one replicate.

@@ -3,16 +3,13 @@
 # other column enters. The selection changes only when a lasso coefficient reaches zero.
 
 polyhedral_obstacle <- function(fit) {
-  settings <- fit$recipe$settings
   spec <- fit$recipe$spec
   levels <- vapply(fit$blueprint$factors, function(factor) length(factor$levels), 0L)
   is_one_column <- if (spec$intercept) {
     setdiff(seq_along(levels), unlist(spec$terms[lengths(spec$terms) > 1L]))
   }
-  if (!identical(settings$alpha, 1)) {
-    "it needs a lasso"
-  } else if (length(settings$lambda) != 1L) {
-    "it needs one lambda fixed in advance, and this lambda was tuned"
+  if (is.null(learner_of(fit$recipe)$fixed_lasso(fit))) {
+    "it needs a lasso whose one lambda was fixed in advance, not tuned"
   } else if (any(levels > 2L) || !all(which(levels == 2L) %in% is_one_column)) {
     "it cannot keep a factor of several columns whole"
   }
@@ -22,8 +19,7 @@ infer_polyhedral <- function(fit, dataset, request) {
   train <- prepare_training(fit$recipe, dataset, 0)
   lasso <- chosen_coefficients(fit)[-1L, 1L]
   active <- which(lasso != 0)
-  is_free <- penalty_factors(fit$recipe$settings, train$spec, train$design)[active] == 0 |
-    fit$recipe$settings$lambda == 0
+  is_free <- learner_of(fit$recipe)$fixed_lasso(fit)[active]
   train$design <- select_columns(train$design, active)
   regression <- regress(train)
   if (anyNA(regression$tests$at)) {

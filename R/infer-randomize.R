@@ -4,7 +4,7 @@
 infer_randomized <- function(fit, dataset, request) {
   noise <- estimate_noise(fit, dataset, request$sigma)
   seed <- derive_seed(fit$seed, streams$refit)
-  rows <- length(dataset$y)
+  rows <- row_count(dataset)
   shake <- sqrt(noise$variances / row_weights(dataset)) * with_stream(seed, 0L, stats::rnorm(rows))
   selecting <- dataset
   selecting$y <- dataset$y + shake
@@ -34,7 +34,7 @@ infer_randomized <- function(fit, dataset, request) {
 # The noise `variances` of the whitened rows, the `inflation` that makes up for the error in those
 # of high leverage, their `pooled` value, and its `df`.
 estimate_noise <- function(fit, dataset, sigma = NULL) {
-  rows <- length(dataset$y)
+  rows <- row_count(dataset)
   if (!is.null(sigma)) {
     return(list(variances = rep(sigma^2, rows), inflation = 1, pooled = sigma^2, df = Inf))
   }
@@ -66,7 +66,7 @@ estimate_noise <- function(fit, dataset, sigma = NULL) {
 # The residuals at the first lambda that is at most sqrt(RSS / n) * sqrt(log(p) / n). Those of a
 # cross-validated lasso can be several times too small.
 scaled_lasso_noise <- function(train, keep) {
-  rows <- length(train$y)
+  rows <- row_count(train)
   columns <- length(train$design$names)
   settings <- list(standardize = TRUE, penalty_scale = "glmnet", keep = keep)
   train$metric <- "mse"

@@ -56,7 +56,7 @@ generics::refit
 refit.honestfit_fit <- function(object, method = NULL, newdata = NULL, level = 0.95,
                                 adjust = "holm", sigma = NULL, ..., y = NULL, weights = NULL,
                                 offset = NULL) {
-  check_fit(object)
+  object <- as_current_fit(object)
   check_dots(...length(), ...names())
   request <- inference_request(object, level, adjust, sigma)
   method <- check_refit_method(method, object, !is.null(newdata))
@@ -113,10 +113,10 @@ applicable <- function(methods, fit) {
 }
 
 check_selects <- function(fit) {
-  if (fit$recipe$learner == "linear") {
+  if (learner_of(fit$recipe)$full_model) {
     fail(c("{.fn fit_linear} selects nothing.", i = "Use {.fn summary} for its tests."))
   }
-  if (is.null(learner_of(fit$recipe)$entry_order) || identical(fit$recipe$settings$alpha, 0)) {
+  if (!learner_of(fit$recipe)$selects(fit)) {
     fail(c(
       "A {fit$recipe$label} fit selects no terms to test.",
       i = "Use {.fn refit} on {.fn fit_lasso}, {.fn fit_stepwise} or {.fn fit_subset}, or

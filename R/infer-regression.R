@@ -66,8 +66,8 @@ regress <- function(train, y = train$y, columns = seq_along(train$design$names))
   check_memory(40 * length(y) * nrow(solved$root) * max(nlevels(y) - 1, 1), "Refitting these terms")
   x <- cbind(if (0L %in% solved$kept) 1, design_matrix(train$design, slopes))
   x <- x - rep(solved$centres, each = nrow(x))
-  response <- inverse_link(
-    linear_predictor(solved$coefficients, train$design, train$offset), train$family
+  response <- family_of(train)$mean(
+    linear_predictor(solved$coefficients, train$design, train$offset)
   )
   whitened <- whiten(x, y, response, train)
   list(
@@ -81,7 +81,7 @@ regress <- function(train, y = train$y, columns = seq_along(train$design$names))
 # multinomial row becomes one row for each class.
 whiten <- function(x, y, response, train) {
   if (train$family != "multinomial") {
-    variance <- pmax(response_variance(response, train$family), 1e-300)
+    variance <- pmax(family_of(train)$variance(response), 1e-300)
     raw <- if (is.factor(y)) as.integer(y) - 1 - response[, 2L] else y - response
     return(list(
       x = x * sqrt(train$weights * variance), residuals = raw * sqrt(train$weights / variance)
@@ -163,7 +163,7 @@ model_tests <- function(regression, train, request) {
   df <- Inf
   dispersion <- (request$sigma %||% 1)^2
   if (train$family == "gaussian" && is.null(request$sigma)) {
-    df <- length(train$y) - regression$solved$rank
+    df <- row_count(train) - regression$solved$rank
     dispersion <- if (df > 0) regression$solved$deviance / df else 0
   }
   variance <- dispersion * rowSums(regression$root^2)[regression$tests$at]
@@ -178,7 +178,7 @@ robust_tests <- function(regression, train, request) {
   root <- regression$root[regression$tests$at, , drop = FALSE]
   root <- t(replace(root, is.na(root), 0))
   deleted <- deletion_effects(regression)
-  spare <- length(train$y) - regression$solved$rank
+  spare <- row_count(train) - regression$solved$rank
   pooled <- if (train$family == "gaussian") regression$solved$deviance / max(spare, 1) else 1
   lonely <- colSums((deleted$lonely %*% root)^2)
   variance <- colSums(multiply(deleted$changes, root)^2) + pooled * lonely

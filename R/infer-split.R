@@ -1,7 +1,7 @@
 # Inference on rows that the selection did not see, and the naive refit on rows that it did.
 
 infer_naive <- function(fit, dataset, request) {
-  most <- length(dataset$y) - fit$recipe$spec$intercept - 1L
+  most <- row_count(dataset) - fit$recipe$spec$intercept - 1L
   selection <- select_for_inference(fit, fit$recipe, dataset, most)
   regression <- regress(selection$train)
   inference(model_tests(regression, selection$train, request), selection, regression)
@@ -9,20 +9,20 @@ infer_naive <- function(fit, dataset, request) {
 
 # `rows` are those of the dataset that the estimates come from.
 inference <- function(tests, selection, regression, train = selection$train,
-                      rows = seq_along(train$y)) {
+                      rows = seq_len(row_count(train))) {
   columns <- setdiff(regression$solved$kept, 0L)
   list(
-    tests = tests, terms = selection$terms, cut = selection$cut, rows = length(train$y),
+    tests = tests, terms = selection$terms, cut = selection$cut, rows = row_count(train),
     basis = list(train = train, rows = rows, columns = columns, reported = tests$column)
   )
 }
 
 infer_split <- function(fit, dataset, request) {
-  halves <- dataset[c("y", "groups", "strata")]
-  names(halves) <- c("y", "groups", "strata")
+  halves <- dataset[c("y", "groups", "strata", "family")]
+  names(halves) <- c("y", "groups", "strata", "family")
   seed <- derive_seed(fit$seed, streams$refit)
   rows <- with_stream(seed, 0L, draw_folds(new_plan("holdout", prop = 0.5), halves))[[1L]]
-  selecting <- slice_dataset(dataset, seq_along(dataset$y)[-rows])
+  selecting <- slice_dataset(dataset, seq_len(row_count(dataset))[-rows])
   if (max(row_units(selecting)) < 2L || length(unique(selecting$y)) < 2L && is.factor(dataset$y)) {
     fail("There are too few rows, groups or cases of a class to split them in two.")
   }
@@ -37,13 +37,13 @@ infer_split <- function(fit, dataset, request) {
 
 infer_held_out <- function(fit, dataset, request) {
   test <- request$test
-  most <- column_budget(length(test$y), fit$recipe, fit$levels)
+  most <- column_budget(row_count(test), fit$recipe, fit$levels)
   selection <- select_for_inference(fit, fit$recipe, dataset, most)
   part <- selection$train
   x <- if (is_matrix(test$x)) test$x[, selection$terms, drop = FALSE] else test$x
   if (is_matrix(dataset$x) && !is_matrix(x)) x <- do.call(cbind, as_variables(x[selection$terms]))
   prepared <- quietly(
-    prepare_values(part$spec, part$blueprint, x %||% matrix(0, length(test$y), 0L), length(test$y))
+    prepare_values(part$spec, part$blueprint, x %||% matrix(0, row_count(test), 0L), row_count(test))
   )
   part$design <- encode(part$spec, part$blueprint, prepared$values, prepared$rows)
   part$design$assign <- selection$train$design$assign
@@ -67,7 +67,7 @@ infer_held_out <- function(fit, dataset, request) {
 
 # A coefficient means the same on a part of the rows only if it takes part in no new aliasing there:
 # without the reference level's rows, for one, no other level can be compared with it.
-infer_on_part <- function(selection, part, request, rows = seq_along(part$y)) {
+infer_on_part <- function(selection, part, request, rows = seq_len(row_count(part))) {
   whole <- selection$train
   if (is.factor(part$y) && any(tabulate(part$y, nlevels(part$y)) == 0L)) {
     fail("The rows left for inference lack a class of the outcome.")

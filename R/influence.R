@@ -4,17 +4,18 @@
 # single such weight, and a model that is not linear has none at all; these keep their own weights.
 working_weights <- function(fit, dataset = fit_dataset(fit)) {
   weights <- row_weights(dataset)
-  if (!isTRUE(learner_of(fit$recipe)$linear) || !dataset$family %in% c("binomial", "poisson")) {
+  family <- family_of(dataset)
+  if (!learner_of(fit$recipe)$linear || family$least_squares || family$by_class) {
     return(weights)
   }
-  weights * pmax(response_variance(fitted_response(fit, dataset), dataset$family), 1e-15)
+  weights * pmax(family$variance(fitted_response(fit, dataset)), 1e-15)
 }
 
 chosen_coefficients <- function(fit) learner_of(fit$recipe)$coefficients(fit)[[1L]]
 
 # The design's columns that are in the model.
 active_columns <- function(fit) {
-  if (fit$recipe$learner == "linear") {
+  if (learner_of(fit$recipe)$full_model) {
     return(setdiff(fit$model$kept, 0L))
   }
   which(rowSums(chosen_coefficients(fit)[-1L, , drop = FALSE] != 0, na.rm = TRUE) > 0)
@@ -90,7 +91,7 @@ has_small_design <- function(fit) {
 
 # The names of the columns that are combinations of earlier ones, but not constant.
 aliased_columns <- function(fit) {
-  if (fit$recipe$learner == "linear") {
+  if (learner_of(fit$recipe)$full_model) {
     aliased <- which(is.na(fit$model$coefficients[-1L, 1L]))
     return(fit$blueprint$names[setdiff(aliased, fit$constant)])
   }

@@ -61,7 +61,7 @@ parsnip_models <- local({
   )
 })
 
-.onLoad <- function(libname, pkgname) {
+register_with_parsnip <- function() {
   setHook(packageEvent("parsnip", "onLoad"), function(...) register_engines())
   if (isNamespaceLoaded("parsnip")) register_engines()
 }

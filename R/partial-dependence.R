@@ -27,7 +27,7 @@
 #' @export
 partial_dependence <- function(fit, terms, ..., newdata = NULL, grid = 25, max_rows = 500,
                                offset = NULL) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   check_dots(...length(), ...names())
   if (missing(terms)) fail("{.arg terms} must name one or two predictors.")
   at <- dependence_inputs(terms, fit$recipe$spec)
@@ -39,7 +39,7 @@ partial_dependence <- function(fit, terms, ..., newdata = NULL, grid = 25, max_r
   check_memory(prod(lengths(axes)) * 8 * (4 + 4 * length(fit$levels)), "This grid")
   places <- expand.grid(lapply(unname(axes), seq_along))
   points <- Map(`[`, axes, places)
-  rows <- length(background$y)
+  rows <- row_count(background)
   if (rows > max_rows) {
     chosen <- with_stream(fit$seed, streams$dependence, sample.int(rows, max_rows))
     background <- slice_dataset(background, sort(chosen))
@@ -47,7 +47,7 @@ partial_dependence <- function(fit, terms, ..., newdata = NULL, grid = 25, max_r
   # Unseen levels are reported here, once, and not for every point.
   predict_dataset(fit, background)
   means <- quietly(mean_predictions(fit, background, at, points))
-  new_dependence(fit, points, means, length(background$y), columns)
+  new_dependence(fit, points, means, row_count(background), columns)
 }
 
 dependence_inputs <- function(terms, spec) {
@@ -121,8 +121,8 @@ given_values <- function(values, column, name) {
 
 # A matrix of points by outputs. Several points are predicted in one call, within a modest memory.
 mean_predictions <- function(fit, background, at, points) {
-  rows <- length(background$y)
-  width <- if (isTRUE(learner_of(fit$recipe)$linear)) {
+  rows <- row_count(background)
+  width <- if (learner_of(fit$recipe)$linear) {
     sum(fit$blueprint$assign %in% terms_reading(term_inputs(fit$recipe$spec), at))
   }
   width <- max(width %||% length(fit$blueprint$names), length(fit$levels), 20L)

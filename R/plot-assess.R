@@ -2,12 +2,7 @@
 
 #' @export
 autoplot.honestfit_assessment <- function(object, type = NULL, ...) {
-  plots <- if (is.factor(attr(object, "truth"))) {
-    list(confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration)
-  } else {
-    list(predictions = plot_predictions)
-  }
-  draw_type(plots, object, type, ...)
+  draw_type(family_of(attributes(object))$assessment_plots, object, type, ...)
 }
 
 assessment_labels <- function(assessment, what, ...) {

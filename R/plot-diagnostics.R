@@ -30,19 +30,15 @@
 NULL
 
 diagnostic_plots <- function(fit) {
-  family <- fit$recipe$family
-  plots <- if (is_classification(family)) {
-    list(residuals = plot_binned_residuals)
-  } else {
-    list(residuals = plot_residuals, qq = plot_quantiles, scale = plot_spread)
-  }
-  if (has_leverage(fit)) plots$leverage <- plot_leverage
-  if (family != "multinomial") plots$terms <- plot_terms
-  plots
+  family <- family_of(fit$recipe)
+  c(
+    family$plots,
+    leverage = if (has_leverage(fit)) plot_leverage, terms = if (!family$by_class) plot_terms
+  )
 }
 
 has_leverage <- function(fit) {
-  isTRUE(learner_of(fit$recipe)$linear) && fit$recipe$family != "multinomial"
+  learner_of(fit$recipe)$linear && !family_of(fit$recipe)$by_class
 }
 
 # A learner that would otherwise predict each row from itself has a `diagnostic_fitted()`.
@@ -65,7 +61,7 @@ residual_table <- function(fit, standardize = FALSE) {
     table$leverage <- if (has_leverage(fit)) leverages(fit) else 0
     df <- sum(table$leverage)
     variance <- sum(table$residual^2, na.rm = TRUE) / (sum(!is.na(table$residual)) - df)
-    if (dataset$family != "gaussian") variance <- 1
+    if (!family_of(dataset)$least_squares) variance <- 1
     remainder <- ifelse(table$leverage < 1 - 1e-8, 1 - table$leverage, NA)
     table$standardized <- table$residual / sqrt(max(variance, 1e-300) * remainder)
     table$cook <- table$standardized^2 * table$leverage / (remainder * max(df, 1e-300))
@@ -130,7 +126,7 @@ diagnostic_labels <- function(fit, title, advice, x, y, caption = NULL) {
 
 plot_residuals <- function(fit) {
   table <- residual_table(fit)
-  is_plain <- fit$recipe$family == "gaussian" && is.null(fit$data$weights)
+  is_plain <- family_of(fit$recipe)$least_squares && is.null(fit$data$weights)
   advice <- if (fit$recipe$learner == "tree") {
     "Each leaf's residuals average zero, so compare their spread"
   } else {
@@ -146,23 +142,28 @@ plot_residuals <- function(fit) {
 }
 
 plot_quantiles <- function(fit) {
-  is_count <- fit$recipe$family == "poisson"
-  table <- residual_table(fit, standardize = !is_count)
-  if (is_count) table$standardized <- count_quantile_residuals(table$y, table$fitted, fit$seed)
+  table <- residual_table(fit, standardize = TRUE)
+  quartiles <- stats::quantile(table$standardized, c(0.25, 0.75), na.rm = TRUE, names = FALSE)
+  line <- c(mean(quartiles), diff(quartiles) / (2 * stats::qnorm(0.75)))
+  draw_quantiles(fit, table, line, "errors that are not normal", "Standardised residual")
+}
+
+# Quantile residuals are standard normal, so a line through their quartiles would hide
+# overdispersion.
+plot_count_quantiles <- function(fit) {
+  table <- residual_table(fit)
+  table$standardized <- count_quantile_residuals(table$y, table$fitted, fit$seed)
+  draw_quantiles(fit, table, 0:1, "counts that are not Poisson", "Randomised quantile residual")
+}
+
+draw_quantiles <- function(fit, table, line, departure, label) {
   table <- table[order(table$standardized, na.last = NA), ]
   normal <- stats::qnorm(stats::ppoints(nrow(table)))
-  picture <- residual_scatter(fit, table, normal, table$standardized, abs(table$standardized))
-  quartiles <- stats::quantile(table$standardized, c(0.25, 0.75), names = FALSE)
-  # Quantile residuals are standard normal, so a line through their quartiles would hide
-  # overdispersion.
-  line <- if (is_count) c(0, 1) else c(mean(quartiles), diff(quartiles) / (2 * stats::qnorm(0.75)))
-  departure <- if (is_count) "counts that are not Poisson" else "errors that are not normal"
-  picture +
+  residual_scatter(fit, table, normal, table$standardized, abs(table$standardized)) +
     ggplot2::geom_abline(intercept = line[1L], slope = line[2L], colour = colour_of("vermilion")) +
     diagnostic_labels(
-      fit, "Normal quantile plot",
-      paste("Points off the line mean", departure),
-      "Normal quantile", if (is_count) "Randomised quantile residual" else "Standardised residual"
+      fit, "Normal quantile plot", paste("Points off the line mean", departure), "Normal quantile",
+      label
     )
 }
 
@@ -213,7 +214,7 @@ plot_leverage <- function(fit) {
 plot_binned_residuals <- function(fit) {
   dataset <- fit_dataset(fit)
   response <- diagnostic_response(fit, dataset)
-  classes <- if (dataset$family == "binomial") 2L else utils::head(seq_along(fit$levels), 16L)
+  classes <- if (family_of(dataset)$by_class) utils::head(seq_along(fit$levels), 16L) else 2L
   bins <- bind_panels(lapply(classes, function(class) {
     bin_residuals(response[, class], as.integer(dataset$y) == class, row_weights(dataset))
   }), fit$levels[classes])

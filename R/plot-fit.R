@@ -23,7 +23,7 @@
 #' plot(fit, type = "path")
 #' @export
 autoplot.honestfit_fit <- function(object, type = NULL, ...) {
-  check_fit(object)
+  object <- as_current_fit(object)
   draw_type(learner_of(object$recipe)$plots(object), object, type, ...)
 }
 

@@ -11,7 +11,7 @@ plot_terms <- function(fit, terms = NULL) {
   axes <- panel_axes(variables)
   panels <- Map(term_panel, variables, axes$positions, effects, MoreArgs = working)
   layer <- function(name) bind_panels(lapply(panels, `[[`, name), fit$recipe$spec$inputs[shown])
-  is_linear <- isTRUE(learner_of(fit$recipe)$linear)
+  is_linear <- learner_of(fit$recipe)$linear
   points <- layer("points")
   curves <- layer("curves")
   by_curve <- ggplot2::aes(colour = .data$curve)
@@ -22,7 +22,7 @@ plot_terms <- function(fit, terms = NULL) {
     discrete_colours(2L) +
     axes$layers +
     # A working residual is huge where the fitted variance is tiny, and would flatten the curves.
-    (if (is_linear && dataset$family != "gaussian") {
+    (if (is_linear && !family_of(dataset)$least_squares) {
       ggplot2::coord_cartesian(ylim = range(curves$y) + c(-5, 5))
     }) +
     diagnostic_labels(
@@ -73,7 +73,7 @@ input_variable <- function(input, fit, dataset) {
 
 # Each input's centred share of the linear predictor, from the terms that read it alone.
 input_effects <- function(fit, inputs, shown) {
-  if (!isTRUE(learner_of(fit$recipe)$linear)) {
+  if (!learner_of(fit$recipe)$linear) {
     return(rep(list(numeric(fit$nobs)), length(shown)))
   }
   train <- fit_training(fit)

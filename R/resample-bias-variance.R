@@ -38,7 +38,7 @@ bias_variance <- function(learners, truth, x = NULL, sigma, times = 200, newdata
   }
   learners <- collect_learners(list(learners), list(substitute(learners)))
   if (is_fit(truth)) {
-    check_fit(truth)
+    truth <- as_current_fit(truth)
   } else {
     if (!is.function(truth)) fail_argument(truth, "truth", "a function or a fit")
   }
@@ -65,7 +65,7 @@ simulate_learners <- function(learners, world, times, newdata) {
 # The `name` that the simulated outcome goes by, and the `columns` that held the real one.
 simulated_outcomes <- function(models) {
   specs <- lapply(Filter(is_fit, models), function(fit) {
-    if (fit$recipe$family != "gaussian") {
+    if (!family_of(fit$recipe)$least_squares) {
       fail("Bias and variance are defined for numeric outcomes, but a fit is {fit$recipe$family}.")
     }
     fit$recipe$spec

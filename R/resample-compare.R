@@ -67,7 +67,7 @@ cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outc
 
 run_comparison <- function(contest, folds, metric) {
   judged <- contest$judged
-  contest$metric <- check_metric(metric, judged$family, linear = FALSE)
+  contest$metric <- check_metric(metric, family_of(judged), linear = FALSE)
   given <- read_folds(
     folds %||% fail("{.arg folds} cannot be NULL here."), table_names(contest$table)
   )
@@ -98,7 +98,7 @@ run_fold <- function(fold, contest) {
       return(list(value = lapply(known, `[`, held_out)))
     }
     attempt({
-      rows <- seq_along(contest$judged$y)[-held_out]
+      rows <- fold_training(contest$folds, fold, row_count(contest$judged))
       trained <- train_entrant(entrant, contest, rows, derive_seed(contest$seed, fold))
       list(
         predictions = trained$predict(held_out),
@@ -133,7 +133,8 @@ known_training_score <- function(fit, metric) {
 # By row, what leaving it out of a least-squares fit gives, or NULL where only refitting is exact.
 leave_one_out_shortcut <- function(entrant, contest) {
   recipe <- entrant$recipe
-  shortcut <- if (!is.null(recipe) && recipe$family == "gaussian") learner_of(recipe)$leave_one_out
+  is_least_squares <- !is.null(recipe) && family_of(recipe)$least_squares
+  shortcut <- if (is_least_squares) learner_of(recipe)$leave_one_out
   if (is.null(shortcut) || any(lengths(contest$folds) > 1L) || recipe$na == "impute") {
     return(NULL)
   }
@@ -205,7 +206,7 @@ summarise_comparison <- function(contest, attempts) {
     "comparison",
     sprintf(
       "Held-out error for %s on %s, by %s", judged$name, count_of(scores$rows, "row"),
-      describe_folds(contest$folds, length(judged$y))
+      describe_folds(contest$folds, row_count(judged))
     ),
     c(
       if (length(at) > 1L) "Differences are from the best learner, paired by fold.",

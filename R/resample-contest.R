@@ -16,8 +16,7 @@ new_contest <- function(learners, data, outcome, quosures) {
   frame <- if (length(fits) < length(learners)) {
     if (is.null(table)) fit_frame(fits[[1L]]) else as_frame(table)
   }
-  roles <- Map(read_role, quosures, list(table_names(own_table)), names(quosures))
-  roles <- roles[lengths(roles) > 0L]
+  roles <- read_roles(quosures, table_names(own_table))
   formulas <- Filter(function(learner) inherits(learner, "formula"), learners)
   entrants <- c(entrants, formula_entrants(formulas, frame, roles, entrants))
   judged <- if (length(entrants) > 0L) {
@@ -38,7 +37,7 @@ formula_entrants <- function(formulas, frame, roles, fits) {
   first <- if (length(fits) > 0L) fits[[1L]]
   inherited <- c(first$recipe$roles, first$dataset$given)
   for (role in setdiff(c("weights", "groups"), names(roles))) roles[[role]] <- inherited[[role]]
-  family <- if (is.factor(first$dataset$y)) first$recipe$family
+  family <- if (!is.null(first) && family_of(first$recipe)$classes) first$recipe$family
   lapply(formulas, formula_entrant, frame, roles, family = family)
 }
 
@@ -94,8 +93,9 @@ outcome_rows <- function(train, frame, roles, outcome) {
     env <- environment(stats::formula(trial$value))
   }
   read <- read_recipe(
-    list(learner = "linear"), formula_interface(stats::as.formula(call("~", expr, 1), env), frame),
-    roles, list(na = "omit", family = if (isTRUE(family %in% families)) family)
+    list(learner = "linear", settings = list()),
+    formula_interface(stats::as.formula(call("~", expr, 1), env), frame), roles,
+    if (is_name_in(family, the$families)) family
   )
   dataset <- quietly(build_dataset(read$recipe, read$table, read$given))
   c(dataset[c("y", "weights", "groups", "rows", "family")], name = outcome_name(read$recipe$spec))

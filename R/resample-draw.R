@@ -13,7 +13,7 @@ fold_training <- function(folds, fold, rows) {
   attr(folds, "training")[[fold]] %||% seq_len(rows)[-folds[[fold]]]
 }
 
-# `dataset` needs `y`, and may have `groups`, `strata` and `fold_ids`.
+# `dataset` needs `y` and `family`, and may have `groups`, `strata` and `fold_ids`.
 draw_folds <- function(plan, dataset) {
   units <- row_units(dataset)
   count <- max(units)
@@ -39,7 +39,7 @@ draw_folds <- function(plan, dataset) {
 # The units that are held out whole, numbered from 1: groups, or else rows.
 row_units <- function(dataset) {
   groups <- dataset$groups
-  if (is.null(groups)) seq_along(dataset$y) else match(groups, unique(groups))
+  if (is.null(groups)) seq_len(row_count(dataset)) else match(groups, unique(groups))
 }
 
 unit_name <- function(dataset) if (is.null(dataset$groups)) "rows" else "groups"
@@ -60,7 +60,7 @@ check_groups_whole <- function(ids, units) {
 
 # A stratum for each unit. A group takes that of its rarest row, so that rare classes spread out.
 unit_strata <- function(dataset, plan, units) {
-  strata <- dataset$strata %||% if (is.factor(dataset$y) && !isTRUE(plan$unstratified)) dataset$y
+  strata <- dataset$strata %||% if (!isTRUE(plan$unstratified)) family_of(dataset)$strata(dataset$y)
   if (is.null(strata)) {
     return(integer(max(units)))
   }

@@ -10,17 +10,15 @@ collect_learners <- function(learners, exprs = NULL) {
   if (length(exprs) != length(learners)) exprs <- NULL
   names <- rlang::names2(learners)
   for (i in seq_along(learners)) {
-    check_learner(learners[[i]], names[i])
+    learners[[i]] <- check_learner(learners[[i]], names[i])
     if (!nzchar(names[i])) names[i] <- learner_name(learners[[i]], exprs[[i]])
   }
   stats::setNames(learners, make.unique(names, " "))
 }
 
-is_fit <- function(x) inherits(x, "honestfit_fit")
-
 check_learner <- function(learner, name) {
   if (is_fit(learner)) {
-    return(check_fit(learner))
+    return(as_current_fit(learner))
   }
   if (!inherits(learner, "formula") && !is.function(learner)) {
     hint <- if (nzchar(name)) nearest_name(name, names(formals(compare_fits))[-1L])
@@ -32,6 +30,7 @@ check_learner <- function(learner, name) {
       i = if (inherits(learner, "lm")) "Wrap it, as in {.code function(data) lm(y ~ x, data)}."
     ))
   }
+  learner
 }
 
 learner_name <- function(learner, expr) {
@@ -91,7 +90,7 @@ fit_entrant <- function(fit, table = NULL, outcome = NULL) {
     ))
   }
   if ("y" %in% recipe$given && !is.null(outcome)) recipe$spec$outcome <- as.name(outcome)
-  if (is_sparse(table) && !isTRUE(learner_of(recipe)$sparse)) {
+  if (is_sparse(table) && !learner_of(recipe)$sparse) {
     table <- as_dense(table, "This learner")
   }
   list(recipe = recipe, dataset = quietly(build_dataset(recipe, table, list())))
@@ -101,7 +100,7 @@ fit_entrant <- function(fit, table = NULL, outcome = NULL) {
 formula_entrant <- function(formula, table, roles = list(), y = NULL, family = NULL) {
   input <- c(formula_interface(formula, table), list(y = y))
   linear <- list(learner = "linear", label = "linear", settings = list())
-  read <- read_recipe(linear, input, roles, list(na = "omit", family = family))
+  read <- read_recipe(linear, input, roles, family)
   dataset <- quietly(build_dataset(read$recipe, read$table, read$given))
   list(recipe = settle_recipe(read$recipe, dataset), dataset = dataset)
 }

@@ -1,33 +1,50 @@
 # A metric is a name or a user's function. Estimates of several candidates are scored at once: a
 # matrix of rows by candidates for numbers, or an array of rows by candidates by classes.
 
-metric_names <- function(family) {
-  if (is_classification(family)) {
-    return(c("error", "log_loss", "brier", "auc", "deviance"))
-  }
-  c("mse", "rmse", "mae", "rsq", "deviance")
+# A metric has a `loss(y, estimates, family)` for each row and candidate, whose mean it is, unless
+# `rescale(pooled, by_unit, scored)` then moves that to another scale. One that is no mean over rows
+# has `score(scored, estimates)` instead. `sign` is -1 where more is better.
+new_metric <- function(loss = NULL, rescale = NULL, score = NULL, sign = 1) {
+  list(loss = loss, rescale = rescale, score = score, sign = sign)
 }
 
-default_metric <- function(family, linear) {
-  if (family == "gaussian") "mse" else if (linear || family == "poisson") "deviance" else "brier"
+metric_table <- function() {
+  squares <- function(y, estimates, family) (estimates - y)^2
+  list(
+    mse = new_metric(squares), rmse = new_metric(squares, as_root),
+    mae = new_metric(function(y, estimates, family) abs(estimates - y)),
+    rsq = new_metric(squares, as_share_explained, sign = -1),
+    deviance = new_metric(function(y, estimates, family) family$deviance(y, estimates)),
+    error = new_metric(class_errors), log_loss = new_metric(log_losses),
+    brier = new_metric(brier_losses), auc = new_metric(score = score_auc, sign = -1)
+  )
+}
+
+metric_of <- function(metric) {
+  if (!is.function(metric)) {
+    return(the$metrics[[metric]])
+  }
+  new_metric(score = function(scored, estimates) score_custom(metric, scored, estimates))
 }
 
 check_metric <- function(metric, family, linear) {
   if (is.function(metric)) {
     return(detach_function(metric))
   }
-  check_choice(metric %||% default_metric(family, linear), metric_names(family), "metric")
+  check_choice(metric %||% family$metric(linear), family$metrics, "metric")
 }
 
 metric_label <- function(metric) if (is.function(metric)) "custom" else metric
 
 # Multiplies a metric into a loss, of which less is better.
-metric_sign <- function(metric) if (metric_label(metric) %in% c("rsq", "auc")) -1 else 1
+metric_sign <- function(metric) metric_of(metric)$sign
 
 # The rows to score, in the order of `unlist(folds)`. Without folds, all rows are one test set.
 scored_rows <- function(dataset, folds = NULL) {
-  rows <- if (is.null(folds)) seq_along(dataset$y) else unlist(folds)
-  scored <- list(y = dataset$y[rows], weights = row_weights(dataset)[rows], family = dataset$family)
+  rows <- if (is.null(folds)) seq_len(row_count(dataset)) else unlist(folds)
+  scored <- list(
+    y = slice_rows(dataset$y, rows), weights = row_weights(dataset)[rows], family = dataset$family
+  )
   scored$folds <- length(folds) / (attr(folds, "repeats") %||% 1L)
   scored$unit <- if (length(folds) > 1L) {
     rep(seq_along(folds), lengths(folds))
@@ -45,25 +62,23 @@ as_estimates <- function(prediction) {
 
 # `links` has a column for each candidate and response, the responses varying fastest.
 links_as_estimates <- function(links, family, responses = 1L) {
-  if (!is_classification(family)) {
-    return(inverse_link(links, family))
+  if (!family$classes) {
+    return(family$mean(links))
   }
   shape <- c(nrow(links), ncol(links) / responses)
   by_class <- aperm(array(links, c(shape[1L], responses, shape[2L])), c(1L, 3L, 2L))
-  probabilities <- inverse_link(matrix(by_class, ncol = responses), family)
+  probabilities <- family$mean(matrix(by_class, ncol = responses))
   array(probabilities, c(shape, ncol(probabilities)))
 }
 
 # Returns `estimate` and `std.error` by candidate. The units behind the error (folds, or the rows
 # or groups of one test set) come too: `by_unit`, a matrix of their scores, and `unit_weights`.
 score_estimates <- function(metric, scored, estimates) {
-  if (is.function(metric)) {
-    return(score_custom(metric, scored, estimates))
+  own <- metric_of(metric)
+  if (!is.null(own$score)) {
+    return(own$score(scored, estimates))
   }
-  if (metric == "auc") {
-    return(score_auc(scored, estimates))
-  }
-  losses <- row_losses(metric, scored$y, estimates, scored$family) * scored$weights
+  losses <- own$loss(scored$y, estimates, family_of(scored)) * scored$weights
   # Units are numbered as they appear, so if the last is the count of rows, each row is its own.
   if (!identical(scored$unit[nrow(losses)], nrow(losses))) {
     losses <- rowsum(losses, scored$unit, reorder = FALSE)
@@ -71,48 +86,42 @@ score_estimates <- function(metric, scored, estimates) {
   pool_losses(metric, scored, losses)
 }
 
-row_losses <- function(metric, y, estimates, family) {
-  if (is.factor(y)) {
-    return(class_losses(metric, as.integer(y), estimates))
-  }
-  if (metric == "deviance" && family == "poisson") {
-    rates <- pmin(pmax(estimates, 1e-15), 1e150)
-    return(2 * (y * (log(pmax(y, 1e-300)) - log(rates)) - y + rates))
-  }
-  if (metric == "mae") abs(estimates - y) else (estimates - y)^2
+# The losses of classes are matrices of rows by candidates. `y` is a factor, or its codes.
+class_errors <- function(y, estimates, ...) {
+  classes <- max.col(matrix(estimates, ncol = dim(estimates)[3L]), "first")
+  matrix(as.double(classes != as.integer(y)), length(y))
 }
 
-class_losses <- function(metric, y, estimates) {
+log_losses <- function(y, estimates, ...) -log(pmax(true_probabilities(y, estimates), 1e-15))
+
+brier_losses <- function(y, estimates, ...) {
+  (rowSums(estimates^2, dims = 2L) - 2 * true_probabilities(y, estimates) + 1) / 2
+}
+
+true_probabilities <- function(y, estimates) {
   cells <- prod(dim(estimates)[1:2])
-  dim(estimates) <- c(cells, dim(estimates)[3L])
-  truth <- rep_len(y, cells)
-  right <- estimates[seq_len(cells) + (truth - 1) * cells]
-  losses <- switch(metric,
-    error = as.double(max.col(estimates, "first") != truth),
-    brier = (rowSums(estimates^2) - 2 * right + 1) / 2,
-    log_loss = -log(pmax(right, 1e-15)),
-    deviance = -2 * log(pmax(right, 1e-15))
-  )
-  matrix(losses, length(y))
+  matrix(estimates[seq_len(cells) + (as.integer(y) - 1) * cells], length(y))
 }
 
 # `sums` holds the weighted sum of the losses, by unit and candidate.
 pool_losses <- function(metric, scored, sums) {
   weights <- sum_by(scored$weights, scored$unit, nrow(sums))
-  pooled <- colSums(sums) / sum(weights)
-  by_unit <- sums / weights
-  if (metric == "rmse") {
-    # Units move to the metric's scale along its tangent, which is the delta method.
-    root <- rep(sqrt(pooled), each = nrow(sums))
-    by_unit <- root / 2 + by_unit / pmax(2 * root, 1e-300)
-    pooled <- sqrt(pooled)
-  } else if (metric == "rsq") {
-    variance <- weighted_variance(scored$y, scored$weights)
-    if (variance == 0) fail("{.val rsq} is not defined, because the scored outcomes are all equal.")
-    by_unit <- 1 - by_unit / variance
-    pooled <- 1 - pooled / variance
-  }
-  new_scores(pooled, by_unit, weights, scored$folds)
+  means <- list(pooled = colSums(sums) / sum(weights), by_unit = sums / weights)
+  rescale <- metric_of(metric)$rescale
+  if (!is.null(rescale)) means <- rescale(means$pooled, means$by_unit, scored)
+  new_scores(means$pooled, means$by_unit, weights, scored$folds)
+}
+
+# Units move to the root's scale along its tangent, which is the delta method.
+as_root <- function(pooled, by_unit, scored) {
+  root <- rep(sqrt(pooled), each = nrow(by_unit))
+  list(pooled = sqrt(pooled), by_unit = root / 2 + by_unit / pmax(2 * root, 1e-300))
+}
+
+as_share_explained <- function(pooled, by_unit, scored) {
+  variance <- weighted_variance(scored$y, scored$weights)
+  if (variance == 0) fail("{.val rsq} is not defined, because the scored outcomes are all equal.")
+  list(pooled = 1 - pooled / variance, by_unit = 1 - by_unit / variance)
 }
 
 weighted_variance <- function(y, weights) {
@@ -150,7 +159,8 @@ score_custom <- function(metric, scored, estimates) {
   values <- vapply(seq_len(ncol(estimates)), function(j) {
     estimate <- candidate_estimate(estimates, j, levels(scored$y))
     vapply(parts, function(rows) {
-      call_metric(metric, scored$y[rows], slice_rows(estimate, rows), scored$weights[rows])
+      truth <- slice_rows(scored$y, rows)
+      call_metric(metric, truth, slice_rows(estimate, rows), scored$weights[rows])
     }, 0)
   }, numeric(length(parts)))
   weights <- sum_by(scored$weights, unit, max(unit))

@@ -32,7 +32,7 @@ split_data <- function(data, props = c(train = 0.8, test = 0.2), strata = NULL, 
   if (count < length(props)) {
     fail("Cannot make {length(props)} parts of {count} {unit_name(rows)}.")
   }
-  part <- deal_parts(unit_strata(rows, NULL, units), props)[units]
+  part <- deal_parts(unit_strata(rows, list(unstratified = TRUE), units), props)[units]
   stats::setNames(
     lapply(seq_along(props), function(i) slice_rows(table, which(part == i))), names(props)
   )

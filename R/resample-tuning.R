@@ -10,7 +10,7 @@
 #' head(tuning(fit_lasso(mpg ~ ., mtcars)))
 #' @export
 tuning <- function(fit) {
-  check_fit(fit)
+  fit <- as_current_fit(fit)
   own <- learner_of(fit$recipe)$tuning
   if (is.null(own)) fit$tuning else own(fit)
 }

@@ -18,10 +18,10 @@
 #' head(augment(fit))
 #' @export
 tidy.honestfit_fit <- function(x, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   learner <- learner_of(x$recipe)
   check_dots(...length(), ...names(), learner$selectors)
-  if (!isTRUE(learner$linear)) {
+  if (!learner$linear) {
     return(learner$summarise(x)$table)
   }
   candidates <- learner$coefficients(x, ...)
@@ -44,7 +44,7 @@ coefficient_table <- function(coefficients, fit) {
 #' @rdname tidy.honestfit_fit
 #' @export
 glance.honestfit_fit <- function(x, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   check_dots(...length(), ...names())
   row <- as.list(tuning(x)[match(TRUE, x$tuning$chosen), setdiff(names(x$tuning), "chosen")])
   own <- learner_of(x$recipe)$glance
@@ -56,7 +56,7 @@ glance.honestfit_fit <- function(x, ...) {
 #' @rdname tidy.honestfit_fit
 #' @export
 augment.honestfit_fit <- function(x, newdata = NULL, ...) {
-  check_fit(x)
+  x <- as_current_fit(x)
   check_dots(...length(), ...names())
   spec <- x$recipe$spec
   if (is.null(newdata)) {
@@ -71,8 +71,8 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
     y <- if (all(value_names(spec$outcome) %in% table_names(table))) read_new_outcome(x, table)
   }
   added <- prediction_columns(response, x)
-  if (!is.null(y) && x$recipe$family != "multinomial") {
-    added$.resid <- compute_residuals(list(y = y, family = x$recipe$family), response, "response")
+  if (!is.null(y) && !family_of(x$recipe)$by_class) {
+    added$.resid <- family_of(x$recipe)$residuals(y, response)
   }
   frame <- as_frame(table)
   frame[names(added)] <- added
@@ -86,7 +86,7 @@ prediction_columns <- function(response, fit) {
   }
   probabilities <- lapply(seq_along(fit$levels), function(j) unname(response[, j]))
   names(probabilities) <- paste0(".prob_", fit$levels)
-  c(list(.fitted = shape_response(response, fit, "class")), probabilities)
+  c(list(.fitted = likeliest_class(response, fit)), probabilities)
 }
 
 read_new_outcome <- function(fit, table, y = NULL) {
@@ -96,5 +96,5 @@ read_new_outcome <- function(fit, table, y = NULL) {
     fail("The model was fitted on {.arg x} and {.arg y}, so give the new outcomes as {.arg y}.")
   }
   y <- y %||% evaluate_on(spec$outcome, table, spec$scope, "newdata")
-  align_outcome(read_outcome(y, name, nrow(table)), fit$levels, name)
+  family_of(fit$recipe)$align(read_outcome(y, name, nrow(table)), fit, name)
 }

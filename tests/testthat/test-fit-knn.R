@@ -71,7 +71,7 @@ test_that("each fold learns its own scaling, under leave-one-out too", {
 test_that("identical rows share the weight, and a row is left out by its index", {
   d <- data.frame(x = rep(0:1, c(1100, 2)), y = c(1:1100, 0, 10))
   expect_equal(predict(fit_knn(y ~ x, d, k = 3), data.frame(x = 0:1)), c(550.5, 560.5 / 3))
-  left_out <- learner_knn$diagnostic_fitted(fit_knn(y ~ x, d, k = 1))
+  left_out <- learner_knn()$diagnostic_fitted(fit_knn(y ~ x, d, k = 1))
   expect_equal(left_out[c(1, 1101, 1102)], c(mean(2:1100), 10, 0))
 })
 

@@ -146,7 +146,7 @@ test_that("the leverage shortcut equals refitting without each row", {
   expected <- vapply(1:20, function(i) {
     suppressWarnings(predict(lm(formula, d[-i, ], weights = w), d[i, ]))
   }, 0)
-  shortcut <- learner_linear$leave_one_out(fit_linear(formula, d, weights = w))
+  shortcut <- learner_linear()$leave_one_out(fit_linear(formula, d, weights = w))
   expect_equal(shortcut, replace(expected, 7, NA))
 })
 

@@ -65,10 +65,10 @@ test_that("models without an intercept, without terms, or with a constant outcom
 test_that("the entry order puts kept terms and parents first, then the strongest", {
   d <- transform(numeric_data(), y = y + 9 * b * a)
   fit <- fit_subset(y ~ b * a + c, d, keep = "c", criterion = "bic")
-  order <- fit$recipe$spec$labels[learner_subset$entry_order(fit)]
+  order <- fit$recipe$spec$labels[learner_subset()$entry_order(fit)]
   expect_identical(order[c(1, 4)], c("c", "b:a"))
   fit <- fit_subset(y ~ b + a, numeric_data(), criterion = "bic")
-  expect_identical(learner_subset$entry_order(fit), 2:1)
+  expect_identical(learner_subset()$entry_order(fit), 2:1)
 })
 
 test_that("the plots draw, and the path shows each size's terms", {

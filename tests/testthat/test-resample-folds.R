@@ -1,5 +1,6 @@
 draw <- function(folds, dataset) {
   read <- read_folds(folds, character())
+  dataset$family <- if (is.factor(dataset$y)) "multinomial" else "gaussian"
   draw_folds(read$plan, c(dataset, list(fold_ids = read$fold_ids, strata = read$strata$values)))
 }
 

@@ -1,0 +1,111 @@
+# The families of classes. The outcome is a factor, and a response has a column for each class.
+
+family_binomial <- function() {
+  class_family(
+    "binomial",
+    claims = function(y) nlevels(y) == 2L, is_code = function(y) y == 0 | y == 1, most = 2L,
+    advice = "Use a factor, or 0 and 1.", model = "Logistic regression", link = "logit",
+    mean = function(link) cbind(stats::plogis(-link), stats::plogis(link)),
+    variance = function(response) unname(response[, 1L] * response[, 2L]),
+    effect = "log odds", ratio = "odds ratio",
+    task = function(levels) sprintf("%s against %s", levels[2L], levels[1L]),
+    expected = function(response) unname(response[, 2L])
+  )
+}
+
+family_multinomial <- function() {
+  class_family(
+    "multinomial",
+    claims = function(y) is.factor(y) && nlevels(y) != 2L, is_code = function(y) y == round(y),
+    most = Inf, advice = "Use a factor.", model = "Multinomial regression", link = NULL,
+    by_class = TRUE, offset = FALSE,
+    mean = function(link) {
+      odds <- exp(link - link[cbind(seq_len(nrow(link)), max.col(link, "first"))])
+      odds / rowSums(odds)
+    },
+    variance = function(response) response * (1 - response),
+    effect = "log odds against the first class", ratio = "odds ratio",
+    task = function(levels) sprintf("%d classes", length(levels)),
+    expected = identity
+  )
+}
+
+# Numbers are read as classes if all `is_code()`. There are at `most` so many classes. `expected()`
+# keeps the columns of a matrix by class that the family reports.
+class_family <- function(family, ..., is_code, advice, most, expected) {
+  new_family(
+    family, ...,
+    classes = TRUE,
+    settle = function(y, name) {
+      if (!is.factor(y)) y <- numbers_as_classes(y, y[!is_code(y)], family, name, advice)
+      if (nlevels(y) < 2L || nlevels(y) > most) fail_class_count(y, name, family)
+      y
+    },
+    align = align_classes, strata = identity,
+    core = function(y, settings) list(family = family, y = as.integer(y) - 1),
+    separation = "separate the classes",
+    types = list(
+      class = likeliest_class, prob = function(response, fit) response,
+      response = function(response, fit) expected(response)
+    ),
+    residuals = function(y, response) {
+      expected(outer(as.integer(y), seq_len(ncol(response)), `==`) - response)
+    },
+    deviance = function(y, estimates) 2 * log_losses(y, estimates),
+    metrics = c("error", "log_loss", "brier", "auc", "deviance"),
+    reported = c("error", "log_loss", "brier", "auc"),
+    metric = function(linear) if (linear) "deviance" else "brier",
+    from_deviance = c(deviance = 1, log_loss = 0.5),
+    draw = function(response, sd, levels) {
+      new_factor(max.col(response / stats::rexp(length(response)), "first"), levels)
+    },
+    plots = list(residuals = plot_binned_residuals),
+    assessment_plots = list(
+      confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration
+    )
+  )
+}
+
+numbers_as_classes <- function(y, odd, family, name, advice) {
+  if (length(odd) > 0L) {
+    fail(c(
+      "The outcome {.field {name}} has the value {odd[1L]}, so it cannot be {.val {family}}.",
+      i = advice
+    ))
+  }
+  # factor(y) would turn every number into text.
+  values <- sort(unique(y))
+  new_factor(match(y, values), as.character(values))
+}
+
+fail_class_count <- function(y, name, family) {
+  if (nlevels(y) < 2L) {
+    fail("The outcome {.field {name}} has only one class, {.val {levels(y)}}, in the rows used.")
+  }
+  fail("The outcome {.field {name}} has {nlevels(y)} classes, so it cannot be {.val {family}}.")
+}
+
+# Classes that the fit never saw come last.
+align_classes <- function(y, fit, name) {
+  labels <- as.character(y)
+  if (!any(labels %in% fit$levels) && !all(is.na(labels))) {
+    fail("The outcome {.field {name}} has none of the fit's classes, {.val {fit$levels}}.")
+  }
+  factor(labels, union(fit$levels, labels[!is.na(labels)]))
+}
+
+likeliest_class <- function(response, fit) {
+  classes <- new_factor(max.col(response, "first"), fit$levels)
+  if (fit$ordered) class(classes) <- c("ordered", "factor")
+  classes
+}
+
+# Gives classes that the model never saw a probability of zero.
+widen_classes <- function(response, levels) {
+  if (is.null(levels) || identical(colnames(response), levels)) {
+    return(response)
+  }
+  wide <- matrix(0, nrow(response), length(levels), dimnames = list(NULL, levels))
+  wide[, match(colnames(response), levels)] <- response
+  wide
+}

@@ -1,0 +1,72 @@
+# The families of numeric outcomes.
+
+family_gaussian <- function() {
+  numeric_family(
+    "gaussian",
+    claims = function(y) !is.factor(y), model = "Linear regression", link = "identity",
+    least_squares = TRUE, mean = identity, variance = function(response) rep(1, length(response)),
+    log_lik = function(deviance, y, weights) {
+      (sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2
+    },
+    separation = NULL, effect = "mean", ratio = NULL, task = function(levels) "regression",
+    deviance = function(y, estimates) (estimates - y)^2,
+    reported = c("mse", "rmse", "mae", "rsq"), metric = function(linear) "mse",
+    from_deviance = c(deviance = 1, mse = 1, rmse = 1, rsq = 1),
+    draw = function(response, sd, levels) response + stats::rnorm(length(response), sd = sd),
+    quantile_plot = plot_quantiles
+  )
+}
+
+family_poisson <- function() {
+  numeric_family(
+    "poisson",
+    claims = function(y) FALSE, check = check_counts, model = "Poisson regression", link = "log",
+    mean = exp, variance = identity,
+    log_lik = function(deviance, y, weights) {
+      sum(weights * stats::dgamma(y, y + 1, log = TRUE)) - deviance / 2
+    },
+    separation = "pick out zero counts", effect = "log mean", ratio = "rate ratio",
+    task = function(levels) "Poisson counts",
+    deviance = function(y, estimates) {
+      rates <- pmin(pmax(estimates, 1e-15), 1e150)
+      2 * (y * (log(pmax(y, 1e-300)) - log(rates)) - y + rates)
+    },
+    reported = c("mse", "rmse", "mae", "rsq", "deviance"), metric = function(linear) "deviance",
+    from_deviance = c(deviance = 1),
+    draw = function(response, sd, levels) as.double(stats::rpois(length(response), response)),
+    quantile_plot = plot_count_quantiles
+  )
+}
+
+# `check(y, name, is_training)` refuses values that the family cannot have.
+numeric_family <- function(family, ..., quantile_plot, check = function(...) NULL) {
+  new_family(
+    family, ...,
+    settle = function(y, name) {
+      if (is.factor(y)) fail_class_count(y, name, family)
+      check(y, name, TRUE)
+      y
+    },
+    align = function(y, fit, name) {
+      if (is.factor(y) && !all(is.na(y))) {
+        fail("The outcome {.field {name}} was numeric in training, but is categorical here.")
+      }
+      y <- as.double(y)
+      check(y[!is.na(y)], name, FALSE)
+      y
+    },
+    core = function(y, settings) list(family = family, y = y),
+    types = list(response = function(response, fit) response),
+    residuals = function(y, response) y - response,
+    metrics = c("mse", "rmse", "mae", "rsq", "deviance"),
+    plots = list(residuals = plot_residuals, qq = quantile_plot, scale = plot_spread),
+    assessment_plots = list(predictions = plot_predictions)
+  )
+}
+
+check_counts <- function(y, name, is_training) {
+  if (any(y < 0)) fail("A Poisson outcome cannot be negative, but {.field {name}} has {min(y)}.")
+  if (is_training && all(y == 0)) {
+    fail("Every count in {.field {name}} is zero, so there is no rate to estimate.")
+  }
+}

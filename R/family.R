@@ -1,0 +1,72 @@
+# A family is all that differs between kinds of outcome. The code around it never asks which one it
+# has. A dataset and a recipe hold its name, and registry.R lists the families.
+#
+# An outcome `y` has a row for each row of the data. A `link` is a linear predictor. A `response` is
+# what a model expects of the outcome: a vector of means, or a matrix of class probabilities.
+# `estimates` are the responses of several candidates, as resample-metrics.R describes them.
+
+# Reading the outcome
+#   claims(y)            whether it is this outcome's family, where the user names none
+#   settle(y, name)      the outcome of the rows in use, in the family's own form; or an error
+#   align(y, fit, name)  new outcomes in the form of a fit's, with NA where they are missing
+#   strata(y)            what folds are stratified by, or NULL
+#   classes              whether it predicts classes
+# Linear models
+#   model                the name of its regression
+#   link                 the name of its link in `stats::family()`, or NULL
+#   core(y, settings)    the outcome for the core: the `family` that names its loss, and `y`
+#   by_class             whether each class has its own linear predictor
+#   offset               whether an offset has any effect
+#   least_squares        whether the likelihood is Gaussian, with a variance to estimate
+#   mean(link)           the response; `variance(response)` is the outcome's, over the dispersion
+#   log_lik(deviance, y, weights)   as `stats::logLik()` gives it
+#   separation           what predictors do that leaves the likelihood without a maximum
+#   effect, ratio        what a coefficient changes, and what its exponential is called
+# Reading a fit
+#   task(levels)         the outcome, in a few words
+#   types                for each `type` of prediction, a `function(response, fit)`; default first
+#   residuals(y, response)      the outcome less its expected value
+#   deviance(y, estimates)      each row's, by candidate
+#   metrics, reported    the names of the metrics that apply, and of those that `assess()` gives
+#   metric(linear)       the default for a learner that is linear, or is not
+#   from_deviance        for each metric whose loss is a multiple of the deviance, that multiple
+#   draw(response, sd, levels)  a simulated outcome
+#   plots, assessment_plots     named lists, as `draw_type()` takes them
+new_family <- function(name, claims, settle, align, model, link, core, mean, variance, separation,
+                       effect, ratio, task, types, residuals, deviance, metrics, reported, metric,
+                       from_deviance, draw, plots, assessment_plots, strata = function(y) NULL,
+                       log_lik = function(deviance, y, weights) -deviance / 2, classes = FALSE,
+                       by_class = FALSE, offset = TRUE, least_squares = FALSE) {
+  family <- as.list(environment())
+  lacking <- names(Filter(rlang::is_missing, family))
+  if (length(lacking) > 0L) stop("The family ", name, " lacks ", toString(lacking))
+  stopifnot(c(reported, names(from_deviance)) %in% metrics, metrics %in% names(the$metrics))
+  family
+}
+
+# `x` is anything with the name of a `family`: a recipe, a dataset, or what a learner is given.
+family_of <- function(x) the$families[[x$family]]
+
+# How many columns of coefficients a linear model has.
+response_count <- function(x, levels = base::levels(x$y)) {
+  if (family_of(x)$by_class) length(levels) else 1L
+}
+
+# The name of the family that a user gave, or NULL.
+check_family <- function(family) {
+  if (is.function(family)) family <- in_context(family(), "`family` is not a family's function.")
+  if (inherits(family, "family")) {
+    if (!identical(family$link, the$families[[family$family]]$link)) {
+      fail("The {family$family} family with the {family$link} link is not supported.")
+    }
+    family <- family$family
+  }
+  if (!is.null(family)) check_choice(family, names(the$families))
+}
+
+# The outcome of the rows in use, in the form that its family needs, and that family's name.
+settle_family <- function(y, family, name) {
+  if (is.factor(y)) y <- drop_unused_levels(y)
+  family <- family %||% Find(function(family) family$claims(y), the$families)$name
+  list(y = the$families[[family]]$settle(y, name), family = family)
+}

@@ -1,0 +1,49 @@
+# A learner is all that differs between ways of fitting. A recipe holds its name, and registry.R
+# lists the learners.
+
+# Fitting
+#   encoding               "onehot", "contrasts", or "native" for factors as codes
+#   train(train, settings) the `model`, its `tuning` (from `new_tuning()`) and its `resampling`
+#   families               the names of those that it takes, or NULL for all
+#   sparse                 whether it takes large sparse matrices
+#   settle(settings, recipe, dataset)   the user's settings in a form that suits any other rows
+# Predicting: a linear learner has `coefficients`, and any other `predict` and `selected`
+#   coefficients(fit, ...) a matrix for each candidate asked for
+#   predict(fit, design, ...), selected(fit, ...)   responses, and the positions of the terms in use
+#   selectors              the arguments that pick another candidate, such as `lambda`
+# Reading
+#   is_whole(fit)          whether a saved model is sound, given that it has its `parts`
+#   parts                  by name, the mode of each part that its model always has
+#   per_row                the parts that `slim()` drops
+#   title, describe, summarise, plots   what `print()`, `summary()` and `plot()` show
+#   fitted, diagnostic_fitted, tuning, glance, importance   its own versions of these
+# What it opts in to
+#   full_model             its model is `fit_unpenalized()` on every term
+#   entry_order(fit)       its terms, first to enter first; `selects(fit)` says whether this fit
+#                          chose among them. Both are needed by `refit()`.
+#   fixed_lasso(fit)       by column, whether a plain lasso at a fixed lambda leaves it unpenalised;
+#                          NULL for any other fit
+#   leave_one_out, select_many, ridge_penalty   shortcuts for `cross_validate()`, `refit()` and
+#                          `collinearity()`
+new_learner <- function(encoding, train, parts, is_whole, title, describe, summarise, plots,
+                        coefficients = NULL, predict = NULL, selected = NULL, families = NULL,
+                        sparse = FALSE, settle = function(settings, recipe, dataset) settings,
+                        selectors = NULL, per_row = NULL, fitted = NULL, diagnostic_fitted = NULL,
+                        tuning = NULL, glance = NULL, importance = NULL, full_model = FALSE,
+                        entry_order = NULL, selects = function(fit) !is.null(entry_order),
+                        fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,
+                        ridge_penalty = NULL) {
+  linear <- !is.null(coefficients)
+  stopifnot(
+    encoding %in% c("onehot", "contrasts", "native"), rlang::is_named(parts),
+    vapply(list(train, is_whole, title, describe, summarise, plots), is.function, NA),
+    linear == is.null(predict), linear || is.function(selected), linear || is.null(entry_order),
+    families %in% names(the$families)
+  )
+  as.list(environment())
+}
+
+learner_of <- function(recipe) the$learners[[recipe$learner]]
+
+# The positions of the terms that the user put in every model.
+kept_terms <- function(recipe) match_terms(recipe$settings$keep, recipe$spec, "keep")

@@ -1,0 +1,15 @@
+# The package's families, metrics and learners, by the names that recipes hold.
+
+.onLoad <- function(libname, pkgname) {
+  the$metrics <- metric_table()
+  # An outcome gets the first family that claims it.
+  the$families <- list(
+    gaussian = family_gaussian(), binomial = family_binomial(), multinomial = family_multinomial(),
+    poisson = family_poisson()
+  )
+  the$learners <- list(
+    linear = learner_linear(), penalized = learner_penalized(), stepwise = learner_stepwise(),
+    subset = learner_subset(), knn = learner_knn(), tree = learner_tree(), forest = learner_forest()
+  )
+  register_with_parsnip()
+}
