@@ -50,6 +50,21 @@ Resamples as_resamples(const Rcpp::List& folds) {
   return resamples;
 }
 
+void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome) {
+  outcome.family = &loss::Family::named(Rcpp::as<std::string>(list["family"]));
+  const Rcpp::NumericVector y = list["y"];
+  outcome.y.assign(y.begin(), y.end());
+  outcome.weights = Rcpp::as<Vector>(list["weights"]);
+  outcome.offset = Rcpp::as<Vector>(list["offset"]);
+  outcome.responses = responses;
+  if (list.containsElementNamed("ties") && !Rf_isNull(list["ties"])) {
+    outcome.ties = Rcpp::as<std::string>(list["ties"]);
+  }
+  if (y.size() == 0 || outcome.rows() != Rf_nrows(y) || length(outcome.offset) != Rf_nrows(y)) {
+    throw Error("The outcome, the weights and the offset differ in length.");
+  }
+}
+
 Family as_family(const std::string& name) {
   if (name == "gaussian") return Family::gaussian;
   if (name == "binomial") return Family::binomial;

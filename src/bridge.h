@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "core/loss/outcome.h"
 #include "core/parallel/executor.h"
 #include "core/types.h"
 
@@ -23,6 +24,9 @@ Folds as_folds(const Rcpp::List& held_out);
 
 /// `folds` is a list made by `new_folds()`, or an empty one.
 Resamples as_resamples(const Rcpp::List& folds);
+
+/// Fills `outcome` from a list with `family`, `y`, `weights`, `offset` and perhaps `ties`.
+void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome);
 
 Family as_family(const std::string& name);
 

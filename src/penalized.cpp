@@ -17,22 +17,11 @@ namespace bridge = honestfit::bridge;
 
 Problem as_problem(const Rcpp::List& list) {
   Problem problem;
-  problem.family = bridge::as_family(list["family"]);
-  problem.y = Rcpp::as<Vector>(list["y"]);
-  problem.responses = list["responses"];
-  problem.weights = Rcpp::as<Vector>(list["weights"]);
-  problem.offset = Rcpp::as<Vector>(list["offset"]);
+  bridge::read_outcome(list, list["responses"], problem);
   problem.penalty_factor = Rcpp::as<Vector>(list["penalty_factor"]);
   problem.standardize = list["standardize"];
   problem.intercept = list["intercept"];
   problem.rss_scale = list["rss_scale"];
-  const auto is_class = [&](double y) { return y >= 0 && y < problem.responses; };
-  if (problem.weights.size() != problem.y.size() || problem.offset.size() != problem.y.size() ||
-      problem.y.empty() ||
-      (problem.family == honestfit::Family::multinomial &&
-       !std::all_of(problem.y.begin(), problem.y.end(), is_class))) {
-    throw honestfit::Error("The fit is damaged: its outcomes do not match its rows.");
-  }
   return problem;
 }
 
@@ -114,7 +103,7 @@ Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& 
   if (Rf_isS4(x)) {
     return run_paths(bridge::as_sparse(x), given, folds, alphas, lambdas, score, threads);
   }
-  return run_paths(bridge::as_columns(x, length(given.y)), given, folds, alphas, lambdas, score,
+  return run_paths(bridge::as_columns(x, given.rows()), given, folds, alphas, lambdas, score,
                    threads);
 }
 
@@ -128,7 +117,7 @@ Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& pro
                                       int threads) {
   const Problem shared = as_problem(problem);
   const honestfit::Folds folds = bridge::as_folds(held_out);
-  const honestfit::Columns columns = bridge::as_columns(x, length(shared.y));
+  const honestfit::Columns columns = bridge::as_columns(x, shared.rows());
   const honestfit::Columns ys = bridge::as_columns(Rcpp::List::create(outcomes), columns.rows);
   honestfit::Executor executor = bridge::make_executor(threads);
   const auto columns_of = Rcpp::as<std::vector<honestfit::Indices>>(watched);

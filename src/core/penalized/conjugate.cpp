@@ -4,7 +4,6 @@
 #include "core/penalized/conjugate.h"
 
 #include "core/linalg/sign_bits.h"
-#include "core/penalized/lane_curvature.h"
 
 namespace honestfit::penalized {
 namespace {
@@ -67,7 +66,7 @@ class ConjugateGradients {
         models_(models),
         size_(set.variables()),
         rows_(length(set.rows())),
-        curvature_(set.likelihood(), means_of(models)),
+        curvature_(set.loss().lane_curvature(means_of(models))),
         pull_unit_(set.worst_violation(*models.back().point, {models.back().goal.penalty, {0, 1}})),
         variables_(size_),
         states_(size_),
@@ -119,7 +118,7 @@ class ConjugateGradients {
 
   void load_states() {
     const double by_pull = 1 / pull_unit_;
-    const double by_beta = curvature_.unit() / pull_unit_;
+    const double by_beta = curvature_->unit() / pull_unit_;
     for_each_variable([&](Index j, Index at) {
       const VariableScale& scale = set_.scales()[j];
       for (Index lane = 0; lane < length(models_); ++lane) {
@@ -149,17 +148,17 @@ class ConjugateGradients {
     Vector weights(rows_);
     for (int k = 0; k < set_.responses(); ++k) {
       Vector part(set_.positions(), 1);
-      if (!set_.likelihood().is_quadratic()) {
-        set_.likelihood().curvature(last.point->means, k, k, weights.data());
+      if (!set_.loss().has_constant_curvature()) {
+        set_.loss().positive_curvature(last.point->means, k, k, weights.data());
         part = set_.block().weighted_squares(set_.positions(), weights.data());
       }
       diagonal.insert(diagonal.end(), part.begin(), part.end());
     }
     for_each_variable([&](Index j, Index at) {
       const VariableScale& scale = set_.scales()[j];
-      const double curvature = (diagonal[at] + scale.ridge(last.goal.penalty)) / curvature_.unit();
+      const double curvature = (diagonal[at] + scale.ridge(last.goal.penalty)) / curvature_->unit();
       variables_[at] = {narrow(scale.lasso(models_.front().goal.penalty) / pull_unit_),
-                        narrow(scale.ridge(models_.front().goal.penalty) / curvature_.unit()),
+                        narrow(scale.ridge(models_.front().goal.penalty) / curvature_->unit()),
                         narrow(1 / std::max(curvature, 1e-12)),
                         narrow(pull_unit_ / last.goal.tolerance.of(scale))};
     });
@@ -178,7 +177,7 @@ class ConjugateGradients {
     std::vector<Vector> betas;
     betas.reserve(models_.size());
     for (const Quadratic& model : models_) betas.push_back(model.point->beta);
-    const double unit = pull_unit_ / curvature_.unit();
+    const double unit = pull_unit_ / curvature_->unit();
     for_each_variable([&](Index j, Index at) {
       for (Index lane = 0; lane < length(betas); ++lane) {
         const float moved = states_[at].moved[lane];
@@ -278,7 +277,7 @@ class ConjugateGradients {
   // `product_` the Hessian times what is then left of the direction.
   Floats find_step() {
     multiply_direction();
-    const Floats curved = curvature_.form(change_);
+    const Floats curved = curvature_->form(change_);
     Floats steps;
     for (int lane = 0; lane < kLanes; ++lane) {
       const float step = slopes_[lane] / (curved[lane] + ridges_[lane] * ridge_curvature_[lane]);
@@ -297,7 +296,7 @@ class ConjugateGradients {
   // Shortens the steps that fail, and if there are none leaves the curved change of the links.
   bool try_steps(Floats& steps, bool is_last) {
     const auto [slope, ridge] = stop_at_zero(steps);
-    const Floats curved = curvature_.apply(change_);
+    const Floats curved = curvature_->apply(change_);
     bool succeeded = true;
     for (int lane = 0; lane < kLanes; ++lane) {
       const float curvature = curved[lane] + ridges_[lane] * (ridge_curvature_[lane] + ridge[lane]);
@@ -346,7 +345,7 @@ class ConjugateGradients {
   const std::vector<Quadratic>& models_;
   Index size_;
   Index rows_;
-  LaneCurvature curvature_;
+  std::unique_ptr<loss::LaneCurvature> curvature_;
   /// The last model's violation. With it and the curvature's unit, any scale suits single
   /// precision.
   double pull_unit_;

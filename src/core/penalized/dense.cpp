@@ -126,7 +126,7 @@ class DensePredictors final : public Predictors {
     {
       const std::lock_guard<std::mutex> lock(mutex_);
       if (!copy_) {
-        copy_ = std::make_unique<RoundedCopy>(round_columns(x_, problem_.intercept, executor_));
+        copy_ = std::make_unique<RoundedCopy>(round_columns(x_, problem_.centers(), executor_));
       }
     }
     return std::make_unique<DenseScreen>(*copy_, problem_, rows, weights, executor_);

@@ -158,7 +158,7 @@ class DenseBlock final : public Block {
     standardize(count_, out, mean, 1, out);
     const double variance = weighted_sums(count_, weights_.data(), out).second;
     const ColumnScale scale = scale_column(problem_, column, shift + mean, variance);
-    standardize(count_, out, problem_.intercept ? 0 : -(shift + mean), scale.inverse, out);
+    standardize(count_, out, problem_.centers() ? 0 : -(shift + mean), scale.inverse, out);
     if (scale.inverse == 0) {
       exact_.truncate(exact_.size() - 1);
     } else {
@@ -176,7 +176,7 @@ class DenseBlock final : public Block {
 
   // Least squares makes one pass for each penalty, and a small block stays in the cache anyway.
   bool gains_from_rough() const override {
-    return problem_.family != Family::gaussian && count_ >= 1000 && count_ * x_.cols() >= 150000;
+    return !problem_.family->is_least_squares() && count_ >= 1000 && count_ * x_.cols() >= 150000;
   }
 
   void add_product(const Indices& positions, const double* values, Index count, Precision precision,

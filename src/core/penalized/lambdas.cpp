@@ -10,7 +10,7 @@ double lambda_unit(const Problem& problem, const NullFit& null) {
 
 // The share of its first lambda that an automatic path is at after `steps`.
 double fall(const Problem& problem, Index steps) {
-  const double whole = problem.y.size() > problem.penalty_factor.size() ? 1e-4 : 1e-2;
+  const double whole = problem.rows() > length(problem.penalty_factor) ? 1e-4 : 1e-2;
   return std::pow(whole, static_cast<double>(steps) / (kPathLength - 1));
 }
 

@@ -89,7 +89,8 @@ void Lockstep::extend(const Goal* next, Index available) {
   const Attempt& last = window_.back();
   const Attempt& before = window_[std::max<Index>(old - 1 - kBaseline, 0)];
   const auto place = [&](const Goal& goal) {
-    return set_.likelihood().is_quadratic() ? goal.penalty.total() : std::log(goal.penalty.total());
+    return set_.loss().has_constant_curvature() ? goal.penalty.total()
+                                                : std::log(goal.penalty.total());
   };
   const Index room = std::min(available, width_ - length(unsolved()));
   for (Index k = 0; k < room; ++k) {

@@ -47,7 +47,7 @@ void Newton::prune(const Penalty& penalty) {
 
 // Brings the model up to the working set's size, and to the present point if that has jumped.
 void Newton::update_model() {
-  const bool refreshes = has_jumped_ && !set_.likelihood().is_quadratic();
+  const bool refreshes = has_jumped_ && !set_.loss().has_constant_curvature();
   const Index first = model_.size() / set_.responses();
   if (hessian_means_.empty()) hessian_means_ = current_.means;
   if (model_.size() < set_.variables()) {
@@ -71,12 +71,14 @@ void Newton::fill_hessian(Index first) {
   Vector weights(rows);
   for (int a = 0; a < responses; ++a) {
     for (int b = 0; b <= a; ++b) {
-      set_.likelihood().curvature(hessian_means_, a, b, weights.data());
+      set_.loss().positive_curvature(hessian_means_, a, b, weights.data());
       for (Index start = first; start < set_.positions(); start += width) {
         executor_.checkpoint();
         const Index last = std::min(set_.positions(), start + width);
         const Vector products =
-            set_.block().weighted_cross(weights.data(), start, last, precision_);
+            set_.loss().family().compares_rows()
+                ? set_.joined_curvature(hessian_means_, start, last, precision_)
+                : set_.block().weighted_cross(weights.data(), start, last, precision_);
         for (Index j = start; j < last; ++j) {
           for (Index i = 0; i <= j; ++i) {
             const double value = products[i + (j - start) * last];
@@ -97,7 +99,7 @@ void Newton::fill_hessian(Index first) {
 // Hessian singular. With no penalty to settle that number, a curvature along it keeps it in place.
 void Newton::pin_levels(Index first) {
   const int responses = set_.responses();
-  for (Index j = first * responses; j < set_.variables() && responses > 1; ++j) {
+  for (Index j = first * responses; j < set_.variables() && set_.loss().has_free_level(); ++j) {
     if (set_.scales()[j].factor > 0) continue;
     for (int k = 0; k < responses; ++k) model_.hessian()(j - j % responses + k, j) += 0.1;
   }
@@ -137,16 +139,16 @@ Vector Newton::model_step(const Point& from, const Penalty& penalty, const Toler
 
 // Records the last solution in the path, and tries a step from where that is heading.
 void Newton::first_trial(const Penalty& penalty, const Tolerance& tolerance, double lambda) {
-  const bool is_quadratic = set_.likelihood().is_quadratic();
-  const bool guesses = !is_quadratic && !earlier_.empty() &&
-                       lambda_ - lambda <= 2 * (earlier_.back().lambda - lambda_);
+  const bool is_linear = set_.loss().has_constant_curvature();
+  const bool guesses =
+      !is_linear && !earlier_.empty() && lambda_ - lambda <= 2 * (earlier_.back().lambda - lambda_);
   if (guesses) {
     extrapolate(lambda, trial_);
     trial_.beta = model_step(trial_, penalty, tolerance);
   }
   if (lambda_ > lambda && lambda_ < kNullPenalty.lasso) {
     earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, {}, current_.residual}});
-    if (length(earlier_) > (is_quadratic ? 1 : 2)) earlier_.pop_front();
+    if (length(earlier_) > (is_linear ? 1 : 2)) earlier_.pop_front();
   }
   if (guesses) accept_trial(penalty, false);
 }
@@ -198,7 +200,7 @@ void Newton::evaluate_by_model() {
   trial_.pull = model_.pull();
   double moved = 0;
   for (Index j = 0; j < set_.variables(); ++j) moved += std::abs(trial_.beta[j] - current_.beta[j]);
-  trial_.pull_error = current_.pull_error + kRounding * (moved + set_.likelihood().spread());
+  trial_.pull_error = current_.pull_error + kRounding * (moved + set_.loss().spread());
 }
 
 // Moves to the trial if that lowers the objective, halving the step if allowed until it does.
@@ -207,7 +209,7 @@ bool Newton::accept_trial(const Penalty& penalty, bool may_shorten) {
     executor_.checkpoint();
     if (precision_ == Precision::rough) {
       set_.evaluate(trial_, current_);
-    } else if (attempt == 0 && set_.likelihood().is_quadratic() && penalty.ridge == 0) {
+    } else if (attempt == 0 && set_.loss().has_constant_curvature() && penalty.ridge == 0) {
       evaluate_by_model();
     } else {
       set_.evaluate(trial_);
@@ -259,7 +261,7 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
   const auto variables = static_cast<double>(set_.variables());
   const double pass = set_.block().cost() * responses;
   const double step_cost =
-      2 * pass + 2 * square(variables) + 40 * static_cast<double>(current_.means.size());
+      2 * pass + 2 * square(variables) + 40 * static_cast<double>(current_.residual.size());
   const double hessian_cost = (pass * (variables + static_cast<double>(set_.positions())) / 4 +
                                std::pow(variables, 3) / 3) /
                                   kMatrixSpeedup +
@@ -273,7 +275,7 @@ bool Newton::iterate(const Penalty& penalty, const Tolerance& tolerance, int mos
       violation = set_.worst_violation(current_, {penalty, tolerance});
     }
     if (violation <= 1) return true;
-    const bool ages = !set_.likelihood().is_quadratic();
+    const bool ages = !set_.loss().has_constant_curvature();
     if (step > 0) regret_ += step_cost;
     const bool stalls = step > 2 && violation > 0.7 * previous;
     if (ages && !hessian_is_fresh_ && (regret_ > kPatience * hessian_cost || stalls))

@@ -36,13 +36,13 @@ class NewtonSolver final : public PathSolver {
   }
 
   NullFit fit_null() override {
-    const Likelihood& likelihood = set_.likelihood();
-    null_.weight = likelihood.total_weight();
-    null_.outcome_scale = likelihood.is_quadratic() ? likelihood.spread() : 1;
-    newton_->start_at(problem_.intercept ? likelihood.first_intercepts() : Vector());
-    if (!likelihood.is_degenerate() && likelihood.spread() > 0) {
+    const loss::Loss& loss = set_.loss();
+    null_.weight = loss.total_weight();
+    null_.outcome_scale = loss.link_scale();
+    newton_->start_at(problem_.intercept ? loss.first_intercepts() : Vector());
+    if (!loss.is_degenerate() && loss.spread() > 0) {
       admit_if(all_, [&](int column) { return problem_.penalty_factor[column] == 0; });
-      if (!newton_->solve(kNullPenalty, {0, 100 * kRounding * likelihood.spread()})) {
+      if (!newton_->solve(kNullPenalty, {0, 100 * kRounding * loss.spread()})) {
         throw Error("The unpenalised terms alone cannot be fitted: they may separate the classes.");
       }
       find_largest_pull();
@@ -105,7 +105,7 @@ class NewtonSolver final : public PathSolver {
     const Index rows = length(set_.rows());
     const bool is_sparse = 2 * set_.block().cost() < static_cast<double>(rows * set_.positions());
     const bool has_ridge =
-        penalty.ridge > (set_.likelihood().is_quadratic() ? 2 * penalty.lasso : 0);
+        penalty.ridge > (set_.loss().has_constant_curvature() ? 2 * penalty.lasso : 0);
     return (is_sparse && size > 48) || (has_ridge && size > std::max<Index>(256, rows / 4)) ||
            !set_.affords_hessian();
   }
@@ -132,11 +132,11 @@ class NewtonSolver final : public PathSolver {
   }
 
   Tolerance tolerance_at(const Penalty& penalty) const {
-    return {tolerance_ * tolerance_scale(penalty, null_), kRounding * set_.likelihood().spread()};
+    return {tolerance_ * tolerance_scale(penalty, null_), kRounding * set_.loss().spread()};
   }
 
   const Screen& screen() {
-    if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.likelihood().weights());
+    if (!screen_) screen_ = predictors_.screen(set_.rows(), set_.loss().weights());
     return *screen_;
   }
 
@@ -215,7 +215,7 @@ class NewtonSolver final : public PathSolver {
       for (Index j = 0; j < set_.variables(); ++j) {
         const double pull = std::abs(newton_->point().pull[j]);
         const double lasso = set_.scales()[j].lasso({1, 0});
-        if (lasso == 0 || pull <= 1000 * kRounding * set_.likelihood().spread()) continue;
+        if (lasso == 0 || pull <= 1000 * kRounding * set_.loss().spread()) continue;
         null_.largest_pull = std::max(null_.largest_pull, pull / lasso);
       }
     }
@@ -281,14 +281,14 @@ class NewtonSolver final : public PathSolver {
                                                    const StopRule& stop) {
     std::vector<VariableScale> scales = set_.scales();
     if (problem_.intercept) scales.front() = scales.back();
-    if (!set_.likelihood().is_quadratic() || !suits_ridge_path(scales, penalties)) return {};
+    if (!set_.loss().has_constant_curvature() || !suits_ridge_path(scales, penalties)) return {};
     Point origin;
     origin.beta.resize(scales.size());
     set_.evaluate(origin);
     Vector by_row;
     const auto product = [&](const Vector& v, Vector& out) {
       set_.multiply(v, by_row);
-      set_.likelihood().apply_curvature(origin.means, by_row);
+      set_.loss().apply_curvature(origin.means, by_row.data(), 1);
       set_.cross(by_row, out);
     };
     const Matrix<double> betas =
@@ -333,7 +333,7 @@ class NewtonEngine final : public Engine {
         executor_(executor) {}
 
   std::unique_ptr<PathSolver> solver(Index fold) const override {
-    Indices rows = training_rows(length(problem_.y), fold == kAllRows ? Indices() : folds_[fold]);
+    Indices rows = training_rows(problem_.rows(), fold == kAllRows ? Indices() : folds_[fold]);
     return std::make_unique<NewtonSolver>(predictors_, problem_, std::move(rows), tolerance_,
                                           executor_);
   }

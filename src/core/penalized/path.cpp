@@ -4,10 +4,10 @@
 
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
+#include "core/loss/loss.h"
 #include "core/penalized/gram_engine.h"
 #include "core/penalized/lambdas.h"
 #include "core/penalized/leverage.h"
-#include "core/penalized/likelihood.h"
 #include "core/penalized/newton_engine.h"
 
 namespace honestfit::penalized {
@@ -163,7 +163,7 @@ class PathDriver::Run {
       solver.resume(*from);
       previous = std::min(previous, path_.lambdas.back());
     }
-    const bool is_direct = alpha_ == 0 && problem_.family == Family::gaussian;
+    const bool is_direct = alpha_ == 0 && problem_.family->is_least_squares();
     std::vector<Penalty> penalties;
     std::vector<bool> reported;
     for (Index k = nulls; k < length(lambdas); ++k) {
@@ -196,18 +196,11 @@ class PathDriver::Run {
 
   Vector held_out_deviance(Index fold, const std::vector<Solution>& solutions) const {
     if (auto deviances = driver_.engine_->held_out_deviance(fold, solutions)) return *deviances;
-    const Indices& rows = driver_.folds_[fold];
-    const Links links = driver_.links(rows, solutions);
-    Likelihood likelihood(problem_, rows, false);
+    loss::HeldOutLoss held_out(problem_, {driver_.folds_[fold], {}});
+    const Links links = driver_.links(held_out.rows(), solutions);
     Vector deviances;
-    Vector link(rows.size() * problem_.responses);
-    Vector residual;
     for (Index k = 0; k < length(solutions); ++k) {
-      for (Index response = 0; response < problem_.responses; ++response) {
-        std::copy_n(links.col(k * problem_.responses + response), rows.size(),
-                    &link[response * rows.size()]);
-      }
-      deviances.push_back(likelihood.evaluate(link, residual) * likelihood.total_weight());
+      deviances.push_back(held_out.deviance(links.col(k * problem_.responses), links.stride()));
     }
     return deviances;
   }
@@ -321,7 +314,7 @@ PathDriver::PathDriver(std::unique_ptr<Predictors> predictors, const Problem& pr
 PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
     : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
-  const bool is_gaussian = problem.family == Family::gaussian;
+  const bool is_gaussian = problem.family->is_least_squares();
   if (is_gaussian && RidgeLeverage::applies(x, problem, folds)) leave_one_out_ = &x;
   uses_gram_ = is_gaussian &&
                suits_gram(x, length(folds) + 1, lambdas.empty() ? kPathLength : length(lambdas));
@@ -333,7 +326,7 @@ PathDriver::PathDriver(const Columns& x, const Problem& problem, const Folds& fo
 PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Folds& folds,
                        Executor& executor, const Vector& lambdas)
     : PathDriver(make_predictors(x, problem, executor), problem, folds, executor, lambdas) {
-  uses_gram_ = problem.family == Family::gaussian && suits_gram(x);
+  uses_gram_ = problem.family->is_least_squares() && suits_gram(x);
   engine_ = uses_gram_ ? make_gram_engine(x, problem, folds, executor)
                        : make_newton_engine(*predictors_, problem, folds, kTolerance, executor);
 }

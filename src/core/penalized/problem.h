@@ -4,26 +4,22 @@
 #include <cmath>
 #include <limits>
 
-#include "core/types.h"
+#include "core/loss/outcome.h"
 
 namespace honestfit::penalized {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct Problem {
-  Family family = Family::gaussian;
-  /// Numbers, or class codes from 0.
-  Vector y;
-  /// The number of linear predictors: the classes of a multinomial model, and otherwise 1.
-  int responses = 1;
-  Vector weights;
-  Vector offset;
+struct Problem : loss::Outcome {
   /// By column. Zero is never penalised, and infinity never enters.
   Vector penalty_factor;
   bool standardize = true;
   bool intercept = true;
   /// Whether lambda multiplies the penalty beside the whole RSS or deviance, not half its mean.
   bool rss_scale = false;
+
+  /// Whether a constant may be taken from each column without changing the slopes.
+  bool centers() const { return intercept || family->compares_rows(); }
 };
 
 /// The objective is half the mean deviance + lasso * sum|b| + ridge / 2 * sum b^2.
@@ -60,7 +56,7 @@ inline ColumnScale scale_column(const Problem& problem, Index column, double mea
                                 double variance) {
   const double factor = problem.penalty_factor[column];
   if (!(variance > 0) || std::isinf(factor)) return {};
-  const double center = problem.intercept ? mean : 0;
+  const double center = problem.centers() ? mean : 0;
   const double inverse = 1 / std::sqrt(variance + (mean - center) * (mean - center));
   return {center, inverse, {factor, (problem.standardize ? std::sqrt(variance) : 1) * inverse}};
 }

@@ -17,8 +17,9 @@ constexpr double kRoughError = 3e-7;
 WorkingSet::WorkingSet(const Predictors& predictors, const Problem& problem, Indices rows)
     : problem_(problem),
       rows_(std::move(rows)),
-      likelihood_(problem, rows_, true),
-      block_(predictors.block(rows_, likelihood_.weights())),
+      loss_(
+          problem.loss(rows_, problem.intercept ? loss::Use::fit_with_intercept : loss::Use::fit)),
+      block_(predictors.block(rows_, loss_->weights())),
       position_(predictors.cols(), kOutside) {
   if (!problem.intercept) return;
   block_->append_intercept();
@@ -137,6 +138,24 @@ void WorkingSet::cross(const Vector& by_row, Vector& out, Precision precision) c
   spread(block_->cross(0, by_row.data(), responses(), precision).data(), 0, out);
 }
 
+Vector WorkingSet::joined_curvature(const Vector& means, Index first, Index last,
+                                    Precision precision) const {
+  const Index rows = length(rows_);
+  const double one = 1;
+  Vector columns(rows * (last - first));
+  for (Index j = first; j < last; ++j) {
+    block_->add_product({static_cast<int>(j)}, &one, 1, Precision::exact,
+                        &columns[(j - first) * rows]);
+  }
+  loss_->apply_curvature(means, columns.data(), last - first);
+  const Vector whole = block_->cross(0, columns.data(), last - first, precision);
+  Vector products(last * (last - first));
+  for (Index j = 0; j < last - first; ++j) {
+    std::copy_n(&whole[j * positions()], last, &products[j * last]);
+  }
+  return products;
+}
+
 // Groups just large enough to share the passes over the block.
 std::vector<std::vector<Point*>> WorkingSet::groups_of(const std::vector<Point*>& points) const {
   const Index size = responses() > Lanes<double>::kCount ? 2 : Lanes<double>::kCount;
@@ -181,7 +200,7 @@ void WorkingSet::evaluate_group(const std::vector<Point*>& points) {
   for (Point* point : points) {
     point->link.clear();
     point->means.assign(link, link + cells);
-    point->deviance = likelihood_.evaluate(point->means, point->residual);
+    point->deviance = loss_->evaluate(point->means, point->residual);
     point->pull_error = 0;
     link += cells;
   }
@@ -191,7 +210,7 @@ void WorkingSet::evaluate_group(const std::vector<Point*>& points) {
 void WorkingSet::evaluate_rows(Point& point) {
   multiply(point.beta, point.link);
   point.means = point.link;
-  point.deviance = likelihood_.evaluate(point.means, point.residual);
+  point.deviance = loss_->evaluate(point.means, point.residual);
 }
 
 void WorkingSet::evaluate(Point& point) {
@@ -208,14 +227,14 @@ void WorkingSet::evaluate(Point& point, const Point& near) {
   multiply(change_, point.link, Precision::rough);
   add_scaled(1, near.link, point.link);
   point.means = point.link;
-  point.deviance = likelihood_.evaluate(point.means, point.residual);
+  point.deviance = loss_->evaluate(point.means, point.residual);
   change_ = point.residual;
   add_scaled(-1, near.residual, change_);
   cross(change_, point.pull, Precision::rough);
   // Roundings are independent, so they add in squares, and those of the links average out.
   double largest = 0;
   for (const double pull : point.pull) largest = std::max(largest, std::abs(pull));
-  const double sizes = moved * likelihood_.spread() / root_rows + std::sqrt(dot(change_, change_));
+  const double sizes = moved * loss_->spread() / root_rows + std::sqrt(dot(change_, change_));
   point.pull_error = std::hypot(near.pull_error, kRoughError * (sizes + 2 * largest));
   add_scaled(1, near.pull, point.pull);
 }
@@ -232,9 +251,8 @@ double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
 bool WorkingSet::improves(const Point& trial, const Point& before, const Penalty& penalty,
                           Precision precision) const {
   const double old = objective(before, penalty);
-  const double spread = likelihood_.spread();
-  const double rounding = (precision == Precision::rough ? 1e-11 : 1e-13) *
-                          (old + spread * (likelihood_.is_quadratic() ? spread : 10));
+  const double rounding =
+      (precision == Precision::rough ? 1e-11 : 1e-13) * (old + loss_->deviance_scale());
   return objective(trial, penalty) <= old + rounding;
 }
 
@@ -261,18 +279,18 @@ double WorkingSet::strictest(const Tolerance& tolerance) const {
 
 Solution WorkingSet::solution(const Vector& beta, double deviance) const {
   const int count = responses();
-  const Indices& classes = likelihood_.classes();
+  const Indices& classes = loss_->classes();
   Solution solution;
   solution.deviance = deviance;
   const Index size = variables() - std::count(beta.begin(), beta.end(), 0.0);
   solution.variables.reserve(size);
   solution.values.reserve(size);
-  Vector intercepts(count, likelihood_.center());
+  Vector intercepts(count, loss_->center());
   for (Index position = 0; position < positions(); ++position) {
     const double* values = &beta[position * count];
     const ColumnScale& scale = column_scales_[position];
     // Adding one number to every class changes nothing, so unpenalised ones are made to sum to 0.
-    const bool floats = problem_.family == Family::multinomial && scale.variable.factor == 0;
+    const bool floats = loss_->has_free_level() && scale.variable.factor == 0;
     const double level = floats ? std::reduce(values, values + count) / count : 0;
     for (int k = 0; k < count; ++k) {
       if (columns_[position] == kIntercept) {
@@ -285,8 +303,10 @@ Solution WorkingSet::solution(const Vector& beta, double deviance) const {
     }
   }
   solution.intercepts.assign(problem_.responses, kAbsentClass);
-  const double level = count > 1 ? std::reduce(intercepts.begin(), intercepts.end()) / count : 0;
-  for (int k = 0; k < count; ++k) solution.intercepts[classes[k]] = intercepts[k] - level;
+  const double level =
+      loss_->has_free_level() ? std::reduce(intercepts.begin(), intercepts.end()) / count : 0;
+  for (int k = 0; k < count; ++k)
+    solution.intercepts[classes[k]] = problem_.intercept ? intercepts[k] - level : 0;
   return solution;
 }
 
@@ -297,10 +317,10 @@ Indices WorkingSet::columns_of(const Solution& solution) const {
 }
 
 Vector WorkingSet::beta_of(const Solution& solution) const {
-  const Indices& classes = likelihood_.classes();
+  const Indices& classes = loss_->classes();
   Vector beta(variables());
   for (int k = 0; k < responses() && problem_.intercept; ++k) {
-    beta[k] = solution.intercepts[classes[k]] - likelihood_.center();
+    beta[k] = solution.intercepts[classes[k]] - loss_->center();
   }
   for (Index i = 0; i < length(solution.variables); ++i) {
     const Index position = position_[solution.variables[i] / problem_.responses];

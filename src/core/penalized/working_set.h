@@ -1,10 +1,10 @@
-// One training set's likelihood, as a function of the coefficients of the columns admitted so far.
+// One training set's loss, as a function of the coefficients of the columns admitted so far.
 #pragma once
 
 #include <functional>
 #include <optional>
 
-#include "core/penalized/likelihood.h"
+#include "core/loss/loss.h"
 #include "core/penalized/predictors.h"
 
 namespace honestfit::penalized {
@@ -12,7 +12,7 @@ namespace honestfit::penalized {
 /// The most variables that a Hessian is held for.
 constexpr Index kLargestHessian = 4000;
 
-/// Coefficients, and what the likelihood gives there. A variable is position * responses +
+/// Coefficients, and what the loss gives there. A variable is position * responses +
 /// response, and the intercept, if there is one, is the unpenalised column at position 0.
 struct Point {
   Vector beta;
@@ -43,9 +43,9 @@ class WorkingSet {
   WorkingSet(const Predictors& predictors, const Problem& problem, Indices rows);
 
   const Indices& rows() const { return rows_; }
-  const Likelihood& likelihood() const { return likelihood_; }
+  const loss::Loss& loss() const { return *loss_; }
   const Block& block() const { return *block_; }
-  int responses() const { return likelihood_.responses(); }
+  int responses() const { return loss_->responses(); }
   Index positions() const { return length(columns_); }
   Index variables() const { return length(scales_); }
   const std::vector<VariableScale>& scales() const { return scales_; }
@@ -76,6 +76,9 @@ class WorkingSet {
 
   /// out = the block's transpose times `by_row`, by variable.
   void cross(const Vector& by_row, Vector& out, Precision precision = Precision::exact) const;
+
+  /// The Hessian's entries for positions 0:last against first:last, where the loss joins rows.
+  Vector joined_curvature(const Vector& means, Index first, Index last, Precision precision) const;
 
   /// Fills in a point from its coefficients.
   void evaluate(Point& point);
@@ -120,7 +123,7 @@ class WorkingSet {
 
   const Problem& problem_;
   Indices rows_;
-  Likelihood likelihood_;
+  std::unique_ptr<loss::Loss> loss_;
   std::unique_ptr<Block> block_;
   Indices position_;
   Indices columns_;
