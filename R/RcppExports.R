@@ -81,8 +81,8 @@ predict_neighbors <- function(model, blocks, rows, ks, threads) {
     .Call(`_honestfit_predict_neighbors`, model, blocks, rows, ks, threads)
 }
 
-hold_out_neighbors <- function(model, held_out, ks, threads) {
-    .Call(`_honestfit_hold_out_neighbors`, model, held_out, ks, threads)
+hold_out_neighbors <- function(model, folds, ks, threads) {
+    .Call(`_honestfit_hold_out_neighbors`, model, folds, ks, threads)
 }
 
 penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, threads) {
@@ -95,6 +95,10 @@ penalized_paths_by_outcome <- function(x, problem, outcomes, watched, held_out, 
 
 search_terms <- function(blocks, response, options, held_out, threads) {
     .Call(`_honestfit_search_terms`, blocks, response, options, held_out, threads)
+}
+
+limit_split_searches <- function(names) {
+    invisible(.Call(`_honestfit_limit_split_searches`, names))
 }
 
 forest_grow <- function(problem, settings, bagging, mtry, first, count, threads) {

@@ -244,15 +244,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // hold_out_neighbors
-Rcpp::NumericVector hold_out_neighbors(const Rcpp::List& model, const Rcpp::List& held_out, const std::vector<int>& ks, int threads);
-RcppExport SEXP _honestfit_hold_out_neighbors(SEXP modelSEXP, SEXP held_outSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
+Rcpp::NumericVector hold_out_neighbors(const Rcpp::List& model, const Rcpp::List& folds, const std::vector<int>& ks, int threads);
+RcppExport SEXP _honestfit_hold_out_neighbors(SEXP modelSEXP, SEXP foldsSEXP, SEXP ksSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type folds(foldsSEXP);
     Rcpp::traits::input_parameter< const std::vector<int>& >::type ks(ksSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(hold_out_neighbors(model, held_out, ks, threads));
+    rcpp_result_gen = Rcpp::wrap(hold_out_neighbors(model, folds, ks, threads));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -301,6 +301,15 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(search_terms(blocks, response, options, held_out, threads));
     return rcpp_result_gen;
+END_RCPP
+}
+// limit_split_searches
+void limit_split_searches(const Rcpp::Nullable<Rcpp::CharacterVector>& names);
+RcppExport SEXP _honestfit_limit_split_searches(SEXP namesSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const Rcpp::Nullable<Rcpp::CharacterVector>& >::type names(namesSEXP);
+    limit_split_searches(names);
+    return R_NilValue;
 END_RCPP
 }
 // forest_grow
@@ -477,6 +486,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
     {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 8},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
+    {"_honestfit_limit_split_searches", (DL_FUNC) &_honestfit_limit_split_searches, 1},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
     {"_honestfit_forest_out_of_bag", (DL_FUNC) &_honestfit_forest_out_of_bag, 5},

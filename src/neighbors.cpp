@@ -66,17 +66,17 @@ Rcpp::NumericVector predict_neighbors(const Rcpp::List& model, const Rcpp::List&
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector hold_out_neighbors(const Rcpp::List& model, const Rcpp::List& held_out,
+Rcpp::NumericVector hold_out_neighbors(const Rcpp::List& model, const Rcpp::List& folds,
                                        const std::vector<int>& ks, int threads) {
   const neighbors::Training training = as_training(model, ks);
-  const honestfit::Folds folds = bridge::as_folds(held_out);
+  const honestfit::Resamples resamples = bridge::as_resamples(folds);
   Index rows = 0;
-  for (const Indices& fold : folds) {
-    check_whole(length(fold) < training.x.rows);
-    rows += length(fold);
+  for (const honestfit::Resample& resample : resamples) {
+    check_whole(!resample.trains_on_the_rest() || length(resample.held_out) < training.x.rows);
+    rows += length(resample.held_out);
   }
   Rcpp::NumericVector estimates = new_estimates(rows, ks, training.classes);
   honestfit::Executor executor = bridge::make_executor(threads);
-  neighbors::predict_held_out(training, folds, ks, estimates.begin(), executor);
+  neighbors::predict_held_out(training, resamples, ks, estimates.begin(), executor);
   return estimates;
 }

@@ -39,12 +39,15 @@ tree::Outcome as_outcome(const Rcpp::List& problem) {
   return outcome;
 }
 
+tree::FastSearches allowed_searches;
+
 tree::GrowOptions as_options(const Rcpp::List& settings) {
   tree::GrowOptions options;
   options.min_split = settings["min_split"];
   options.min_leaf = settings["min_leaf"];
   options.max_depth = settings["max_depth"];
   options.entropy = Rcpp::as<std::string>(settings["split"]) == "entropy";
+  options.fast_searches = allowed_searches;
   if (options.min_leaf < 1) tree::fail_damaged();
   return options;
 }
@@ -96,7 +99,8 @@ tree::Forest as_forest(const Rcpp::List& trees, int classes) {
 // Names would take more room than a small tree does, and Rcpp's protection of each part would take
 // longer than growing it. Trees with no values, as when every leaf has one class, share `none`.
 void store_tree(const tree::Tree& grown, SEXP none, SEXP trees, Index place) {
-  SEXP parts = SET_VECTOR_ELT(trees, place, Rf_allocVector(VECSXP, 3));
+  SEXP parts = Rf_allocVector(VECSXP, 3);
+  SET_VECTOR_ELT(trees, place, parts);
   SET_VECTOR_ELT(parts, 0, Rcpp::wrap(grown.links));
   SET_VECTOR_ELT(parts, 1, Rcpp::wrap(grown.thresholds));
   SET_VECTOR_ELT(parts, 2, grown.values.empty() ? none : Rcpp::wrap(grown.values));
@@ -110,6 +114,17 @@ Rcpp::List wrap_average(const tree::TreeAverage& average) {
 }
 
 }  // namespace
+
+// Allows only the named fast split searches, or with NULL all of them, so that tests reach each.
+// [[Rcpp::export(rng = false)]]
+void limit_split_searches(const Rcpp::Nullable<Rcpp::CharacterVector>& names) {
+  const auto has = [&](const char* name) {
+    if (names.isNull()) return true;
+    const Rcpp::CharacterVector given(names);
+    return std::find(given.begin(), given.end(), name) != given.end();
+  };
+  allowed_searches = {has("bucket"), has("lane"), has("count"), has("mask")};
+}
 
 // Grows `count` trees, from tree `first` on, counted from 0.
 // [[Rcpp::export(rng = false)]]
@@ -218,7 +233,7 @@ Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   honestfit::Executor executor = bridge::make_executor(threads);
   const std::vector<tree::PrunableTree> grown =
       tree::grow_prunable(as_predictors(problem), as_outcome(problem), as_options(settings),
-                          bridge::as_folds(held_out), executor);
+                          bridge::as_resamples(held_out), executor);
   Rcpp::List trees(grown.size());
   for (R_xlen_t t = 0; t < trees.size(); ++t) {
     const tree::GrownTree& one = grown[t].grown;
@@ -238,9 +253,9 @@ Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& prob
                                  const Rcpp::List& rows, const std::vector<double>& costs) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
-  const honestfit::Folds parts = bridge::as_folds(rows);
+  const honestfit::Resamples parts = bridge::as_resamples(rows);
   Index total = 0;
-  for (const Indices& part : parts) total += honestfit::length(part);
+  for (const honestfit::Resample& part : parts) total += honestfit::length(part.held_out);
   honestfit::Executor executor = bridge::make_executor(1);
   Rcpp::NumericVector out(total * honestfit::length(costs) * tree::output_count(classes));
   double* start = out.begin();
@@ -249,8 +264,8 @@ Rcpp::NumericVector tree_predict(const Rcpp::List& trees, const Rcpp::List& prob
     const Rcpp::IntegerVector as_leaf = grown["as_leaf"];
     const Rcpp::NumericVector split_costs = grown["costs"];
     tree::predict_pruned(as_view(grown, classes), as_leaf.begin(), split_costs.begin(), predictors,
-                         parts[t], costs, executor, start, total);
-    start += parts[t].size();
+                         parts[t].held_out, costs, executor, start, total);
+    start += parts[t].held_out.size();
   }
   return out;
 }

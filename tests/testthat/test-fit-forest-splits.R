@@ -25,8 +25,10 @@ split_shortfall <- function(x, y, weights = NULL, min_leaf = 1, split = "gini", 
   worst
 }
 
-test_that("every node has the split that brute force finds", {
+test_that("the sorted search gives every node the split that brute force finds", {
   withr::local_seed(1)
+  limit_split_searches(character())
+  withr::defer(limit_split_searches(NULL))
   cases <- expand.grid(classes = c(0L, 2L, 5L), weighted = c(FALSE, TRUE), min_leaf = c(1, 5))
   for (i in seq_len(nrow(cases))) {
     x <- awkward_predictors(500)
@@ -35,6 +37,33 @@ test_that("every node has the split that brute force finds", {
     if (cases$min_leaf[i] > 1) x$group <- NULL
     weights <- if (cases$weighted[i]) rlnorm(500, sdlog = 2)
     expect_lt(split_shortfall(x, y, weights, cases$min_leaf[i]), 1e-9)
+  }
+})
+
+test_that("each fast search grows the trees of the sorted search, at every width", {
+  withr::local_seed(12)
+  withr::defer(limit_split_searches(NULL))
+  cases <- expand.grid(classes = c(0L, 2L, 3L, 7L, 14L), weighted = c(FALSE, TRUE), entropy = 0:1)
+  cases <- cases[cases$classes > 0L | cases$entropy == 0L, ]
+  for (i in seq_len(nrow(cases))) {
+    n <- sample(c(40, 250, 900), 1L)
+    x <- awkward_predictors(n)
+    y <- awkward_outcome(x, cases$classes[i])
+    settings <- list(
+      weights = if (cases$weighted[i]) rlnorm(n, sdlog = 2), min_leaf = sample(c(1, 1, 4), 1L),
+      split = c("gini", "entropy")[cases$entropy[i] + 1L], mtry = sample(ncol(x), 1L)
+    )
+    grow <- function(searches) {
+      limit_split_searches(searches)
+      withr::local_seed(i)
+      rlang::inject(fit_forest(x, y, trees = 3, min_split = 2, !!!settings))$model
+    }
+    expected <- grow(character())
+    for_each_width(function() {
+      for (searches in list("count", "mask", "lane", "bucket", NULL)) {
+        expect_identical(grow(searches), expected)
+      }
+    })
   }
 })
 

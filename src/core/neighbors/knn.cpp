@@ -18,6 +18,8 @@ constexpr Index kFewQueries = 64;
 // The tree's points lie within 1 of its centre. Beyond this a query's squares could overflow.
 constexpr double kFarthest = 1e15;
 
+Indices all_rows(Index rows) { return Resample().training_rows(rows); }
+
 struct Queries {
   const Columns& x;
   const Indices& rows;
@@ -306,33 +308,37 @@ class Neighborhoods {
 
 void predict(const Training& training, const Columns& queries, const Indices& ks, double* out,
              Executor& executor) {
-  const Indices rows = training_rows(queries.rows, {});
+  const Indices rows = all_rows(queries.rows);
   executor.expect(queries.rows);
-  Neighborhoods(training, training_rows(training.x.rows, {}), queries.rows, executor)
+  Neighborhoods(training, all_rows(training.x.rows), queries.rows, executor)
       .predict({queries, rows}, {ks, out, queries.rows});
 }
 
-void predict_held_out(const Training& training, const Folds& folds, const Indices& ks, double* out,
-                      Executor& executor) {
+void predict_held_out(const Training& training, const Resamples& resamples, const Indices& ks,
+                      double* out, Executor& executor) {
   const Index n = training.x.rows;
   Indices rows;
   std::vector<Index> starts;
-  for (const Indices& fold : folds) {
+  bool leaves_one_out = true;
+  for (const Resample& resample : resamples) {
     starts.push_back(length(rows));
-    rows.insert(rows.end(), fold.begin(), fold.end());
+    rows.insert(rows.end(), resample.held_out.begin(), resample.held_out.end());
+    leaves_one_out =
+        leaves_one_out && resample.trains_on_the_rest() && resample.held_out.size() == 1;
   }
   executor.expect(length(rows));
-  // Folds of one row share one tree.
-  if (rows.size() == folds.size()) {
-    Neighborhoods(training, training_rows(n, {}), length(rows), executor)
+  // Such resamples share one tree.
+  if (leaves_one_out) {
+    Neighborhoods(training, all_rows(n), length(rows), executor)
         .predict({training.x, rows, true}, {ks, out, length(rows)});
     return;
   }
   const double cost = static_cast<double>(length(rows)) *
                       (static_cast<double>(n * training.x.cols()) / 16 + 50.0 * ks.back());
-  executor.for_each(length(folds), cost, [&](Index fold, int) {
-    Neighborhoods(training, training_rows(n, folds[fold]), length(folds[fold]), executor)
-        .predict({training.x, folds[fold]}, {ks, out + starts[fold], length(rows)});
+  executor.for_each(length(resamples), cost, [&](Index fold, int) {
+    const Resample& resample = resamples[fold];
+    Neighborhoods(training, resample.training_rows(n), length(resample.held_out), executor)
+        .predict({training.x, resample.held_out}, {ks, out + starts[fold], length(rows)});
   });
 }
 

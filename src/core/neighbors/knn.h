@@ -13,8 +13,9 @@ namespace honestfit::neighbors {
 void predict(const Training& training, const Columns& queries, const Indices& ks, double* out,
              Executor& executor);
 
-/// The rows are those of each fold in turn, predicted and scaled from the other rows alone.
-void predict_held_out(const Training& training, const Folds& folds, const Indices& ks, double* out,
-                      Executor& executor);
+/// The rows are those that each resample holds out in turn, predicted and scaled from its training
+/// rows alone. A row that it lists twice is two neighbours.
+void predict_held_out(const Training& training, const Resamples& resamples, const Indices& ks,
+                      double* out, Executor& executor);
 
 }  // namespace honestfit::neighbors

@@ -1,10 +1,9 @@
 #include "core/neighbors/training.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-
-#include "core/linalg/gram.h"
 
 namespace honestfit::neighbors {
 namespace {
@@ -63,7 +62,7 @@ double Scaling::without_row(Index column, int row) const {
   if (weight > kCancellation * all.weight && squares >= kCancellation * all.squares) {
     return scale_of(squares, weight);
   }
-  const Spread rest = measure(column, training_rows(training_.x.rows, {row}));
+  const Spread rest = measure(column, Resample{{row}, {}}.training_rows(training_.x.rows));
   return scale_of(rest.squares, rest.weight);
 }
 

@@ -1,9 +1,8 @@
 #include "core/tree/grower.h"
 
 #include <numeric>
-#include <utility>
 
-#include "core/tree/split_finder.h"
+#include "core/tree/search/split_finder.h"
 
 namespace honestfit::tree {
 namespace {
@@ -27,18 +26,17 @@ Indices arrange_rows(const Outcome& outcome, Index rows) {
   return order;
 }
 
-template <class Criterion>
 class GreedyGrower final : public Grower {
  public:
   GreedyGrower(const Predictors& predictors, const Ranks& ranks, const Outcome& outcome,
-               Criterion criterion, const GrowOptions& options, Executor& executor)
+               const GrowOptions& options, Executor& executor)
       : predictors_(predictors),
         ranks_(ranks),
         y_(outcome.y),
         rows_(arrange_rows(outcome, predictors.x.rows)),
         options_(options),
-        criterion_(std::move(criterion)),
-        finder_(predictors, ranks, criterion_, options, executor) {
+        finder_(predictors, ranks, outcome, options, executor),
+        criterion_(finder_.criterion()) {
     for (std::vector<Sample>& samples : samples_) samples.resize(predictors.x.rows);
   }
 
@@ -192,8 +190,8 @@ class GreedyGrower final : public Grower {
   const double* y_;
   Indices rows_;
   GrowOptions options_;
-  Criterion criterion_;
-  SplitFinder<Criterion> finder_;
+  SplitFinder finder_;
+  Criterion& criterion_;
   std::vector<Sample> samples_[2];
   std::vector<Pending> pending_;
   std::vector<Gap> gaps_;
@@ -206,15 +204,7 @@ class GreedyGrower final : public Grower {
 std::unique_ptr<Grower> make_grower(const Predictors& predictors, const Ranks& ranks,
                                     const Outcome& outcome, const GrowOptions& options,
                                     Executor& executor) {
-  const Index rows = predictors.x.rows;
-  const SampleWeights weights(outcome.weights);
-  if (outcome.classes == 0) {
-    return std::make_unique<GreedyGrower<MeanCriterion>>(
-        predictors, ranks, outcome, MeanCriterion(rows, weights), options, executor);
-  }
-  return std::make_unique<GreedyGrower<ClassCriterion>>(
-      predictors, ranks, outcome, ClassCriterion(rows, weights, outcome.classes, options.entropy),
-      options, executor);
+  return std::make_unique<GreedyGrower>(predictors, ranks, outcome, options, executor);
 }
 
 }  // namespace honestfit::tree

@@ -19,6 +19,15 @@ struct Outcome {
   int classes = 0;
 };
 
+/// The fast searches that may be used. They change no tree, and only tests and benchmarks turn one
+/// off. What none of them takes goes to the sorted search.
+struct FastSearches {
+  bool bucket = true;
+  bool lane = true;
+  bool count = true;
+  bool mask = true;
+};
+
 /// Sizes count draws: a row that was drawn twice counts twice, whatever its weight.
 struct GrowOptions {
   /// How many columns are drawn for each split. With 0, all are tried in their own order.
@@ -31,6 +40,7 @@ struct GrowOptions {
   bool charge_levels = false;
   /// Whether to describe every node, as pruning and printing need.
   bool describe_nodes = false;
+  FastSearches fast_searches;
 };
 
 struct GrownTree {

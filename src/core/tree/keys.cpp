@@ -38,7 +38,11 @@ void sort_keys(Key* keys, Index count, int bits, Key* spare) {
     std::fill_n(starts, mask + 1, 0);
     for (Index i = 0; i < count; ++i) ++starts[from[i] >> shift & mask];
     std::uint32_t total = 0;
-    for (Key digit = 0; digit <= mask; ++digit) total += std::exchange(starts[digit], total);
+    for (Key digit = 0; digit <= mask; ++digit) {
+      const std::uint32_t size = starts[digit];
+      starts[digit] = total;
+      total += size;
+    }
     for (Index i = 0; i < count; ++i) to[starts[from[i] >> shift & mask]++] = from[i];
     std::swap(from, to);
   }

@@ -84,21 +84,21 @@ void visit_paths(const TreeView& tree, const Predictors& predictors, const Indic
 }  // namespace
 
 std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
-                                        GrowOptions options, const Folds& folds,
+                                        GrowOptions options, const Resamples& resamples,
                                         Executor& executor) {
   options.mtry = 0;
   options.describe_nodes = true;
   const Ranks ranks(predictors, executor);
   std::vector<std::unique_ptr<Grower>> growers(executor.threads());
-  std::vector<PrunableTree> trees(folds.size());
+  std::vector<PrunableTree> trees(resamples.size());
   const double cost = 60 * static_cast<double>(predictors.x.rows * predictors.x.cols()) *
-                      static_cast<double>(folds.size());
-  executor.expect(length(folds));
-  executor.for_each(length(folds), cost, [&](Index fold, int worker) {
+                      static_cast<double>(resamples.size());
+  executor.expect(length(resamples));
+  executor.for_each(length(resamples), cost, [&](Index fold, int worker) {
     std::unique_ptr<Grower>& grower = growers[worker];
     if (!grower) grower = make_grower(predictors, ranks, outcome, options, executor);
-    Indices draws(predictors.x.rows, 1);
-    for (const int row : folds[fold]) draws[row] = 0;
+    Indices draws(predictors.x.rows);
+    for (const int row : resamples[fold].training_rows(predictors.x.rows)) ++draws[row];
     RandomStream unused(0, 0);
     trees[fold].grown = grower->grow(draws, unused);
     trees[fold].costs = pruning_costs(trees[fold].grown);

@@ -12,9 +12,9 @@ struct PrunableTree {
   Vector costs;
 };
 
-/// Grows a tree without the rows of each fold. An empty fold gives the tree of all rows.
+/// Grows a tree on the training rows of each resample. A row counts as often as it is listed.
 std::vector<PrunableTree> grow_prunable(const Predictors& predictors, const Outcome& outcome,
-                                        GrowOptions options, const Folds& folds,
+                                        GrowOptions options, const Resamples& resamples,
                                         Executor& executor);
 
 /// Predicts `rows` at each of `costs`, which must fall, into the array `out` of `stride` rows by

@@ -105,7 +105,8 @@ std::optional<ColumnSummary> rank_by_counting(const double* x, Index rows, Rank*
   int total = 0;
   for (int& entry : table) {
     const int count = std::exchange(entry, values);
-    ends[values] = total += count;
+    total += count;
+    ends[values] = total;
     values += static_cast<int>(count > 0);
   }
   for (Index i = 0; i < rows; ++i) ranks[i] = static_cast<Rank>(table[ranks[i]]);

@@ -50,7 +50,10 @@ Index Router::part_crowds(const TreeView& tree, const int* all_rows, int count, 
     const int* rows = halves[crowd.half] + crowd.start;
     const Link link = crowd.link;
     if (link < 0 || crowd.size < kCrowd) {
-      for (int i = 0; i < crowd.size; ++i) links[travelling[active + i] = rows[i]] = link;
+      for (int i = 0; i < crowd.size; ++i) {
+        travelling[active + i] = rows[i];
+        links[rows[i]] = link;
+      }
       if (link >= 0) active += crowd.size;
       continue;
     }

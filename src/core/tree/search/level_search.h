@@ -7,28 +7,18 @@
 
 #include <numeric>
 
-#include "core/linalg/simd.h"
-#include "core/tree/ranks.h"
-#include "core/tree/split.h"
+#include "core/tree/search/search.h"
 
 namespace honestfit::tree {
 
-/// A split of a factor.
-struct LevelSet {
-  /// The levels that go left. They are the lighter side's, so a level that the node lacks follows
-  /// the greater weight.
-  Indices left;
-  /// Before any charge for the number of levels.
-  double score = 0;
-};
-
-template <class Criterion>
-class LevelSearch {
+template <class Own>
+class LevelSearch final : public Search {
  public:
-  LevelSearch(const Ranks& ranks, Criterion& criterion, int min_leaf, bool charges)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf), charges_(charges) {}
+  /// `best_set` is given the rest of each split that this search makes the best.
+  LevelSearch(const Ranks& ranks, Own& criterion, int min_leaf, bool charges, LevelSet& best_set)
+      : Search(ranks, min_leaf), criterion_(criterion), charges_(charges), best_set_(best_set) {}
 
-  void search(Node node, const Candidate* candidates, int count, Split& best) {
+  void search(Node node, const Candidate* candidates, int count, Split& best) override {
     simd::dispatch<LevelSearch, 32>(*this, node, candidates, count, best);
   }
 
@@ -49,9 +39,6 @@ class LevelSearch {
       }
     }
   }
-
-  /// Of the best split that this search offered.
-  LevelSet& best_set() { return best_set_; }
 
  private:
   static constexpr int kEverySet = 8;
@@ -87,16 +74,17 @@ class LevelSearch {
   HONESTFIT_INLINE Levels sum_few(Node node, const Code* codes) {
     const Index stride = criterion_.cell_size();
     double* bins = room_for(bins_, stride * (kFewLevels + 1) * Copies);
-    const typename Criterion::template Adder<Bytes> add(criterion_);
+    const Own& criterion = criterion_;
     std::uint64_t present = 0;
     for (Index i = 0; i < node.size; ++i) {
       const Index level = codes[node.samples[i].row];
       present |= std::uint64_t{1} << level;
-      add(i, bins + stride * (level * Copies + (i & (Copies - 1))));
+      criterion.add(i, bins + stride * (level * Copies + (i & (Copies - 1))));
     }
     Levels levels;
     for (; present != 0; present &= present - 1) {
-      const int level = level_of_slot_[levels.count] = __builtin_ctzll(present);
+      const int level = __builtin_ctzll(present);
+      level_of_slot_[levels.count] = level;
       empty_bins<Bytes, Copies>(bins + stride * level * Copies, levels);
     }
     return levels;
@@ -114,7 +102,8 @@ class LevelSearch {
         level_of_slot_[count] = level;
         const auto is_new = static_cast<int>(slot_of_level[level] == 0);
         count += is_new;
-        criterion_.add(i, bins + stride * (slot_of_level[level] += is_new * count));
+        slot_of_level[level] += is_new * count;
+        criterion_.add(i, bins + stride * slot_of_level[level]);
       }
     });
     Levels levels;
@@ -142,8 +131,7 @@ class LevelSearch {
       simd::store(cell + k, total);
       simd::store(cell + stride + k, zero);
     }
-    criterion_.template complete<Bytes>(cell);
-    levels.between += criterion_.template spread<Bytes>(cell);
+    levels.between += criterion_.spread(cell);
   }
 
   struct Choice {
@@ -236,9 +224,7 @@ class LevelSearch {
     left.resize(kept);
   }
 
-  const Ranks& ranks_;
-  Criterion& criterion_;
-  int min_leaf_;
+  Own& criterion_;
   bool charges_;
   Indices slot_of_level_;
   Indices level_of_slot_;
@@ -246,7 +232,7 @@ class LevelSearch {
   Vector cells_;
   Vector places_;
   Indices order_;
-  LevelSet best_set_;
+  LevelSet& best_set_;
 };
 
 }  // namespace honestfit::tree

@@ -4,25 +4,24 @@
 #pragma once
 
 #include "core/linalg/matrix.h"
-#include "core/tree/class_criterion.h"
-#include "core/tree/lanes.h"
+#include "core/tree/search/kernels.h"
+#include "core/tree/search/lanes.h"
 
 namespace honestfit::tree {
 
-class CountSearch {
+class CountSearch final : public Search {
  public:
   CountSearch(const Ranks& ranks, const ClassCriterion& criterion, int min_leaf)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
+      : Search(ranks, min_leaf), criterion_(criterion), kernels_(criterion) {}
 
-  /// The most values that a column may have for counting to be quicker than the other searches.
-  int most_values(Node node) const {
-    if (!criterion_.expands_exactly()) return 0;
+  int most_values(Node node) const override {
+    if (!kernels_.sweeps_lanes()) return 0;
     // A row costs the others about as much as eight cells of the tables, and scoring a rank as much
     // as three.
-    return std::min(8 * (node.size + 4), kMaxCells) / (criterion_.present() + 3);
+    return std::min(8 * (node.size + 4), kMaxCells) / (kernels_.present() + 3);
   }
 
-  void search(Node node, const Candidate* candidates, int count, Split& best) {
+  void search(Node node, const Candidate* candidates, int count, Split& best) override {
     simd::dispatch<CountSearch>(*this, node, candidates, count, best);
   }
 
@@ -61,7 +60,7 @@ class CountSearch {
   HONESTFIT_INLINE void tally(Node node, const Candidate* candidates, int count, Index stride) {
     const LaneRanks<Lanes, Rank> ranks(ranks_, candidates, count);
     int* tables = tables_.col(0);
-    const ClassCriterion::Term* terms = criterion_.terms();
+    const auto* terms = kernels_.terms();
     for (Index i = 0; i < node.size; ++i) {
       const Index row = node.samples[i].row;
       const int draws = terms[i].draws;
@@ -76,7 +75,7 @@ class CountSearch {
   template <int Lanes, int Widest>
   HONESTFIT_INLINE void accumulate(int stride) {
     int* at = tables_.col(0);
-    for (int slot = criterion_.present(); slot > 0; --slot) {
+    for (int slot = kernels_.present(); slot > 0; --slot) {
       simd::Pack<int, Lanes * 4> total{};
       for (const int* end = at + stride; at < end; at += Widest) {
         HONESTFIT_UNROLL for (int k = 0; k < Widest; k += Lanes) {
@@ -97,8 +96,8 @@ class CountSearch {
     using Half = simd::Pack<int, Bytes / 2>;
     using V = simd::Pack<double, Bytes>;
     constexpr int widest = simd::kLanes<int, Bytes>;
-    const int present = criterion_.present();
-    const int* totals = criterion_.draws_by_slot();
+    const int present = kernels_.present();
+    const int* totals = kernels_.draws_by_slot();
     const double total = criterion_.totals().weight;
     const V none = V{} - 1;
     // The product of the sides' weights reaches this just when both are enough for a leaf.
@@ -122,8 +121,8 @@ class CountSearch {
       HONESTFIT_UNROLL for (int half = 0; half < 2; ++half) {
         const V left = __builtin_convertvector(halves[0][half], V);
         V square;
-        criterion_.expand(left, __builtin_convertvector(halves[1][half], V),
-                          __builtin_convertvector(halves[2][half], V), square);
+        kernels_.expand(left, __builtin_convertvector(halves[1][half], V),
+                        __builtin_convertvector(halves[2][half], V), square);
         const V sides = left * (total - left);
         const V any = square / sides;
         const V score = sides >= fewest ? any : none;
@@ -167,9 +166,8 @@ class CountSearch {
     }
   }
 
-  const Ranks& ranks_;
   const ClassCriterion& criterion_;
-  int min_leaf_;
+  Kernels<ClassCriterion> kernels_;
   Matrix<int> tables_{Index{kMaxCells} * kMaxLanes, 1};
 };
 

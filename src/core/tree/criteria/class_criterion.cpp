@@ -1,4 +1,4 @@
-#include "core/tree/class_criterion.h"
+#include "core/tree/criteria/class_criterion.h"
 
 #include <numeric>
 #include <utility>
@@ -39,16 +39,22 @@ void ClassCriterion::summarise(Node node) {
     const Sample sample = node.samples[i];
     const auto k = static_cast<int>(sample.y);
     last += static_cast<Index>(k != previous);
-    class_of_slot[last] = previous = k;
-    draws_by_slot[last] = draws += sample.draws;
+    previous = k;
+    draws += sample.draws;
+    class_of_slot[last] = k;
+    draws_by_slot[last] = draws;
     terms[i] = {static_cast<double>(sample.draws), sample.draws, static_cast<int>(last)};
   }
   present_ = static_cast<int>(last + 1);
   double squares = 0;
-  for (int slot = 0, before = 0; slot < present_; ++slot) {
-    before += draws_by_slot[slot] -= before;
+  int before = 0;
+  for (int slot = 0; slot < present_; ++slot) {
+    const int running_total = draws_by_slot[slot];
+    draws_by_slot[slot] = running_total - before;
+    before = running_total;
     const double weight = draws_by_slot[slot];
-    given_weights_[slot] = class_weights_[slot] = weight;
+    given_weights_[slot] = weight;
+    class_weights_[slot] = weight;
     squares += weight * weight;
   }
   total_squares_ = squares;
@@ -108,8 +114,9 @@ double ClassCriterion::decrease(double score) const {
 double ClassCriterion::perfect_score(Node /*node*/) const {
   if (entropy_) return total_entropy_;
   double total = 0;
-  for (int k = 0; k < present_; ++k)
+  for (int k = 0; k < present_; ++k) {
     total += class_weights_[k] * (totals_.weight - class_weights_[k]);
+  }
   return total;
 }
 
@@ -137,10 +144,16 @@ double ClassCriterion::score(const double* cell) const {
 
 void ClassCriterion::place_levels(const double* cells, int count, double* places) {
   const Index stride = cell_size();
-  const auto excess = [&](int level, int k) {
+  // By level and class, the weight beyond what the node's shares would give.
+  double* excesses = room_for(excesses_, Index{count} * present_);
+  for (Index level = 0; level < count; ++level) {
     const double* cell = cells + stride * level;
-    return cell[kClasses + k] - class_weights_[k] * cell[kWeight] / totals_.weight;
-  };
+    for (int k = 0; k < present_; ++k) {
+      excesses[level * present_ + k] =
+          cell[kClasses + k] - class_weights_[k] * cell[kWeight] / totals_.weight;
+    }
+  }
+  const auto excess = [&](Index level, int k) { return excesses[level * present_ + k]; };
   // Power iteration, from the level that is least like the whole node.
   int start = 0;
   double farthest = -1;
@@ -154,9 +167,10 @@ void ClassCriterion::place_levels(const double* cells, int count, double* places
   for (int round = orders_levels_exactly() ? 1 : 6; round > 0; --round) {
     double largest = 0;
     for (int k = 0; k < present_; ++k) {
-      direction[k] = 0;
-      for (int level = 0; level < count; ++level) direction[k] += places[level] * excess(level, k);
-      largest = std::max(largest, std::abs(direction[k]));
+      double total = 0;
+      for (int level = 0; level < count; ++level) total += places[level] * excess(level, k);
+      direction[k] = total;
+      largest = std::max(largest, std::abs(total));
     }
     for (int level = 0; level < count; ++level) {
       double product = 0;

@@ -8,10 +8,8 @@
 #include <cmath>
 
 #include "core/linalg/matrix.h"
-#include "core/linalg/simd.h"
-#include "core/tree/keys.h"
-#include "core/tree/ranks.h"
-#include "core/tree/split.h"
+#include "core/tree/search/kernels.h"
+#include "core/tree/search/search.h"
 
 namespace honestfit::tree {
 
@@ -49,28 +47,18 @@ struct Bucketing {
   }
 };
 
-template <class Criterion>
-class BucketSearch {
+template <class Own>
+class BucketSearch final : public Search {
  public:
-  /// Columns are bounded this many at a time, so that the best of them spares the rest a sort.
-  static constexpr int kBatch = 8;
+  BucketSearch(const Ranks& ranks, const Own& criterion, int min_leaf, Index rows)
+      : Search(ranks, min_leaf),
+        criterion_(criterion),
+        kernels_(criterion),
+        buckets_(rows + 16, kBatch) {}
 
-  BucketSearch(const Ranks& ranks, const Criterion& criterion, int min_leaf, Index rows)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf), buckets_(rows + 16, kBatch) {}
-
-  /// Searches at most `kBatch` columns.
-  void search(Node node, const Candidate* candidates, int count, Split& best) {
-    const int most = most_buckets(node.size);
-    cells_.reserve(Index{most + 4 + Bucketing::kSpares} * criterion_.cell_size(), kBatch);
-    for (int slot = 0; slot < count; ++slot) {
-      simd::dispatch<BucketSearch>(*this, node, candidates[slot], slot, most, best);
-    }
-    // The column that leads is the likeliest to raise the score that the others must reach.
-    int first = 0;
-    while (first < count && candidates[first].order != best.candidate.order) ++first;
-    if (first < count) refine(node, candidates[first], first, best);
-    for (int slot = 0; slot < count; ++slot) {
-      if (slot != first) refine(node, candidates[slot], slot, best);
+  void search(Node node, const Candidate* candidates, int count, Split& best) override {
+    for (int first = 0; first < count; first += kBatch) {
+      search_batch(node, candidates + first, std::min(kBatch, count - first), best);
     }
   }
 
@@ -90,22 +78,23 @@ class BucketSearch {
     double* cells = self.cells_.col(slot);
     const int spares = column.bucketing.spares;
     std::fill_n(cells, stride * (count + spares + 1), 0.0);
-    const typename Criterion::template Adder<Bytes> add(self.criterion_);
-    HONESTFIT_UNROLL_SOME for (Index i = 0; i < node.size; ++i)
-        add(i, cells + stride * (buckets[i] + Index{1}));
+    const Own& criterion = self.criterion_;
+    HONESTFIT_UNROLL_SOME for (Index i = 0; i < node.size; ++i) {
+      criterion.add(i, cells + stride * (buckets[i] + Index{1}));
+    }
     if (spares > 0) {
       accumulate<std::min(Bytes, 32)>(cells + stride * (count + 1), stride, spares);
       std::copy_n(cells + stride * (count + spares), stride,
                   cells + stride * (column.bucketing.mode_bucket() + 1));
     }
     accumulate<std::min(Bytes, 32)>(cells + stride, stride, count);
-    for (int bucket = 1; bucket <= count; ++bucket) {
-      self.criterion_.template complete<Bytes>(cells + stride * bucket);
-    }
     self.bound<Bytes>(cells, candidate, column, best);
   }
 
  private:
+  // Columns are bounded this many at a time, so that the best of them spares the rest a sort.
+  static constexpr int kBatch = 8;
+
   struct OpenBucket {
     int bucket;
     double square;
@@ -115,6 +104,21 @@ class BucketSearch {
     Bucketing bucketing;
     std::vector<OpenBucket> open;
   };
+
+  void search_batch(Node node, const Candidate* candidates, int count, Split& best) {
+    const int most = most_buckets(node.size);
+    cells_.reserve(Index{most + 4 + Bucketing::kSpares} * criterion_.cell_size(), kBatch);
+    for (int slot = 0; slot < count; ++slot) {
+      simd::dispatch<BucketSearch>(*this, node, candidates[slot], slot, most, best);
+    }
+    // The column that leads is the likeliest to raise the score that the others must reach.
+    int first = 0;
+    while (first < count && candidates[first].order != best.candidate.order) ++first;
+    if (first < count) refine(node, candidates[first], first, best);
+    for (int slot = 0; slot < count; ++slot) {
+      if (slot != first) refine(node, candidates[slot], slot, best);
+    }
+  }
 
   // More buckets cost more to bound, and leave less to sort. Many classes make each one dearer.
   int most_buckets(int size) const {
@@ -186,7 +190,7 @@ class BucketSearch {
     const double reach = kRounding * std::max(target, 0.0);
     if (square < reach * std::min(least * (total - least), most * (total - most))) return false;
     const double needed = reach * std::max(least, total - most);
-    return square * criterion_.steepest_square() >= needed * needed;
+    return square * kernels_.steepest_square() >= needed * needed;
   }
 
   template <int Bytes>
@@ -195,10 +199,8 @@ class BucketSearch {
     const Index stride = criterion_.cell_size();
     const Bucketing bucketing = column.bucketing;
     const auto offer = [&](int bucket) {
-      const double* cell = cells + stride * (bucket + 1);
-      if (criterion_.totals().can_part(cell, min_leaf_)) {
-        best.offer(criterion_.score(cell), candidate, bucketing.last_rank(bucket));
-      }
+      offer_cut(criterion_, cells + stride * (bucket + 1), candidate, bucketing.last_rank(bucket),
+                best);
     };
     if (bucketing.shift == 0) {
       for (int bucket = 0; bucket < bucketing.count - 1; ++bucket) offer(bucket);
@@ -209,9 +211,7 @@ class BucketSearch {
     for (int bucket = 0; bucket < bucketing.count; ++bucket) {
       const double* inner = cells + stride * bucket;
       const double* outer = inner + stride;
-      const double square = criterion_.is_bounded()
-                                ? criterion_.template largest_square<Bytes>(inner, outer)
-                                : HUGE_VAL;
+      const double square = kernels_.template largest_square<Bytes>(inner, outer);
       if (!could_reach(best.score, square, inner, outer)) continue;
       offer(bucket);
       if (outer[kDraws] - inner[kDraws] > 1 && !bucketing.has_one_rank(bucket)) {
@@ -226,22 +226,17 @@ class BucketSearch {
     const int* buckets = buckets_.col(slot);
     const Index count = collect(node, candidate.column, slot, best.score);
     double* cell = room_for(cell_, stride);
-    for (Index i = 0, bucket = -1; i + 1 < count; ++i) {
-      const int sample = index_of(keys_[i]);
-      if (buckets[sample] != bucket) {
-        bucket = buckets[sample];
-        std::copy_n(cells + stride * bucket, stride, cell);
-      }
-      criterion_.add(sample, cell);
-      if (value_of(keys_[i]) < value_of(keys_[i + 1]) &&
-          criterion_.totals().can_part(cell, min_leaf_)) {
-        best.offer(criterion_.score(cell), candidate, first_rank_ + value_of(keys_[i]));
-      }
+    const Key* keys = keys_.data();
+    for (Index start = 0, end = 0; start < count; start = end) {
+      const int bucket = buckets[index_of(keys[start])];
+      while (end < count && buckets[index_of(keys[end])] == bucket) ++end;
+      std::copy_n(cells + stride * bucket, stride, cell);
+      sweep(criterion_, keys + start, end - start, cell, candidate, best);
     }
   }
 
-  // Sorts the samples of the buckets that could still reach `target` into `keys_`, with ranks
-  // counted from `first_rank_`, and returns their number.
+  // Sorts the samples of the buckets that could still reach `target` into `keys_`, and returns
+  // their number.
   Index collect(Node node, int column_index, int slot, double target) {
     Column& column = columns_[slot];
     const Index stride = criterion_.cell_size();
@@ -263,7 +258,8 @@ class BucketSearch {
       keys[count] = i;
       count += is_open[buckets[i]];
     }
-    const int first = first_rank_ = column.bucketing.last_rank(column.open.front().bucket - 1) + 1;
+    // Ranks counted from the first open bucket have fewer digits to sort.
+    const int first = column.bucketing.last_rank(column.open.front().bucket - 1) + 1;
     ranks_.read(column_index, [&](const auto* ranks) {
       for (Index i = 0; i < count; ++i) {
         keys[i] = make_key(ranks[node.samples[keys[i]].row] - first, keys[i]);
@@ -271,18 +267,17 @@ class BucketSearch {
     });
     const int span = column.bucketing.last_rank(column.open.back().bucket) - first;
     sort_keys(keys, count, bit_width(span), keys + count);
+    for (Index i = 0; i < count; ++i) keys[i] += make_key(first, 0);
     return count;
   }
 
-  const Ranks& ranks_;
-  const Criterion& criterion_;
-  int min_leaf_;
+  const Own& criterion_;
+  Kernels<Own> kernels_;
   Matrix<int> buckets_;
   Matrix<double> cells_;
   Column columns_[kBatch];
   std::vector<std::uint8_t> is_open_;
   std::vector<Key> keys_;
-  int first_rank_ = 0;
   Vector cell_;
 };
 

@@ -4,23 +4,26 @@
 
 #include <limits>
 
-#include "core/tree/lane_sort.h"
-#include "core/tree/lanes.h"
+#include "core/tree/search/kernels.h"
+#include "core/tree/search/lane_sort.h"
+#include "core/tree/search/lanes.h"
 
 namespace honestfit::tree {
 
-template <class Criterion>
-class LaneSearch {
+template <class Own>
+class LaneSearch final : public Search {
  public:
   /// A key holds a rank above the index of a sample.
   static constexpr int kIndexBits = 8;
   static constexpr int kMaxSize = 1 << kIndexBits;
   static constexpr Index kMaxRows = Index{1} << (31 - kIndexBits);
 
-  LaneSearch(const Ranks& ranks, const Criterion& criterion, int min_leaf)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
+  LaneSearch(const Ranks& ranks, const Own& criterion, int min_leaf)
+      : Search(ranks, min_leaf), criterion_(criterion), kernels_(criterion) {}
 
-  void search(Node node, const Candidate* candidates, int count, Split& best) {
+  int most_values(Node node) const override { return node.size <= kMaxSize ? kAnyValues : 0; }
+
+  void search(Node node, const Candidate* candidates, int count, Split& best) override {
     simd::dispatch<LaneSearch>(*this, node, candidates, count, best);
   }
 
@@ -34,7 +37,7 @@ class LaneSearch {
   HONESTFIT_INLINE void search_lanes(Node node, const Candidate* candidates, int count,
                                      Split& best) {
     sort<Lanes>(node, candidates, count);
-    if (!criterion_.sweeps_lanes()) {
+    if (!kernels_.sweeps_lanes()) {
       for (int lane = 0; lane < count; ++lane) {
         sweep_one(keys_ + lane, Lanes, node.size, candidates[lane], best);
       }
@@ -45,7 +48,7 @@ class LaneSearch {
     }
     constexpr int together = std::min(Lanes, simd::kLanes<double, Bytes>);
     for (int lane = 0; lane < count; lane += together) {
-      sweep<together, Lanes>(keys_ + lane, node.size, candidates + lane, best);
+      sweep_lanes<together, Lanes>(keys_ + lane, node.size, candidates + lane, best);
     }
   }
 
@@ -88,8 +91,10 @@ class LaneSearch {
   void tie_ends(int* keys, int stride, Node node) const {
     const auto tie = [&](int* end, int step) {
       int last = 0;
-      for (int draws = 0; (draws += node.samples[index_in(end[last])].draws) < min_leaf_;) {
+      int draws = node.samples[index_in(end[last])].draws;
+      while (draws < min_leaf_) {
         last += step;
+        draws += node.samples[index_in(end[last])].draws;
       }
       const int rank_bits = end[last] - index_in(end[last]);
       for (int i = 0; i != last; i += step) end[i] = rank_bits | index_in(end[i]);
@@ -99,10 +104,10 @@ class LaneSearch {
   }
 
   template <int Together, int Stride>
-  HONESTFIT_INLINE void sweep(const int* keys, int size, const Candidate* candidates,
-                              Split& best) const {
+  HONESTFIT_INLINE void sweep_lanes(const int* keys, int size, const Candidate* candidates,
+                                    Split& best) const {
     using V = simd::Pack<double, Together * 8>;
-    typename Criterion::template LaneSweep<V, Together> sums(criterion_);
+    typename Kernels<Own>::template LaneSweep<V, Together> sums(kernels_);
     const double total = criterion_.totals().weight;
     const V none = V{} - 1;
     V top = none;
@@ -121,7 +126,14 @@ class LaneSearch {
       top = score > top ? score : top;
       rank = next;
     }
-    const auto [winner, highest] = first_highest(top, Together);
+    // The first of the highest, with no branch on the scores.
+    int winner = 0;
+    double highest = top[0];
+    HONESTFIT_UNROLL for (int lane = 1; lane < Together; ++lane) {
+      const double score = top[lane];
+      winner += (lane - winner) * static_cast<int>(score > highest);
+      highest = std::max(highest, score);
+    }
     if (highest >= 0) {
       best.offer(highest, candidates[winner], static_cast<int>(top_cut[winner]));
     }
@@ -135,19 +147,15 @@ class LaneSearch {
   }
 
   void sweep_one(const int* keys, int stride, int size, Candidate candidate, Split& best) {
+    Key own[kMaxSize];
+    for (int i = 0; i < size; ++i, keys += stride)
+      own[i] = make_key(rank_in(*keys), index_in(*keys));
     cell_.assign(criterion_.cell_size(), 0.0);
-    for (int i = 1; i < size; ++i, keys += stride) {
-      criterion_.add(index_in(*keys), cell_.data());
-      if (rank_in(*keys) < rank_in(keys[stride]) &&
-          criterion_.totals().can_part(cell_.data(), min_leaf_)) {
-        best.offer(criterion_.score(cell_.data()), candidate, rank_in(*keys));
-      }
-    }
+    sweep(criterion_, own, size, cell_.data(), candidate, best);
   }
 
-  const Ranks& ranks_;
-  const Criterion& criterion_;
-  int min_leaf_;
+  const Own& criterion_;
+  Kernels<Own> kernels_;
   Vector cell_;
   alignas(64) int keys_[kMaxSize * kMaxLanes] = {};
 };

@@ -2,21 +2,22 @@
 // needs no order of the rows: each cut's left side is one masked sum.
 #pragma once
 
-#include "core/linalg/simd.h"
-#include "core/tree/ranks.h"
-#include "core/tree/split.h"
+#include "core/tree/search/kernels.h"
+#include "core/tree/search/search.h"
 
 namespace honestfit::tree {
 
-template <class Criterion>
-class MaskSearch {
+template <class Own>
+class MaskSearch final : public Search {
  public:
-  static constexpr int kMaxValues = 3;
+  MaskSearch(const Ranks& ranks, const Own& criterion, int min_leaf)
+      : Search(ranks, min_leaf), criterion_(criterion), kernels_(criterion) {}
 
-  MaskSearch(const Ranks& ranks, const Criterion& criterion, int min_leaf)
-      : ranks_(ranks), criterion_(criterion), min_leaf_(min_leaf) {}
+  int most_values(Node /*node*/) const override {
+    return criterion_.cell_size() <= kMaxMasked ? kMaxValues : 0;
+  }
 
-  void search(Node node, const Candidate* candidates, int count, Split& best) {
+  void search(Node node, const Candidate* candidates, int count, Split& best) override {
     Cut* cuts = room_for(cuts_, Index{count} * kMaxValues);
     int total = 0;
     for (int i = 0; i < count; ++i) {
@@ -31,22 +32,22 @@ class MaskSearch {
     for (int first = 0; first < count; first += kTogether) {
       const Cut* cuts = self.cuts_.data() + first;
       const int taken = std::min(kTogether, count - first);
-      if (self.ranks_.are_narrow()) {
-        self.sum<Bytes, std::uint16_t>(node, cuts, taken);
+      const bool is_one_vector = self.criterion_.cell_size() == simd::kLanes<double, Bytes>;
+      if (!self.ranks_.are_narrow()) {
+        self.sum<Bytes, 1, std::uint32_t>(node, cuts, taken);
+      } else if (is_one_vector) {
+        self.sum<Bytes, 1, std::uint16_t>(node, cuts, taken);
       } else {
-        self.sum<Bytes, std::uint32_t>(node, cuts, taken);
+        self.sum<Bytes, 2, std::uint16_t>(node, cuts, taken);
       }
       for (int i = 0; i < taken; ++i) {
-        double* cell = self.cells_[i];
-        self.criterion_.template complete<Bytes>(cell);
-        if (self.criterion_.totals().can_part(cell, self.min_leaf_)) {
-          best.offer(self.criterion_.score(cell), cuts[i].candidate, cuts[i].rank);
-        }
+        self.offer_cut(self.criterion_, self.cells_[i], cuts[i].candidate, cuts[i].rank, best);
       }
     }
   }
 
  private:
+  static constexpr int kMaxValues = 3;
   static constexpr int kTogether = 4;
 
   struct Cut {
@@ -54,7 +55,8 @@ class MaskSearch {
     int rank;
   };
 
-  template <int Bytes, class Rank>
+  // Each pass over the rows sums `Parts` vectors of the cells of `kTogether` cuts.
+  template <int Bytes, int Parts, class Rank>
   HONESTFIT_INLINE void sum(Node node, const Cut* cuts, int count) {
     using V = simd::Pack<double, Bytes>;
     // From the place for a cut, this holds by rank 1 on the left and 0 on the right.
@@ -66,24 +68,28 @@ class MaskSearch {
       columns[j] = ranks_.column<Rank>(cut.candidate.column);
       is_left[j] = kIsLeft + (kMaxValues - 2 - cut.rank);
     }
-    for (int k = criterion_.first_summed(); k < criterion_.cell_size();
-         k += simd::kLanes<double, Bytes>) {
-      V sums[kTogether] = {};
+    constexpr int lanes = simd::kLanes<double, Bytes>;
+    for (int k = 0; k < criterion_.cell_size(); k += Parts * lanes) {
+      V sums[kTogether][Parts] = {};
       for (int i = 0; i < node.size; ++i) {
         const int row = node.samples[i].row;
-        V term;
-        criterion_.read_term(i, k, term);
-        HONESTFIT_UNROLL for (int j = 0; j < kTogether; ++j) {
-          sums[j] += term * is_left[j][columns[j][row]];
+        HONESTFIT_UNROLL for (int part = 0; part < Parts; ++part) {
+          V term;
+          kernels_.read_term(i, k + part * lanes, term);
+          HONESTFIT_UNROLL for (int j = 0; j < kTogether; ++j) {
+            sums[j][part] += term * is_left[j][columns[j][row]];
+          }
         }
       }
-      HONESTFIT_UNROLL for (int j = 0; j < kTogether; ++j) simd::store(cells_[j] + k, sums[j]);
+      HONESTFIT_UNROLL for (int j = 0; j < kTogether; ++j) {
+        HONESTFIT_UNROLL for (int part = 0; part < Parts; ++part)
+            simd::store(cells_[j] + k + part * lanes, sums[j][part]);
+      }
     }
   }
 
-  const Ranks& ranks_;
-  const Criterion& criterion_;
-  int min_leaf_;
+  const Own& criterion_;
+  Kernels<Own> kernels_;
   std::vector<Cut> cuts_;
   alignas(32) double cells_[kTogether][kMaxMasked] = {};
 };
