@@ -85,12 +85,24 @@ hold_out_neighbors <- function(model, folds, ks, threads) {
     .Call(`_honestfit_hold_out_neighbors`, model, folds, ks, threads)
 }
 
-penalized_paths <- function(x, problem, held_out, alphas, lambdas, score, threads) {
-    .Call(`_honestfit_penalized_paths`, x, problem, held_out, alphas, lambdas, score, threads)
+penalized_paths <- function(x, problem, folds, alphas, lambdas, score, threads) {
+    .Call(`_honestfit_penalized_paths`, x, problem, folds, alphas, lambdas, score, threads)
 }
 
-penalized_paths_by_outcome <- function(x, problem, outcomes, watched, held_out, alpha, lambdas, threads) {
-    .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, watched, held_out, alpha, lambdas, threads)
+moments_of_rows <- function(x, weights, parts, threads) {
+    .Call(`_honestfit_moments_of_rows`, x, weights, parts, threads)
+}
+
+merge_moments <- function(parts) {
+    .Call(`_honestfit_merge_moments`, parts)
+}
+
+penalized_paths_by_moments <- function(parts, settings, alphas, lambdas, threads) {
+    .Call(`_honestfit_penalized_paths_by_moments`, parts, settings, alphas, lambdas, threads)
+}
+
+penalized_paths_by_outcome <- function(x, problem, outcomes, folds, alpha, lambdas, threads) {
+    .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, folds, alpha, lambdas, threads)
 }
 
 search_terms <- function(blocks, response, options, held_out, threads) {

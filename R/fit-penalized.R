@@ -18,10 +18,14 @@
 #'
 #' @section The path:
 #' The automatic path starts at the null model and falls in 100 steps by a factor of 1e4 (100, with
-#' fewer rows than columns). It ends early once the training deviance is nearly gone or has stopped
-#' falling; a slow path of over 1,000 coefficients also ends once the held-out error has risen eight
-#' times running, to 5% above its least. While the best lambda is the last, the path is extended,
-#' until the error is flat or lambda is 1e-6 of the value that makes a lasso null.
+#' fewer rows than columns), and from there in ten steps to a factor of 10. It ends when smaller
+#' lambdas have nothing to offer:
+#' * the training deviance is below 0.001 of the null model's, and negligible beside the held-out
+#'   one;
+#' * or it has stopped falling, and a trial far down the path shows that this is no plateau;
+#' * or the held-out error has passed its least, and rough fits of some folds further down find
+#'   nothing 2% lower. Small problems keep their first 100 lambdas whatever the held-out error
+#'   does, and `folds = NULL` gives the whole path of a large one.
 #'
 #' No optimality condition is violated by more than 1e-8 of lambda for a dense Gaussian fit, or 1e-5
 #' for others (or by rounding error, if that is larger). If a lambda cannot be solved that well, the
@@ -270,9 +274,8 @@ select_penalized <- function(train, settings, outcomes, terms) {
     return(NULL)
   }
   columns <- lapply(terms, function(term) which(train$design$assign == term) - 1L)
-  watched <- lapply(columns, `[`, train$rule == "min")
   paths <- from_core(penalized_paths_by_outcome(
-    train$design$x, penalized_problem(train, settings), outcomes, watched, as.list(folds),
+    train$design$x, penalized_problem(train, settings), outcomes, as.list(folds),
     settings$alpha, as.double(settings$lambda), train$threads
   ))
   scored <- scored_rows(train, folds)

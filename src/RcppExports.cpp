@@ -257,35 +257,71 @@ BEGIN_RCPP
 END_RCPP
 }
 // penalized_paths
-Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& held_out, const std::vector<double>& alphas, const std::vector<double>& lambdas, const Rcpp::Nullable<Rcpp::Function>& score, int threads);
-RcppExport SEXP _honestfit_penalized_paths(SEXP xSEXP, SEXP problemSEXP, SEXP held_outSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP scoreSEXP, SEXP threadsSEXP) {
+Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& folds, const std::vector<double>& alphas, const std::vector<double>& lambdas, const Rcpp::Nullable<Rcpp::Function>& score, int threads);
+RcppExport SEXP _honestfit_penalized_paths(SEXP xSEXP, SEXP problemSEXP, SEXP foldsSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP scoreSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type folds(foldsSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type alphas(alphasSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
     Rcpp::traits::input_parameter< const Rcpp::Nullable<Rcpp::Function>& >::type score(scoreSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(penalized_paths(x, problem, held_out, alphas, lambdas, score, threads));
+    rcpp_result_gen = Rcpp::wrap(penalized_paths(x, problem, folds, alphas, lambdas, score, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// moments_of_rows
+Rcpp::List moments_of_rows(const Rcpp::List& x, const std::vector<double>& weights, const Rcpp::List& parts, int threads);
+RcppExport SEXP _honestfit_moments_of_rows(SEXP xSEXP, SEXP weightsSEXP, SEXP partsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(moments_of_rows(x, weights, parts, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// merge_moments
+std::vector<double> merge_moments(const Rcpp::List& parts);
+RcppExport SEXP _honestfit_merge_moments(SEXP partsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    rcpp_result_gen = Rcpp::wrap(merge_moments(parts));
+    return rcpp_result_gen;
+END_RCPP
+}
+// penalized_paths_by_moments
+Rcpp::List penalized_paths_by_moments(const Rcpp::List& parts, const Rcpp::List& settings, const std::vector<double>& alphas, const std::vector<double>& lambdas, int threads);
+RcppExport SEXP _honestfit_penalized_paths_by_moments(SEXP partsSEXP, SEXP settingsSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type alphas(alphasSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_moments(parts, settings, alphas, lambdas, threads));
     return rcpp_result_gen;
 END_RCPP
 }
 // penalized_paths_by_outcome
-Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& watched, const Rcpp::List& held_out, double alpha, const std::vector<double>& lambdas, int threads);
-RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP watchedSEXP, SEXP held_outSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
+Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& folds, double alpha, const std::vector<double>& lambdas, int threads);
+RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP foldsSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type x(xSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcomes(outcomesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type watched(watchedSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type folds(foldsSEXP);
     Rcpp::traits::input_parameter< double >::type alpha(alphaSEXP);
     Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_outcome(x, problem, outcomes, watched, held_out, alpha, lambdas, threads));
+    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_outcome(x, problem, outcomes, folds, alpha, lambdas, threads));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -484,7 +520,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
     {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
-    {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 8},
+    {"_honestfit_moments_of_rows", (DL_FUNC) &_honestfit_moments_of_rows, 4},
+    {"_honestfit_merge_moments", (DL_FUNC) &_honestfit_merge_moments, 1},
+    {"_honestfit_penalized_paths_by_moments", (DL_FUNC) &_honestfit_penalized_paths_by_moments, 5},
+    {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
     {"_honestfit_limit_split_searches", (DL_FUNC) &_honestfit_limit_split_searches, 1},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},

@@ -1,12 +1,12 @@
 // Bindings for penalised paths.
 #include "bridge.h"
-#include "core/linalg/gram.h"
 #include "core/penalized/path.h"
 
 namespace {
 
 using honestfit::Index;
 using honestfit::length;
+using honestfit::Moments;
 using honestfit::Vector;
 using honestfit::penalized::Links;
 using honestfit::penalized::Path;
@@ -15,14 +15,27 @@ using honestfit::penalized::Problem;
 using honestfit::penalized::Solution;
 namespace bridge = honestfit::bridge;
 
-Problem as_problem(const Rcpp::List& list) {
+// All but the outcome.
+Problem as_settings(const Rcpp::List& list) {
   Problem problem;
-  bridge::read_outcome(list, list["responses"], problem);
   problem.penalty_factor = Rcpp::as<Vector>(list["penalty_factor"]);
   problem.standardize = list["standardize"];
   problem.intercept = list["intercept"];
   problem.rss_scale = list["rss_scale"];
   return problem;
+}
+
+Problem as_problem(const Rcpp::List& list) {
+  Problem problem = as_settings(list);
+  bridge::read_outcome(list, list["responses"], problem);
+  return problem;
+}
+
+std::vector<Moments> as_moments(const Rcpp::List& parts) {
+  if (parts.size() == 0) throw honestfit::Error("There are no moments.");
+  std::vector<Moments> all;
+  for (SEXP part : parts) all.push_back(Moments::deserialize(Rcpp::as<Vector>(part)));
+  return all;
 }
 
 // The parts one below another.
@@ -71,21 +84,17 @@ Rcpp::List wrap_path(const Path& path, int responses) {
       _["unsolved"] = path.unsolved.value_or(NA_REAL));
 }
 
-template <class X>
-Rcpp::List run_paths(const X& x, const Problem& problem, const honestfit::Folds& folds,
-                     const Vector& alphas, const Vector& lambdas,
-                     const Rcpp::Nullable<Rcpp::Function>& score, int threads) {
-  honestfit::Executor executor = bridge::make_executor(threads);
-  const PathDriver driver(x, problem, folds, executor, lambdas);
+Rcpp::List run_paths(const PathDriver& driver, int responses, const Vector& alphas,
+                     const Rcpp::Nullable<Rcpp::Function>& score) {
   Rcpp::List paths(alphas.size());
   for (int a = 0; a < length(alphas); ++a) {
-    honestfit::penalized::Scorer scorer;
+    honestfit::penalized::Metric metric;
     if (score.isNotNull()) {
-      scorer = [&](const std::vector<Links>& links) {
+      metric = [&](const std::vector<Links>& links) {
         return Rcpp::as<Vector>(Rcpp::Function(score.get())(stack_links(links), a + 1));
       };
     }
-    paths[a] = wrap_path(driver.run(alphas[a], scorer), problem.responses);
+    paths[a] = wrap_path(driver.run(alphas[a], metric), responses);
   }
   return paths;
 }
@@ -95,38 +104,71 @@ Rcpp::List run_paths(const X& x, const Problem& problem, const honestfit::Folds&
 // A path for each alpha. `score(links, a)`, if given, returns the losses of the a-th alpha's
 // latest lambdas from their held-out linear predictors.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& held_out,
+Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& folds,
                            const std::vector<double>& alphas, const std::vector<double>& lambdas,
                            const Rcpp::Nullable<Rcpp::Function>& score, int threads) {
   const Problem given = as_problem(problem);
-  const honestfit::Folds folds = bridge::as_folds(held_out);
-  if (Rf_isS4(x)) {
-    return run_paths(bridge::as_sparse(x), given, folds, alphas, lambdas, score, threads);
-  }
-  return run_paths(bridge::as_columns(x, given.rows()), given, folds, alphas, lambdas, score,
-                   threads);
+  const honestfit::Resamples resamples = bridge::as_resamples(folds);
+  honestfit::Executor executor = bridge::make_executor(threads);
+  const auto run = [&](const auto& columns) {
+    const PathDriver driver(columns, given, resamples, executor, lambdas);
+    return run_paths(driver, given.responses, alphas, score);
+  };
+  return Rf_isS4(x) ? run(bridge::as_sparse(x)) : run(bridge::as_columns(x, given.rows()));
 }
 
-// A path for each column of `outcomes`, which are shared out among the threads. Each ends once its
-// least loss is sure to have one of its `watched` columns, numbered from zero.
+// The serialised moments of each of the `parts` of the rows. `x` has the outcome last.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List moments_of_rows(const Rcpp::List& x, const std::vector<double>& weights,
+                           const Rcpp::List& parts, int threads) {
+  honestfit::Executor executor = bridge::make_executor(threads);
+  std::vector<honestfit::Indices> rows;
+  for (const Rcpp::IntegerVector part : parts) rows.push_back(bridge::as_indices(part));
+  const auto source = dense_source(bridge::as_columns(x, length(weights)), weights, executor);
+  Rcpp::List serialized;
+  for (const Moments& moments : source->moments(rows)) serialized.push_back(moments.serialize());
+  return serialized;
+}
+
+// The serialised moments of all the rows of one or more `parts`.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> merge_moments(const Rcpp::List& parts) {
+  const std::vector<Moments> all = as_moments(parts);
+  std::vector<const Moments*> pointers;
+  pointers.reserve(all.size());
+  for (const Moments& part : all) pointers.push_back(&part);
+  return merge(pointers).serialize();
+}
+
+// Least-squares paths from the serialised moments of each fold and, last, of the rows that are
+// never held out.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List penalized_paths_by_moments(const Rcpp::List& parts, const Rcpp::List& settings,
+                                      const std::vector<double>& alphas,
+                                      const std::vector<double>& lambdas, int threads) {
+  Problem problem = as_settings(settings);
+  problem.family = &honestfit::loss::Family::named("gaussian");
+  honestfit::Executor executor = bridge::make_executor(threads);
+  const PathDriver driver(honestfit::FoldMoments(as_moments(parts)), problem, executor, lambdas);
+  return run_paths(driver, 1, alphas, R_NilValue);
+}
+
+// A path for each column of `outcomes`, which are shared out among the threads.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem,
-                                      const Rcpp::NumericMatrix& outcomes,
-                                      const Rcpp::List& watched, const Rcpp::List& held_out,
+                                      const Rcpp::NumericMatrix& outcomes, const Rcpp::List& folds,
                                       double alpha, const std::vector<double>& lambdas,
                                       int threads) {
   const Problem shared = as_problem(problem);
-  const honestfit::Folds folds = bridge::as_folds(held_out);
+  const honestfit::Resamples resamples = bridge::as_resamples(folds);
   const honestfit::Columns columns = bridge::as_columns(x, shared.rows());
   const honestfit::Columns ys = bridge::as_columns(Rcpp::List::create(outcomes), columns.rows);
   honestfit::Executor executor = bridge::make_executor(threads);
-  const auto columns_of = Rcpp::as<std::vector<honestfit::Indices>>(watched);
   std::vector<Path> paths(ys.cols());
   executor.for_each(ys.cols(), 1e6 * static_cast<double>(ys.cols()), [&](Index k, int) {
     Problem own = shared;
     own.y.assign(ys[k], ys[k] + ys.rows);
-    paths[k] =
-        PathDriver(columns, own, folds, executor, lambdas).run_watching(alpha, columns_of.at(k));
+    paths[k] = PathDriver(columns, own, resamples, executor, lambdas).run(alpha, {});
   });
   Rcpp::List wrapped(paths.size());
   for (Index k = 0; k < length(paths); ++k) wrapped[k] = wrap_path(paths[k], shared.responses);

@@ -55,3 +55,46 @@ tight_glmnet <- function(fit, ...) {
   if ("control" %in% names(formals(glmnet::glmnet))) tight <- list(control = tight)
   do.call(fit, c(list(...), tight))
 }
+
+# What the core is given for a default fit.
+plain_problem <- function(y, family, columns, weights = rep(1, length(y))) {
+  list(
+    family = family, y = as.double(y) - is.factor(y), weights = weights, offset = 0 * weights,
+    responses = if (family == "multinomial") nlevels(y) else 1L, penalty_factor = rep(1, columns),
+    standardize = TRUE, intercept = TRUE, rss_scale = FALSE
+  )
+}
+
+# Half of the signal enters the path at once, and half only far down it. Gives the `arguments` of a
+# fit with random settings, a `metric` for it, and test rows.
+draw_hidden_case <- function(design, family) {
+  n <- 2600
+  u <- rnorm(n)
+  v <- if (design == "plateau") (u^2 - 1) / sqrt(2) else rnorm(n)
+  gap <- 10^-runif(1, 2.5, 4.5)
+  noise <- sample(c(0, 5, 40), 1)
+  x <- cbind(matrix(rnorm(n * noise) * rbinom(n * noise, 1, 0.3), n), switch(design,
+    plateau = cbind(1 / gap + u, (1 / gap + u)^2),
+    twins = cbind(u, u + gap * v),
+    scales = cbind(u / gap, v),
+  ))
+  link <- u + v
+  y <- switch(family,
+    gaussian = link + rnorm(n, sd = sample(c(0.01, 0.5), 1)),
+    binomial = factor(rbinom(n, 1, plogis(1.5 * link))),
+    poisson = rpois(n, exp(1 + link / 4)),
+    multinomial = factor(max.col(1.5 * cbind(0, u, v) - log(rexp(3 * n))))
+  )
+  dimnames(x) <- NULL
+  is_sparse <- runif(1) < 0.4
+  if (is_sparse) x <- Matrix::Matrix(x, sparse = TRUE)
+  alpha <- sample(c(1, 0.5, 0), 1)
+  list(
+    arguments = list(
+      x[1:600, ], y[1:600], family = family, alpha = alpha, standardize = design != "scales"
+    ),
+    metric = sample(list(NULL, if (is.factor(y)) "brier" else "mae"), 1)[[1]],
+    x = x[-(1:600), ], y = y[-(1:600)],
+    label = paste(design, family, "gap", signif(gap, 2), "alpha", alpha, "noise", noise, is_sparse)
+  )
+}

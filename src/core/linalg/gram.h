@@ -1,60 +1,56 @@
-// The cross-products of every training set and every held-out set, from one pass over the rows.
+// The moments of every training set and every held-out set, from few passes over the rows.
 #pragma once
 
 #include "core/linalg/gram_source.h"
 
 namespace honestfit {
 
-/// A value near the middle of a column, which no outlier can move far. Subtracting it first
-/// keeps sums of squares from cancelling.
-double typical_value(const double* x, Index rows);
+/// A value near the middle of a column, or of these `rows` of it, which no outlier can move far.
+/// Subtracting it first keeps sums of squares from cancelling.
+double typical_value(const double* x, Index count, const int* rows = nullptr);
 
 /// The rows that are not in `held_out`.
-Indices training_rows(Index rows, const Indices& held_out);
+inline Indices training_rows(Index rows, const Indices& held_out) {
+  return Resample{held_out, {}}.training_rows(rows);
+}
 
-/// The weighted moments of q columns over some rows.
-struct Moments {
-  double weight = 0;
-  /// The means, less `FoldGrams::shift()`.
-  Vector mean;
-  /// Sums of weighted products about the means, both triangles, in the leading q by q block.
-  /// A column that is constant on these rows has exact zeros.
-  Matrix<double> cross;
-};
-
-class FoldGrams {
+class FoldMoments {
  public:
-  /// The columns are the predictors and, by convention last, the outcome. The weights are positive
-  /// and the source's own. They and the folds must outlive the object.
-  FoldGrams(std::unique_ptr<GramSource> source, const Vector& weights, const Folds& folds,
-            Executor& executor);
+  /// The resamples, which are of the source's `rows`, must outlive the object.
+  FoldMoments(std::unique_ptr<GramSource> source, Index rows, const Resamples& resamples);
 
-  const Vector& shift() const { return source_->shift(); }
+  /// With no rows at hand: each part but the last is held out in turn, and the others train.
+  explicit FoldMoments(std::vector<Moments> parts);
 
-  /// The moments of all rows, and of the training rows of one fold. Safe from any thread. They
-  /// take over the memory of `spare`, an earlier result's matrix, if given.
-  Moments all(Matrix<double> spare = {}) const {
-    return moments(total_, nullptr, {}, std::move(spare));
-  }
+  Index folds() const { return length(partition_of_); }
+  Index cols() const { return partitions_.front().bundles.back().cols(); }
+
+  /// The moments of all rows, and of the training rows of one resample, in both triangles. Safe
+  /// from any thread. They take over the memory of `spare`, an earlier result's matrix, if given.
+  Moments all(Matrix<double> spare = {}) const;
   Moments training(Index fold, Matrix<double> spare = {}) const;
 
-  /// For each column v of `combinations`, which has q + 1 rows, the weighted sum over the fold's
-  /// held-out rows of (v[q] + sum of v[j] * (column j - shift[j]))^2.
-  Vector held_out_squares(Index fold, const Matrix<double>& combinations) const;
+  /// Null unless they are at hand.
+  const Moments* held_out(Index fold) const;
 
  private:
-  Index cols() const { return length(shift()); }
-  const Matrix<double>& held_out_gram(Index fold, Matrix<double>& storage) const;
-  Moments moments(const Matrix<double>& total, const Matrix<double>* less, const Indices& held_out,
-                  Matrix<double> spare) const;
-  void repair(Moments& moments, const Indices& cancelled, const Indices& rows) const;
+  /// The resamples from `first` to before `last` hold out disjoint rows, and train on the rest. A
+  /// bundle has the rows that `width` of them hold out, and the last one those that none does.
+  struct Partition {
+    Index first;
+    Index last;
+    Index width;
+    std::vector<Moments> bundles;
+  };
+
+  Index add_partition(Index first, Index most_bundles);
 
   std::unique_ptr<GramSource> source_;
-  const Vector& weights_;
-  const Folds& folds_;
-  Executor& executor_;
-  std::vector<Matrix<double>> pieces_;
-  Matrix<double> total_;
+  Index rows_ = 0;
+  const Resamples* resamples_ = nullptr;
+  std::vector<Partition> partitions_;
+  /// By resample, or -1 for one that is computed from its rows.
+  std::vector<Index> partition_of_;
 };
 
 }  // namespace honestfit

@@ -44,7 +44,7 @@ class DenseScreen final : public Screen {
         error_(6e-8 * (16 + static_cast<double>(values_.rows()) / 4)),
         multipliers_(values_.cols()) {
     std::vector<float> all_weights(values_.rows());
-    for (Index i = 0; i < length(rows); ++i) all_weights[rows[i]] = static_cast<float>(weights[i]);
+    for (Index i = 0; i < length(rows); ++i) all_weights[rows[i]] += static_cast<float>(weights[i]);
     for (Index j = 0; j < values_.cols(); ++j) {
       if (j % kStretch == 0) executor.checkpoint();
       if (copy.lengths[j] == 0 || std::isinf(problem.penalty_factor[j])) continue;
@@ -64,14 +64,14 @@ class DenseScreen final : public Screen {
     const Index count = length(residuals) * responses;
     Matrix<float> right(values_.rows(), count);
     Vector lengths(count);
+    Vector by_row(values_.rows());
     for (Index k = 0; k < count; ++k) {
       const double* residual = residuals[k / responses]->data() + k % responses * length(rows_);
-      lengths[k] = std::sqrt(dot(length(rows_), residual, residual));
-      const double inverse = lengths[k] > 0 ? 1 / lengths[k] : 0;
-      float* out = right.col(k);
-      for (Index i = 0; i < length(rows_); ++i) {
-        out[rows_[i]] = static_cast<float>(residual[i] * inverse);
-      }
+      std::fill(by_row.begin(), by_row.end(), 0.0);
+      for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i]] += residual[i];
+      lengths[k] = std::sqrt(dot(by_row, by_row));
+      standardize(length(by_row), by_row.data(), 0, lengths[k] > 0 ? 1 / lengths[k] : 0,
+                  right.col(k));
     }
     Matrix<double> bounds(length(columns), length(residuals));
     const std::vector<const float*> right_columns = right.columns(0, count);

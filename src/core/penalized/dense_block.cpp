@@ -174,6 +174,8 @@ class DenseBlock final : public Block {
 
   double cost() const override { return static_cast<double>(count_ * exact_.size()); }
 
+  double bytes() const override { return cost() * (gains_from_rough() ? 12 : 8); }
+
   // Least squares makes one pass for each penalty, and a small block stays in the cache anyway.
   bool gains_from_rough() const override {
     return !problem_.family->is_least_squares() && count_ >= 1000 && count_ * x_.cols() >= 150000;

@@ -1,6 +1,5 @@
 #include "core/penalized/gram_engine.h"
 
-#include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/parallel/pool.h"
 #include "core/penalized/active_set.h"
@@ -11,6 +10,8 @@ namespace {
 
 constexpr double kRelativeTolerance = 1e-10;
 constexpr double kRounding = 1e-14;
+// A sum of squares below this share of the squares of its terms has too few digits left.
+constexpr double kCancelled = 1e-7;
 
 struct Workspace {
   Matrix<double> hessian;
@@ -19,19 +20,23 @@ struct Workspace {
 
 class GramSolver final : public PathSolver {
  public:
-  GramSolver(const FoldGrams& grams, Index fold, const Problem& problem,
+  /// `rows` may be null.
+  GramSolver(const FoldMoments& folds, Index fold, const Problem& problem, const Rows* rows,
              Pool<Workspace>& workspaces, Executor& executor)
       : executor_(executor),
+        rows_(rows),
+        fold_(fold),
         workspace_(workspaces),
         solver_(executor, std::move(workspace_->factor)),
-        count_(length(grams.shift()) - 1) {
+        count_(folds.cols() - 1) {
     Matrix<double>& spare = workspace_->hessian;
     Moments moments =
-        fold == kAllRows ? grams.all(std::move(spare)) : grams.training(fold, std::move(spare));
+        fold == kAllRows ? folds.all(std::move(spare)) : folds.training(fold, std::move(spare));
     weight_ = moments.weight;
+    row_count_ = moments.rows;
     Matrix<double>& cross = moments.cross;
-    Vector mean = moments.mean;
-    add_scaled(1, grams.shift(), mean);
+    Vector mean = moments.origin;
+    add_scaled(1, moments.offset, mean);
     Vector inverse(count_);
     for (Index j = 0; j < count_; ++j) {
       columns_.push_back(scale_column(problem, j, mean[j], cross(j, j) / weight_));
@@ -59,16 +64,19 @@ class GramSolver final : public PathSolver {
   }
 
   NullFit fit_null() override {
-    null_.weight = weight_;
-    null_.outcome_scale = std::sqrt(total_);
-    solver_.solve(kNullPenalty, {0, kRounding * null_.outcome_scale});
+    NullFit null;
+    null.rows = row_count_;
+    null.weight = weight_;
+    null.outcome_scale = std::sqrt(total_);
+    null.tolerance = {kRelativeTolerance, kRounding * null.outcome_scale};
+    solver_.solve(kNullPenalty, {0, null.tolerance.floor});
     for (Index j = 0; j < count_; ++j) {
       const double pull = std::abs(solver_.pull()[j]);
-      if (scales_[j].factor == 0 || pull <= 100 * kRounding * null_.outcome_scale) continue;
-      null_.largest_pull = std::max(null_.largest_pull, pull / scales_[j].lasso({1, 0}));
+      if (scales_[j].factor == 0 || pull <= 100 * null.tolerance.floor) continue;
+      null.largest_pull = std::max(null.largest_pull, pull / scales_[j].lasso({1, 0}));
     }
-    null_.solution = solution();
-    return null_;
+    null.solution = solution();
+    return null;
   }
 
   void resume(const Solution& solution) override {
@@ -80,15 +88,14 @@ class GramSolver final : public PathSolver {
     solver_.recenter(Vector(count_), target_);
   }
 
-  std::vector<Solution> solve(const std::vector<Penalty>& penalties,
-                              const StopRule& stop) override {
-    if (suits_ridge_path(scales_, penalties)) return solve_ridge(penalties, stop);
+  double bytes() const override { return 16 * static_cast<double>(count_ * count_); }
+
+  std::vector<Solution> solve(const std::vector<Goal>& goals, const StopRule& stop) override {
+    if (suits_ridge_path(scales_, goals)) return solve_ridge(goals, stop);
     std::vector<Solution> path;
-    path.reserve(penalties.size());
-    for (const Penalty& penalty : penalties) {
+    path.reserve(goals.size());
+    for (const auto& [penalty, tolerance] : goals) {
       if (count_ > 64) executor_.checkpoint();
-      const Tolerance tolerance{kRelativeTolerance * tolerance_scale(penalty, null_),
-                                kRounding * null_.outcome_scale};
       if (!solver_.solve(penalty, tolerance)) break;
       path.push_back(solution());
       if (stop(path)) break;
@@ -97,21 +104,21 @@ class GramSolver final : public PathSolver {
   }
 
  private:
-  std::vector<Solution> solve_ridge(const std::vector<Penalty>& penalties, const StopRule& stop) {
+  std::vector<Solution> solve_ridge(const std::vector<Goal>& goals, const StopRule& stop) {
     const std::vector<const double*> hessian = solver_.hessian().columns(0, count_);
     const auto product = [&](const Vector& v, Vector& out) {
       std::fill(out.begin(), out.end(), 0.0);
       add_product(count_, hessian.data(), count_, v.data(), 0, 1, out.data(), 0);
     };
-    const Matrix<double> betas = solve_ridge_path(product, target_, scales_, penalties, executor_);
+    const Matrix<double> betas = solve_ridge_path(product, target_, scales_, goals, executor_);
     std::vector<Solution> path;
     Vector pull(count_);
     Indices usable;
     for (int j = 0; j < count_; ++j) {
       if (columns_[j].inverse > 0) usable.push_back(j);
     }
-    for (Index k = 0; k < length(penalties); ++k) {
-      for (Index j = 0; j < count_; ++j) pull[j] = scales_[j].ridge(penalties[k]) * betas(j, k);
+    for (Index k = 0; k < length(goals); ++k) {
+      for (Index j = 0; j < count_; ++j) pull[j] = scales_[j].ridge(goals[k].penalty) * betas(j, k);
       path.push_back(solution(usable, betas.col(k), pull));
       if (stop(path)) break;
     }
@@ -123,15 +130,21 @@ class GramSolver final : public PathSolver {
     Solution solution{variables, Vector(variables.size()), {}, 0};
     double intercept = center_;
     double deviance = total_;
+    double terms = total_;
     for (Index k = 0; k < length(variables); ++k) {
       const int j = variables[k];
       const double slope = beta[j] * columns_[j].inverse;
       solution.values[k] = slope;
       intercept -= slope * columns_[j].center;
       deviance -= beta[j] * (target_[j] + pull[j]);
+      terms += beta[j] * beta[j];
     }
     solution.intercepts = {intercept};
     solution.deviance = std::max(deviance, 0.0);
+    if (deviance < kCancelled * terms && rows_ != nullptr) {
+      solution.deviance = rows_->held_out({rows_->training(fold_), {}}, {solution}).deviances[0];
+      solution.deviance /= weight_;
+    }
     return solution;
   }
 
@@ -140,16 +153,18 @@ class GramSolver final : public PathSolver {
   }
 
   Executor& executor_;
+  const Rows* rows_;
+  Index fold_;
   Pool<Workspace>::Lease workspace_;
   ActiveSetSolver solver_;
   Index count_;
+  Index row_count_ = 0;
   double weight_ = 0;
   double center_ = 0;
   double total_ = 0;
   std::vector<ColumnScale> columns_;
   std::vector<VariableScale> scales_;
   Vector target_;
-  NullFit null_;
 };
 
 Vector less_offset(const Problem& problem) {
@@ -172,51 +187,74 @@ std::unique_ptr<GramSource> source_of(const SparseColumns& x, const Vector& y,
 class GramEngine final : public Engine {
  public:
   template <class X>
-  GramEngine(const X& x, const Problem& problem, const Folds& folds, Executor& executor)
-      : problem_(problem),
+  GramEngine(const X& x, const Rows& rows, Executor& executor)
+      : problem_(rows.problem),
+        rows_(&rows),
         executor_(executor),
-        y_(less_offset(problem)),
-        grams_(source_of(x, y_, problem.weights, executor), problem.weights, folds, executor) {}
+        y_(less_offset(problem_)),
+        moments_(source_of(x, y_, problem_.weights, executor), problem_.rows(), rows.resamples) {}
+
+  GramEngine(FoldMoments moments, const Problem& problem, Executor& executor)
+      : problem_(problem), executor_(executor), moments_(std::move(moments)) {}
+
+  Index folds() const override { return moments_.folds(); }
 
   std::unique_ptr<PathSolver> solver(Index fold) const override {
-    return std::make_unique<GramSolver>(grams_, fold, problem_, workspaces_, executor_);
+    return std::make_unique<GramSolver>(moments_, fold, problem_, rows_, workspaces_, executor_);
   }
 
-  std::optional<Vector> held_out_deviance(Index fold,
-                                          const std::vector<Solution>& path) const override {
-    const Vector& shift = grams_.shift();
-    const Index outcome = length(shift) - 1;
-    Matrix<double> residuals(outcome + 2, length(path));
+  // The squared residuals are those about their mean, and that mean's own.
+  HeldOut held_out(Index fold, const std::vector<Solution>& path) const override {
+    const Moments* moments = moments_.held_out(fold);
+    if (moments == nullptr) return rows_->held_out(rows_->resamples[fold], path);
+    const Index outcome = moments->cols() - 1;
+    Matrix<double> residuals(outcome + 1, length(path));
+    Vector means(path.size());
+    Vector terms(path.size(), moments->cross(outcome, outcome));
     for (Index k = 0; k < length(path); ++k) {
-      double constant = shift[outcome] - path[k].intercepts[0];
-      for (Index i = 0; i < length(path[k].variables); ++i) {
-        residuals(path[k].variables[i], k) = -path[k].values[i];
-        constant -= path[k].values[i] * shift[path[k].variables[i]];
-      }
       residuals(outcome, k) = 1;
-      residuals(outcome + 1, k) = constant;
+      means[k] = moments->mean(outcome) - path[k].intercepts[0];
+      for (Index i = 0; i < length(path[k].variables); ++i) {
+        const int j = path[k].variables[i];
+        const double slope = path[k].values[i];
+        residuals(j, k) = -slope;
+        means[k] -= slope * moments->mean(j);
+        terms[k] += slope * slope * moments->cross(j, j);
+      }
     }
-    return grams_.held_out_squares(fold, residuals);
+    Vector squares = moments->squares(residuals);
+    for (Index k = 0; k < length(path); ++k) {
+      squares[k] += moments->weight * means[k] * means[k];
+      if (squares[k] < kCancelled * terms[k] && rows_ != nullptr) {
+        return rows_->held_out(rows_->resamples[fold], path);
+      }
+    }
+    return {squares, moments->weight};
   }
 
  private:
   const Problem& problem_;
+  const Rows* rows_ = nullptr;
   Executor& executor_;
   Vector y_;
-  FoldGrams grams_;
+  FoldMoments moments_;
   mutable Pool<Workspace> workspaces_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Problem& problem,
-                                         const Folds& folds, Executor& executor) {
-  return std::make_unique<GramEngine>(x, problem, folds, executor);
+std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Rows& rows, Executor& executor) {
+  return std::make_unique<GramEngine>(x, rows, executor);
 }
 
-std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Problem& problem,
-                                         const Folds& folds, Executor& executor) {
-  return std::make_unique<GramEngine>(x, problem, folds, executor);
+std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Rows& rows,
+                                         Executor& executor) {
+  return std::make_unique<GramEngine>(x, rows, executor);
+}
+
+std::unique_ptr<Engine> make_gram_engine(FoldMoments moments, const Problem& problem,
+                                         Executor& executor) {
+  return std::make_unique<GramEngine>(std::move(moments), problem, executor);
 }
 
 }  // namespace honestfit::penalized

@@ -84,12 +84,15 @@ struct QuadraticForms {
 
 }  // namespace
 
-bool RidgeLeverage::applies(const Columns& x, const Problem& problem, const Folds& folds) {
+bool RidgeLeverage::applies(const Columns& x, const Problem& problem, const Resamples& resamples) {
   const Index side = std::min(x.rows, x.cols());
   const Vector& factors = problem.penalty_factor;
-  return side > 0 && side <= kLargestSide && length(folds) == x.rows &&
+  const auto leaves_one_out = [](const Resample& resample) {
+    return resample.trains_on_the_rest() && resample.held_out.size() == 1;
+  };
+  return side > 0 && side <= kLargestSide && length(resamples) == x.rows &&
          std::count(factors.begin(), factors.end(), 0.0) == 0 &&
-         std::all_of(folds.begin(), folds.end(), [](const Indices& f) { return f.size() == 1; });
+         std::all_of(resamples.begin(), resamples.end(), leaves_one_out);
 }
 
 RidgeLeverage::RidgeLeverage(const Columns& x, const Problem& problem, Executor& executor)

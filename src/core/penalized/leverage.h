@@ -11,7 +11,7 @@ namespace honestfit::penalized {
 class RidgeLeverage {
  public:
   /// For a Gaussian problem.
-  static bool applies(const Columns& x, const Problem& problem, const Folds& folds);
+  static bool applies(const Columns& x, const Problem& problem, const Resamples& resamples);
 
   RidgeLeverage(const Columns& x, const Problem& problem, Executor& executor);
 

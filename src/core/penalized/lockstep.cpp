@@ -37,12 +37,14 @@ Lockstep::Lockstep(WorkingSet& set, const Screen* screen, const std::vector<Solv
 }
 
 bool Lockstep::run(const std::vector<Goal>& goals, const Accept& accept, bool may_yield) {
+  window_.resize(accepted_);
   for (Index done = 0; done < length(goals);) {
     const Index next = done + length(window_) - accepted_;
     extend(goals.data() + next, length(goals) - next);
     if (screen_ != nullptr) revise_columns();
-    for (; accepted_ < length(window_) && window_[accepted_].violation <= 1; ++accepted_, ++done) {
-      if (!accept(window_[accepted_].point)) return true;
+    while (accepted_ < length(window_) && window_[accepted_].violation <= 1) {
+      ++done;
+      if (!accept(window_[accepted_++].point)) return true;
     }
     for (; accepted_ > 0 && length(window_) > kBaseline + 1; --accepted_) window_.pop_front();
     const Indices open = unsolved();

@@ -21,8 +21,9 @@ class Lockstep {
   Lockstep(WorkingSet& set, const Screen* screen, const std::vector<Solved>& earlier,
            Executor& executor);
 
-  /// The penalties decrease. Returns false at one that it cannot solve. With `may_yield`, it also
-  /// gives up once the columns prove so correlated that a Hessian would be faster.
+  /// The penalties decrease, from the last accepted. Returns false at one that it cannot solve.
+  /// With `may_yield`, it also gives up once the columns prove so correlated that a Hessian would
+  /// be faster.
   bool run(const std::vector<Goal>& goals, const Accept& accept, bool may_yield);
 
  private:

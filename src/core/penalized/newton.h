@@ -21,6 +21,8 @@ class Newton {
 
   const Point& point() const { return current_; }
 
+  Index model_size() const { return model_.size(); }
+
   /// Moves to these coefficients and forgets the path so far.
   void start_at(const Vector& beta);
 

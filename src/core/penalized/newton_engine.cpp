@@ -5,7 +5,6 @@
 
 #include <numeric>
 
-#include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/penalized/lockstep.h"
 #include "core/penalized/newton.h"
@@ -37,18 +36,21 @@ class NewtonSolver final : public PathSolver {
 
   NullFit fit_null() override {
     const loss::Loss& loss = set_.loss();
-    null_.weight = loss.total_weight();
-    null_.outcome_scale = loss.link_scale();
+    NullFit null;
+    null.rows = loss.rows();
+    null.weight = loss.total_weight();
+    null.outcome_scale = loss.link_scale();
+    null.tolerance = {tolerance_, kRounding * loss.spread()};
     newton_->start_at(problem_.intercept ? loss.first_intercepts() : Vector());
     if (!loss.is_degenerate() && loss.spread() > 0) {
       admit_if(all_, [&](int column) { return problem_.penalty_factor[column] == 0; });
-      if (!newton_->solve(kNullPenalty, {0, 100 * kRounding * loss.spread()})) {
+      if (!newton_->solve(kNullPenalty, {0, 100 * null.tolerance.floor})) {
         throw Error("The unpenalised terms alone cannot be fitted: they may separate the classes.");
       }
-      find_largest_pull();
+      null.largest_pull = find_largest_pull();
     }
-    null_.solution = solution();
-    return null_;
+    null.solution = solution();
+    return null;
   }
 
   void resume(const Solution& solution) override {
@@ -56,45 +58,55 @@ class NewtonSolver final : public PathSolver {
     survey();
   }
 
-  std::vector<Solution> solve(const std::vector<Penalty>& penalties,
-                              const StopRule& stop) override {
-    if (penalties.front().lasso == 0) {
+  std::vector<Solution> solve(const std::vector<Goal>& goals, const StopRule& stop) override {
+    if (goals.front().penalty.lasso == 0 && !lockstep_) {
       newton_->admit(all_);
-      if (std::optional<std::vector<Solution>> path = solve_ridge(penalties, stop)) return *path;
+      if (std::optional<std::vector<Solution>> path = solve_ridge(goals, stop)) return *path;
     }
     std::vector<Solution> path;
-    for (bool ended = false; !ended && path.size() < penalties.size();) {
-      ended = prefers_lockstep(penalties[path.size()]) ? !solve_in_lockstep(penalties, stop, path)
-                                                       : !solve_batch(penalties, stop, path);
+    for (bool goes_on = true; goes_on && path.size() < goals.size();) {
+      goes_on = lockstep_ || prefers_lockstep(goals[path.size()].penalty)
+                    ? solve_in_lockstep(goals, stop, path)
+                    : solve_batch(goals, stop, path);
     }
     return path;
+  }
+
+  double bytes() const override {
+    const auto hessian = static_cast<double>(lockstep_ ? 0 : newton_->model_size());
+    const auto vectors =
+        static_cast<double>(set_.responses() * set_.loss().rows() + set_.variables());
+    return set_.block().bytes() * (lockstep_ ? 1.5 : 1) + 16 * hessian * hessian +
+           (lockstep_ ? 400 : 100) * vectors + 40 * static_cast<double>(all_.size());
   }
 
  private:
   enum class Outcome { solved, failed, outgrown };
 
   // This and `solve_in_lockstep()` add to the path, and return whether it goes on.
-  bool solve_batch(const std::vector<Penalty>& penalties, const StopRule& stop,
+  bool solve_batch(const std::vector<Goal>& goals, const StopRule& stop,
                    std::vector<Solution>& path) {
     const Index first = length(path);
-    const Index last = std::min(length(penalties), first + kBatch);
+    const Index last = std::min(length(goals), first + kBatch);
     if (is_nearly_whole()) {
       newton_->admit(all_);
       watch_ = all_;
     } else {
-      newton_->prune(penalties[first]);
+      newton_->prune(goals[first].penalty);
     }
     std::vector<Vector> residuals;
     bool goes_on = true;
     while (goes_on && length(path) < last) {
-      const Outcome outcome = solve_watched(penalties[path.size()]);
+      const Outcome outcome = solve_watched(goals[path.size()]);
       goes_on = outcome != Outcome::failed;
       if (outcome != Outcome::solved) break;
       path.push_back(solution());
       if (!watches_all()) residuals.push_back(newton_->point().residual);
       goes_on = !stop(path);
     }
-    return (!residuals.empty() && !verify(residuals, &penalties[first], path)) || goes_on;
+    if (residuals.empty()) return goes_on;
+    const bool was_cut_back = !verify(residuals, &goals[first], path);
+    return goes_on || was_cut_back;
   }
 
   // Unless columns are strongly correlated, it beats even an affordable Hessian where products are
@@ -111,28 +123,27 @@ class NewtonSolver final : public PathSolver {
   }
 
   // Lockstep takes the rest of the path, or hands it back once.
-  bool solve_in_lockstep(const std::vector<Penalty>& penalties, const StopRule& stop,
+  bool solve_in_lockstep(const std::vector<Goal>& goals, const StopRule& stop,
                          std::vector<Solution>& path) {
-    std::vector<Goal> goals;
-    for (Index k = length(path); k < length(penalties); ++k) {
-      goals.push_back({penalties[k], tolerance_at(penalties[k])});
+    if (!lockstep_) {
+      lockstep_.emplace(set_, set_.outside().empty() ? nullptr : &screen(), newton_->trail(),
+                        executor_);
+      handover_ = solution();
+      newton_.reset();
     }
     const auto accept = [&](const Point& point) {
       path.push_back(set_.solution(point.beta, point.deviance));
       return !stop(path);
     };
-    const Solution start = solution();
-    const bool may_yield = !std::exchange(has_yielded_, true);
-    Lockstep lockstep(set_, set_.outside().empty() ? nullptr : &screen(), newton_->trail(),
-                      executor_);
-    if (lockstep.run(goals, accept, may_yield) || !may_yield) return false;
+    const bool solved =
+        lockstep_->run({goals.begin() + length(path), goals.end()}, accept, !has_yielded_);
+    if (!path.empty()) handover_ = path.back();
+    if (solved || has_yielded_) return false;
+    has_yielded_ = true;
+    lockstep_.reset();
     newton_.emplace(set_, executor_);
-    resume(path.empty() ? start : path.back());
+    resume(handover_);
     return true;
-  }
-
-  Tolerance tolerance_at(const Penalty& penalty) const {
-    return {tolerance_ * tolerance_scale(penalty, null_), kRounding * set_.loss().spread()};
   }
 
   const Screen& screen() {
@@ -152,7 +163,7 @@ class NewtonSolver final : public PathSolver {
   bool watches_all() const { return watch_.size() == all_.size(); }
 
   void move_to(const Solution& solution) {
-    newton_->admit(set_.columns_of(solution));
+    set_.admit(set_.columns_of(solution), {});
     newton_->start_at(set_.beta_of(solution));
   }
 
@@ -203,26 +214,28 @@ class NewtonSolver final : public PathSolver {
   }
 
   // Bounds only say where to look: the pulls of the columns admitted are exact.
-  void find_largest_pull() {
+  double find_largest_pull() {
+    double largest = 0;
     survey();
     while (true) {
       double highest = 0;
       for (const int column : all_) {
         if (set_.is_outside(column)) highest = std::max(highest, bound_[column]);
       }
-      if (highest <= null_.largest_pull) return;
+      if (highest <= largest) return largest;
       admit_if(all_, [&](int column) { return bound_[column] >= 0.99 * highest; });
       for (Index j = 0; j < set_.variables(); ++j) {
         const double pull = std::abs(newton_->point().pull[j]);
         const double lasso = set_.scales()[j].lasso({1, 0});
         if (lasso == 0 || pull <= 1000 * kRounding * set_.loss().spread()) continue;
-        null_.largest_pull = std::max(null_.largest_pull, pull / lasso);
+        largest = std::max(largest, pull / lasso);
       }
     }
   }
 
   // Solves over the working set and the watch list. Columns on course to enter are admitted first.
-  Outcome solve_watched(const Penalty& penalty) {
+  Outcome solve_watched(const Goal& goal) {
+    const Penalty& penalty = goal.penalty;
     admit_if(watch_, [&](int column) {
       return 2 * bound_[column] - std::min(earlier_bound_[column], bound_[column]) >
              0.99 * penalty.lasso;
@@ -230,7 +243,7 @@ class NewtonSolver final : public PathSolver {
     for (const int column : watch_) earlier_bound_[column] = bound_[column];
     do {
       if (prefers_lockstep(penalty)) return Outcome::outgrown;
-      if (!newton_->solve(penalty, tolerance_at(penalty))) return Outcome::failed;
+      if (!newton_->solve(penalty, goal.tolerance)) return Outcome::failed;
       update_bounds(watch_);
     } while (admit_if(watch_, [&](int column) { return bound_[column] > penalty.lasso; }));
     return Outcome::solved;
@@ -238,7 +251,7 @@ class NewtonSolver final : public PathSolver {
 
   // Screens every column against a batch. If one may have been missed, cuts the path back to
   // before that solution and returns false.
-  bool verify(const std::vector<Vector>& residuals, const Penalty* penalties,
+  bool verify(const std::vector<Vector>& residuals, const Goal* goals,
               std::vector<Solution>& path) {
     std::vector<const Vector*> pointers;
     pointers.reserve(residuals.size());
@@ -248,7 +261,7 @@ class NewtonSolver final : public PathSolver {
     const auto missed_at = [&](Index k) {
       const double* first = bounds.col(k);
       const double* last = first + all_.size();
-      const auto is_high = [lasso = penalties[k].lasso](double bound) { return bound > lasso; };
+      const auto is_high = [lasso = goals[k].penalty.lasso](double bound) { return bound > lasso; };
       Indices missed;
       for (const double* at = first; (at = std::find_if(at, last, is_high)) != last; ++at) {
         const auto column = static_cast<int>(at - first);
@@ -277,11 +290,11 @@ class NewtonSolver final : public PathSolver {
   }
 
   // Centred columns leave the intercept at zero, so a penalty on it changes nothing.
-  std::optional<std::vector<Solution>> solve_ridge(const std::vector<Penalty>& penalties,
+  std::optional<std::vector<Solution>> solve_ridge(const std::vector<Goal>& goals,
                                                    const StopRule& stop) {
     std::vector<VariableScale> scales = set_.scales();
     if (problem_.intercept) scales.front() = scales.back();
-    if (!set_.loss().has_constant_curvature() || !suits_ridge_path(scales, penalties)) return {};
+    if (!set_.loss().has_constant_curvature() || !suits_ridge_path(scales, goals)) return {};
     Point origin;
     origin.beta.resize(scales.size());
     set_.evaluate(origin);
@@ -291,16 +304,16 @@ class NewtonSolver final : public PathSolver {
       set_.loss().apply_curvature(origin.means, by_row.data(), 1);
       set_.cross(by_row, out);
     };
-    const Matrix<double> betas =
-        solve_ridge_path(product, origin.pull, scales, penalties, executor_);
+    const Matrix<double> betas = solve_ridge_path(product, origin.pull, scales, goals, executor_);
     std::vector<Solution> path;
-    for (Index k = 0; k < length(penalties) && (k == 0 || !stop(path)); ++k) {
+    for (Index k = 0; k < length(goals); ++k) {
       const Vector beta(betas.col(k), betas.col(k) + scales.size());
       double deviance = origin.deviance;
       for (Index j = 0; j < length(beta); ++j) {
-        deviance -= beta[j] * (origin.pull[j] + scales[j].ridge(penalties[k]) * beta[j]);
+        deviance -= beta[j] * (origin.pull[j] + scales[j].ridge(goals[k].penalty) * beta[j]);
       }
       path.push_back(set_.solution(beta, std::max(deviance, 0.0)));
+      if (stop(path)) break;
     }
     return path;
   }
@@ -311,9 +324,11 @@ class NewtonSolver final : public PathSolver {
   double tolerance_;
   WorkingSet set_;
   std::optional<Newton> newton_;
+  std::optional<Lockstep> lockstep_;
+  /// Where Newton's method would go on from, while lockstep has the path.
+  Solution handover_;
   bool has_yielded_ = false;
   std::unique_ptr<Screen> screen_;
-  NullFit null_;
   Indices all_;
   /// By column: the lasso penalty below which it may enter, now and one penalty earlier.
   Vector bound_;
@@ -324,34 +339,30 @@ class NewtonSolver final : public PathSolver {
 
 class NewtonEngine final : public Engine {
  public:
-  NewtonEngine(const Predictors& predictors, const Problem& problem, const Folds& folds,
-               double tolerance, Executor& executor)
-      : predictors_(predictors),
-        problem_(problem),
-        folds_(folds),
-        tolerance_(tolerance),
-        executor_(executor) {}
+  NewtonEngine(const Rows& rows, double tolerance, Executor& executor)
+      : rows_(rows), tolerance_(tolerance), executor_(executor) {}
+
+  Index folds() const override { return length(rows_.resamples); }
 
   std::unique_ptr<PathSolver> solver(Index fold) const override {
-    Indices rows = training_rows(problem_.rows(), fold == kAllRows ? Indices() : folds_[fold]);
-    return std::make_unique<NewtonSolver>(predictors_, problem_, std::move(rows), tolerance_,
-                                          executor_);
+    return std::make_unique<NewtonSolver>(rows_.predictors, rows_.problem, rows_.training(fold),
+                                          tolerance_, executor_);
+  }
+
+  HeldOut held_out(Index fold, const std::vector<Solution>& path) const override {
+    return rows_.held_out(rows_.resamples[fold], path);
   }
 
  private:
-  const Predictors& predictors_;
-  const Problem& problem_;
-  const Folds& folds_;
+  const Rows& rows_;
   double tolerance_;
   Executor& executor_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_newton_engine(const Predictors& predictors, const Problem& problem,
-                                           const Folds& folds, double tolerance,
-                                           Executor& executor) {
-  return std::make_unique<NewtonEngine>(predictors, problem, folds, tolerance, executor);
+std::unique_ptr<Engine> make_newton_engine(const Rows& rows, double tolerance, Executor& executor) {
+  return std::make_unique<NewtonEngine>(rows, tolerance, executor);
 }
 
 }  // namespace honestfit::penalized

@@ -46,6 +46,8 @@ class Block {
   /// The time of one product with a vector, in multiply-adds of a dense one.
   virtual double cost() const = 0;
 
+  virtual double bytes() const = 0;
+
   /// Whether `Precision::rough` is faster here.
   virtual bool gains_from_rough() const = 0;
 

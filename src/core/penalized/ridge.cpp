@@ -48,29 +48,30 @@ double orthogonalize(const Matrix<double>& basis, Index count, Vector& v) {
 
 }  // namespace
 
-bool suits_ridge_path(const std::vector<VariableScale>& scales,
-                      const std::vector<Penalty>& penalties) {
+bool suits_ridge_path(const std::vector<VariableScale>& scales, const std::vector<Goal>& goals) {
   double least = kInfinity;
   double most = 0;
   for (const VariableScale& scale : scales) {
     least = std::min(least, scale.ridge({0, 1}));
     most = std::max(most, scale.ridge({0, 1}));
   }
-  const auto is_ridge = [&](const Penalty& p) { return p.lasso == 0 && p.ridge * least > 1e-9; };
+  const auto is_ridge = [&](const Goal& goal) {
+    return goal.penalty.lasso == 0 && goal.penalty.ridge * least > 1e-9;
+  };
   return !scales.empty() && most <= 1e4 * least &&
-         std::all_of(penalties.begin(), penalties.end(), is_ridge);
+         std::all_of(goals.begin(), goals.end(), is_ridge);
 }
 
 Matrix<double> solve_ridge_path(const HessianProduct& hessian, const Vector& pull,
                                 const std::vector<VariableScale>& scales,
-                                const std::vector<Penalty>& penalties, Executor& executor) {
+                                const std::vector<Goal>& goals, Executor& executor) {
   const Index size = length(pull);
   Vector stretch(size);
   for (Index j = 0; j < size; ++j) stretch[j] = 1 / std::sqrt(scales[j].ridge({0, 1}));
   Vector next(size);
   multiply(size, pull.data(), stretch.data(), next.data());
   const double norm = std::sqrt(dot(next, next));
-  Matrix<double> solutions(size, length(penalties));
+  Matrix<double> solutions(size, length(goals));
   if (norm == 0) return solutions;
 
   Matrix<double> basis;
@@ -90,18 +91,18 @@ Matrix<double> solve_ridge_path(const HessianProduct& hessian, const Vector& pul
     projected.beside.push_back(left);
     // The smallest ridge, which is the last, converges last.
     y.resize(count);
-    projected.solve(penalties.back().ridge, norm, y.data());
+    projected.solve(goals.back().penalty.ridge, norm, y.data());
     if (left * std::abs(y.back()) <= kResidual * norm) break;
   }
 
   const Index count = length(y);
-  y.resize(count * length(penalties));
-  for (Index k = 0; k < length(penalties); ++k) {
-    projected.solve(penalties[k].ridge, norm, &y[k * count]);
+  y.resize(count * length(goals));
+  for (Index k = 0; k < length(goals); ++k) {
+    projected.solve(goals[k].penalty.ridge, norm, &y[k * count]);
   }
-  add_product(size, basis.columns(0, count).data(), count, y.data(), count, length(penalties),
+  add_product(size, basis.columns(0, count).data(), count, y.data(), count, length(goals),
               solutions.col(0), solutions.stride());
-  for (Index k = 0; k < length(penalties); ++k) {
+  for (Index k = 0; k < length(goals); ++k) {
     multiply(size, solutions.col(k), stretch.data(), solutions.col(k));
   }
   return solutions;

@@ -14,12 +14,11 @@ using HessianProduct = std::function<void(const Vector&, Vector&)>;
 
 /// Whether `solve_ridge_path()` is accurate here: no lasso, every variable penalised, and the
 /// penalties alike enough that rounding in one does not swamp another.
-bool suits_ridge_path(const std::vector<VariableScale>& scales,
-                      const std::vector<Penalty>& penalties);
+bool suits_ridge_path(const std::vector<VariableScale>& scales, const std::vector<Goal>& goals);
 
 /// A column for each penalty, holding the solution of (H + ridge) b = pull.
 Matrix<double> solve_ridge_path(const HessianProduct& hessian, const Vector& pull,
                                 const std::vector<VariableScale>& scales,
-                                const std::vector<Penalty>& penalties, Executor& executor);
+                                const std::vector<Goal>& goals, Executor& executor);
 
 }  // namespace honestfit::penalized

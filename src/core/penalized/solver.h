@@ -1,9 +1,8 @@
-// What the path driver asks of a method of solving.
+// What a path asks of a method of solving.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "core/penalized/problem.h"
 
@@ -17,9 +16,12 @@ struct NullFit {
   Solution solution;
   /// The smallest lasso penalty at which it is the solution.
   double largest_pull = 0;
+  Index rows = 0;
   double weight = 0;
   /// The root mean square of a Gaussian outcome about its centre, and 1 for other families.
   double outcome_scale = 1;
+  /// What the solver can reach, with `relative` as a share of lambda.
+  Tolerance tolerance;
 };
 
 /// Says whether the path should end at its last solution.
@@ -30,16 +32,22 @@ class PathSolver {
  public:
   virtual ~PathSolver() = default;
 
-  /// Called once, first.
+  /// One of these is called, first. The second continues from another solver of the same rows.
   virtual NullFit fit_null() = 0;
-
-  /// Continues from a solution that another solver found on the same rows.
   virtual void resume(const Solution& solution) = 0;
 
-  /// A solution for each of the decreasing `penalties`, until `stop` holds or one cannot be solved
-  /// to its tolerance.
-  virtual std::vector<Solution> solve(const std::vector<Penalty>& penalties,
-                                      const StopRule& stop) = 0;
+  /// A solution for each of the `goals`, until `stop` holds or one cannot be met. Their penalties
+  /// decrease, and go on from those of the last call.
+  virtual std::vector<Solution> solve(const std::vector<Goal>& goals, const StopRule& stop) = 0;
+
+  /// Roughly, the memory that it holds.
+  virtual double bytes() const = 0;
+};
+
+/// For each of some solutions, the weighted sum of the deviances of rows with this total weight.
+struct HeldOut {
+  Vector deviances;
+  double weight = 0;
 };
 
 /// Holds what the training sets share. Its methods are safe from any thread.
@@ -47,18 +55,9 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
+  virtual Index folds() const = 0;
   virtual std::unique_ptr<PathSolver> solver(Index fold) const = 0;
-
-  /// The weighted sums of a fold's held-out deviances, if they can be had without the rows.
-  virtual std::optional<Vector> held_out_deviance(Index /*fold*/,
-                                                  const std::vector<Solution>& /*path*/) const {
-    return std::nullopt;
-  }
+  virtual HeldOut held_out(Index fold, const std::vector<Solution>& path) const = 0;
 };
-
-/// The scale that a violation is measured against: lambda, or the null fit's pull if that is less.
-inline double tolerance_scale(const Penalty& penalty, const NullFit& null) {
-  return std::min(penalty.lasso + penalty.ridge * null.outcome_scale, null.largest_pull);
-}
 
 }  // namespace honestfit::penalized

@@ -7,13 +7,6 @@
 namespace honestfit::penalized {
 namespace {
 
-/// For each row of the matrix, its position among `rows`, or -1.
-Indices positions_of(const Indices& rows, Index total) {
-  Indices positions(total, -1);
-  for (int i = 0; i < length(rows); ++i) positions[rows[i]] = i;
-  return positions;
-}
-
 class SparseScreen final : public Screen {
  public:
   SparseScreen(const SparseTraining& training, const Indices& rows)
@@ -35,7 +28,7 @@ class SparseScreen final : public Screen {
     };
     if (count == 1) {
       Vector by_row(x_.rows);
-      for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i]] = residual(0)[i];
+      for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i]] += residual(0)[i];
       const Sum sum = sum_of(residual(0));
       for (Index i = 0; i < length(columns); ++i) {
         bounds(i, 0) = bound(columns[i], lines.dot(columns[i], by_row.data()), sum);
@@ -52,8 +45,9 @@ class SparseScreen final : public Screen {
         sources[k] = residual(first + k);
         sums[k] = sum_of(sources[k]);
       }
+      if (first > 0) std::fill(by_row.begin(), by_row.end(), Lanes<double>());
       for (Index i = 0; i < length(rows_); ++i) {
-        for (Index k = 0; k < width; ++k) by_row[rows_[i]][k] = sources[k][i];
+        for (Index k = 0; k < width; ++k) by_row[rows_[i]][k] += sources[k][i];
       }
       for (Index at = 0; at < length(columns); at += kStretch) {
         const Index size = std::min(kStretch, length(columns) - at);
@@ -116,19 +110,24 @@ class SparsePredictors final : public Predictors {
 
   void add_links(const Indices& rows, const std::vector<Solution>& path,
                  Matrix<double>& out) const override {
-    const Indices positions = positions_of(rows, x_.rows);
+    const int responses = problem_.responses;
+    std::vector<bool> is_used(x_.cols);
+    for (const Solution& solution : path) {
+      for (const int variable : solution.variables) is_used[variable / responses] = true;
+    }
+    const SparseRows chosen(x_, rows);
     Indices start{0};
     Indices row;
     Vector value;
     for (Index j = 0; j < x_.cols; ++j) {
-      for (int k = x_.start[j]; k < x_.start[j + 1]; ++k) {
-        if (positions[x_.row[k]] < 0) continue;
-        row.push_back(positions[x_.row[k]]);
-        value.push_back(x_.value[k]);
+      if (is_used[j]) {
+        chosen.for_each_entry(j, [&](int position, double entry) {
+          row.push_back(position);
+          value.push_back(entry);
+        });
       }
       start.push_back(static_cast<int>(row.size()));
     }
-    const int responses = problem_.responses;
     for (Index s = 0; s < length(path); ++s) {
       executor_.checkpoint();
       for (Index i = 0; i < length(path[s].variables); ++i) {
@@ -141,7 +140,7 @@ class SparsePredictors final : public Predictors {
 
  private:
   SparseTraining training(const Indices& rows, const Vector& weights) const {
-    return {x_, problem_, weights, positions_of(rows, x_.rows)};
+    return {SparseRows(x_, rows), problem_, weights};
   }
 
   const SparseColumns& x_;

@@ -170,6 +170,8 @@ class SparseBlock final : public Block, private CenteredColumns<double> {
     return sparse_cost(length(value), length(constant)) + 2 * static_cast<double>(rows);
   }
 
+  double bytes() const override { return 20 * static_cast<double>(value.size()); }
+
   bool gains_from_rough() const override { return false; }
 
   void add_product(const Indices& positions, const double* values, Index count,

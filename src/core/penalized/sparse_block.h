@@ -1,6 +1,8 @@
 // Sparse columns are never centred in memory: a column is its stored entries less a constant.
 #pragma once
 
+#include <utility>
+
 #include "core/penalized/predictors.h"
 
 namespace honestfit::penalized {
@@ -10,20 +12,41 @@ inline double sparse_cost(Index entries, Index columns) {
   return 5 * static_cast<double>(entries) + 50 * static_cast<double>(columns);
 }
 
-/// A sparse matrix as one training set sees it.
-struct SparseTraining {
-  const SparseColumns& x;
-  const Problem& problem;
-  const Vector& weights;
-  /// For each row of the matrix, its position among the training rows, or -1.
-  Indices positions;
+/// Some rows of a sparse matrix, in any order and perhaps repeated.
+class SparseRows {
+ public:
+  SparseRows(const SparseColumns& matrix, const Indices& rows)
+      : x(matrix), first_(matrix.rows, -1), next_(rows.size()) {
+    for (auto i = static_cast<int>(rows.size()) - 1; i >= 0; --i) {
+      next_[i] = std::exchange(first_[rows[i]], i);
+      has_repeats_ = has_repeats_ || next_[i] >= 0;
+    }
+  }
 
+  /// Calls `visit(position among the rows, value)`.
   template <class Visit>
   void for_each_entry(Index column, const Visit& visit) const {
     for (int k = x.start[column]; k < x.start[column + 1]; ++k) {
-      if (positions[x.row[k]] >= 0 && x.value[k] != 0) visit(positions[x.row[k]], x.value[k]);
+      if (x.value[k] == 0) continue;
+      for (int at = first_[x.row[k]]; at >= 0; at = has_repeats_ ? next_[at] : -1) {
+        visit(at, x.value[k]);
+      }
     }
   }
+
+  const SparseColumns& x;
+
+ private:
+  /// By row of the matrix its first position, and by position the row's next; or -1.
+  Indices first_;
+  Indices next_;
+  bool has_repeats_ = false;
+};
+
+/// A sparse matrix as one training set sees it.
+struct SparseTraining : SparseRows {
+  const Problem& problem;
+  const Vector& weights;
 
   ColumnScale scale(Index column) const {
     Index count = 0;

@@ -248,16 +248,23 @@ double WorkingSet::objective(const Point& point, const Penalty& penalty) const {
   return total;
 }
 
+// Large coefficients that cancel, as those of near twins do, leave fewer digits in the links.
+double WorkingSet::rounding_growth(const Point& point) const {
+  const double size = std::sqrt(dot(point.beta, point.beta));
+  return size > 0 ? 1 + 0.05 * size / loss_->link_scale() : 1;
+}
+
 bool WorkingSet::improves(const Point& trial, const Point& before, const Penalty& penalty,
                           Precision precision) const {
   const double old = objective(before, penalty);
   const double rounding =
       (precision == Precision::rough ? 1e-11 : 1e-13) * (old + loss_->deviance_scale());
-  return objective(trial, penalty) <= old + rounding;
+  return objective(trial, penalty) <= old + rounding * rounding_growth(before);
 }
 
 double WorkingSet::worst_violation(const Point& point, const Goal& goal, Index first) const {
-  const auto& [penalty, tolerance] = goal;
+  const Penalty& penalty = goal.penalty;
+  const Tolerance tolerance{goal.tolerance.relative, goal.tolerance.floor * rounding_growth(point)};
   const Vector& beta = point.beta;
   double worst = 0;
   double total = 0;

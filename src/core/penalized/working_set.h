@@ -115,6 +115,7 @@ class WorkingSet {
   static constexpr int kIntercept = -1;
 
   Indices keep(const Indices& positions, const std::vector<Point*>& points);
+  double rounding_growth(const Point& point) const;
   double objective(const Point& point, const Penalty& penalty) const;
   void spread(const double* products, Index first, Vector& out) const;
   std::vector<std::vector<Point*>> groups_of(const std::vector<Point*>& points) const;

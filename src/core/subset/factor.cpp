@@ -22,8 +22,9 @@ Factors::Factors(const Columns& columns, const Vector& weights, bool intercept, 
       folds_(folds),
       executor_(executor) {
   if (columns.rows > columns.cols()) {
-    grams_ = std::make_unique<FoldGrams>(dense_source(columns, weights, executor), weights, folds,
-                                         executor);
+    for (const Indices& held_out : folds) resamples_.push_back({held_out, {}});
+    grams_ = std::make_unique<FoldMoments>(dense_source(columns, weights, executor), columns.rows,
+                                           resamples_);
   }
 }
 
@@ -46,10 +47,11 @@ Factor Factors::operator[](Index fold) const {
 bool Factors::from_moments(Moments moments, Factor& factor) const {
   const Index q = columns_.cols();
   Matrix<double>& r = moments.cross;
-  add_scaled(q, 1, grams_->shift().data(), moments.mean.data());
+  Vector mean = moments.origin;
+  add_scaled(1, moments.offset, mean);
   Vector squares(q);
   for (Index j = 0; j < q; ++j) {
-    if (!intercept_) add_scaled(q, moments.weight * moments.mean[j], moments.mean.data(), r.col(j));
+    if (!intercept_) add_scaled(q, moments.weight * mean[j], mean.data(), r.col(j));
     squares[j] = r(j, j);
   }
   linear::cholesky(r, q, executor_);
@@ -57,7 +59,7 @@ bool Factors::from_moments(Moments moments, Factor& factor) const {
     if (r(j, j) * r(j, j) < kLeastPivot * squares[j]) return false;
     std::fill(r.col(j) + (squares[j] > 0 ? j + 1 : 0), r.col(j) + q, 0.0);
   }
-  if (intercept_) factor.centres = moments.mean;
+  if (intercept_) factor.centres = mean;
   finish(r, moments.weight, factor);
   return true;
 }

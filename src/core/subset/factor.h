@@ -39,7 +39,8 @@ class Factors {
   bool intercept_;
   const Folds& folds_;
   Executor& executor_;
-  std::unique_ptr<FoldGrams> grams_;
+  Resamples resamples_;
+  std::unique_ptr<FoldMoments> grams_;
 };
 
 }  // namespace honestfit::subset
