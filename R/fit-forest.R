@@ -21,11 +21,22 @@
 #' each of the node's levels past the eighth. If a factor's levels have a natural order, making it
 #' an ordered factor can lower the error further.
 #'
-#' Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
-#' of bag for some trees. With `groups`, whole groups are drawn.
-#'
 #' The forest depends on the seed alone, not on the threads. Under a [future::plan()] with several
 #' workers, a large forest is grown in blocks on them.
+#'
+#' @section Weights:
+#' `weights` act on the splits, on the leaves' values and on the mean over trees, in which each
+#' leaf counts by the mean weight of its rows. So a heavy row pulls the predictions near it even
+#' where leaves are pure, and sampling weights give the probabilities of the population. Weights
+#' never act on the sampling, so every row is out of bag for some trees. With `groups`, whole
+#' groups are drawn.
+#'
+#' `class_weights` multiply the forest's class probabilities, which are then scaled to add to 1.
+#' This is the rule that costs least if missing a row of a class costs that class's weight, so
+#' raising the weight of a class never lowers its recall at a given `mtry`. Predictions, fitted
+#' values, the out-of-bag error and the tuning of `mtry` all use these probabilities, with metrics
+#' that class weights do not weight. The trees themselves are those grown without class weights,
+#' and so is the importance that is measured tree by tree.
 #'
 #' @inheritParams fit_lasso
 #' @param trees A whole number: how many trees to grow.
@@ -42,8 +53,7 @@
 #' @param sample_fraction A number above 0 and at most 1: the draws for each tree, as a share of
 #'   the rows or groups. The default is 1 with replacement and 0.632 without.
 #' @param class_weights Positive numbers, one for each class, by name or in the order of the
-#'   levels; or `"balanced"`, which gives every class the same total weight. They tilt the splits
-#'   and the predicted probabilities, and do not weight the metrics.
+#'   levels; or `"balanced"`, which gives every class the same total weight. See Weights.
 #' @return A fit of class `honestfit_forest`. Its [fitted()] values, [residuals()] and [assess()]
 #'   without new data are out of bag. Its `plot()` has the types `"error"` (the out-of-bag error
 #'   against the number of trees), `"importance"`, `"tuning"` if `mtry` was tuned, and the
@@ -94,10 +104,10 @@ check_class_weights <- function(class_weights) {
   if (!is.null(numbers)) stats::setNames(numbers, names(class_weights))
 }
 
-# The rows' weights times their classes' weights.
-loss_weights <- function(train, class_weights) {
+# A weight for each class of the training rows, the largest being 1, or NULL.
+settle_class_weights <- function(train, class_weights) {
   if (is.null(class_weights)) {
-    return(train$weights)
+    return(NULL)
   }
   classes <- levels(train$y)
   if (is.null(classes)) fail("{.arg class_weights} is for classes, but the outcome is numeric.")
@@ -106,7 +116,7 @@ loss_weights <- function(train, class_weights) {
   } else {
     match_class_weights(class_weights, train$all_levels)[match(classes, train$all_levels)]
   }
-  train$weights * (by_class / max(by_class))[as.integer(train$y)]
+  pmax(by_class / max(by_class), 1e-100)
 }
 
 # `classes` are those of the whole data, some of which a fold may lack.
@@ -123,10 +133,6 @@ match_class_weights <- function(class_weights, classes) {
   lacking <- setdiff(classes, names(class_weights))
   if (length(lacking) > 0L) fail("{.arg class_weights} has no weight for {.val {lacking}}.")
   unname(class_weights[match(classes, names(class_weights))])
-}
-
-forest_problem <- function(train, settings) {
-  tree_problem(train, settings, loss_weights(train, settings$class_weights))
 }
 
 # How the trees' samples are drawn.
@@ -149,7 +155,8 @@ forest_mtry <- function(mtry, columns) {
 
 train_forest <- function(train, settings) {
   settings <- settle_growth(settings, train)
-  problem <- forest_problem(train, settings)
+  problem <- tree_problem(train, settings)
+  class_weights <- settle_class_weights(train, settings$class_weights)
   bagging <- forest_bagging(train, settings)
   mtry <- forest_mtry(settings$mtry, length(train$design$names))
   check_forest_size(settings, bagging, train)
@@ -159,9 +166,10 @@ train_forest <- function(train, settings) {
     tally <- from_core(forest_out_of_bag(grown$trees, problem, bagging, 0L, train$threads))
     model <- list(
       trees = grown$trees, classes = problem$classes, mtry = mtry[i],
-      impurity = impurity_by_term(grown, train, problem),
-      out_of_bag = out_of_bag_response(tally, train)
+      impurity = impurity_by_term(grown, train, problem)
     )
+    model$class_weights <- class_weights
+    model$out_of_bag <- tally_response(tally, model, nlevels(train$y))
     own <- score_out_of_bag(model$out_of_bag, train)
     own$train <- if (length(mtry) > 1L) forest_training_score(model, train) else NA_real_
     for (name in names(own)) scores[[name]][i] <- own[[name]]
@@ -188,7 +196,9 @@ check_forest_size <- function(settings, bagging, train) {
   # Nodes of classes turn pure before they turn small.
   per_leaf <- max(settings$min_split / 2, settings$min_leaf, if (is.factor(train$y)) 6 else 1.5)
   splits <- min(draws / per_leaf, 2^settings$max_depth)
-  check_memory(settings$trees * (36 * splits + 350), paste("A forest of", settings$trees, "trees"))
+  per_split <- if (is.null(relative_weights(train$weights))) 36 else 52
+  bytes <- settings$trees * (per_split * splits + 350)
+  check_memory(bytes, paste("A forest of", settings$trees, "trees"))
 }
 
 # The `trees`, and the `decreases` in impurity at their splits.
@@ -212,13 +222,6 @@ grow_block <- function(index, job) {
     job$problem, job$settings, job$bagging, job$mtry, first, job$ends[index + 1L] - first,
     min(job$threads, the$max_threads)
   ))
-}
-
-# NA for a row that every tree has seen.
-out_of_bag_response <- function(tally, train) {
-  means <- tally$sums / tally$times_out
-  means[tally$times_out == 0L, ] <- NA
-  leaf_response(means, nlevels(train$y))
 }
 
 forest_training_score <- function(model, train) {

@@ -50,7 +50,7 @@ first_k_range <- 50L
 last_k_range <- 3200L
 
 train_knn <- function(train, settings) {
-  rows <- length(train$y)
+  rows <- row_count(train)
   if (any(settings$k > rows)) {
     fail("{.arg k} cannot exceed the {rows} training rows, but is {max(settings$k)}.")
   }
@@ -71,12 +71,14 @@ train_knn <- function(train, settings) {
 # A larger k is the simpler model.
 tune_k <- function(model, train, folds, given) {
   scored <- scored_rows(train, folds)
-  most <- min(length(train$y) - max(lengths(folds)), last_k_range)
+  trained <- attr(folds, "training")
+  sizes <- if (is.null(trained)) row_count(train) - lengths(folds) else lengths(trained)
+  most <- min(sizes, last_k_range)
   wanted <- given %||% seq_len(min(first_k_range, most))
   k <- integer()
   scores <- list(estimate = numeric(), std.error = numeric())
   while (length(wanted) > 0L) {
-    check_knn_memory(model, length(scored$y), length(wanted))
+    check_knn_memory(model, row_count(scored), length(wanted))
     estimates <- from_core(hold_out_neighbors(model, folds, wanted, train$threads))
     scores <- Map(c, scores, score_estimates(train$metric, scored, estimates)[names(scores)])
     k <- c(k, wanted)

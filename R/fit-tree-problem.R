@@ -30,12 +30,12 @@ tree_predictors <- function(design, classes) {
 }
 
 # Under Gini, two classes are grown as the mean of 0 and 1, which gives the same splits faster.
-tree_problem <- function(train, settings, weights = train$weights) {
+tree_problem <- function(train, settings) {
   y <- train$y
   classes <- if (nlevels(y) == 2L && settings$split == "gini") 0L else nlevels(y)
   problem <- tree_predictors(train$design, classes)
   c(problem, list(
-    y = if (is.factor(y)) as.integer(y) - 1 else y, weights = relative_weights(weights)
+    y = if (is.factor(y)) as.integer(y) - 1 else y, weights = relative_weights(train$weights)
   ))
 }
 
@@ -55,9 +55,22 @@ leaf_response <- function(outputs, class_count) {
   if (ncol(outputs) < class_count) cbind(1 - outputs, outputs) else outputs
 }
 
+# The mean of the trees' votes, or NA for a row that has none. Class weights act here, on the mean:
+# within a tree they could not, as most of its leaves hold one class.
+tally_response <- function(tally, model, class_count) {
+  means <- tally$sums / tally$votes
+  means[tally$votes == 0, ] <- NA
+  response <- leaf_response(means, class_count)
+  if (is.null(model$class_weights)) {
+    return(response)
+  }
+  weighted <- response * rep(model$class_weights, each = nrow(response))
+  weighted / rowSums(weighted)
+}
+
 average_trees <- function(model, design, class_count, threads) {
-  sums <- from_core(forest_sums(model$trees, tree_predictors(design, model$classes), threads))
-  leaf_response(sums / length(model$trees), class_count)
+  tally <- from_core(forest_sums(model$trees, tree_predictors(design, model$classes), threads))
+  tally_response(tally, model, class_count)
 }
 
 predict_trees <- function(fit, design) {
@@ -80,6 +93,7 @@ has_whole_trees <- function(fit) {
   all(
     is.list(model$trees), length(model$trees) > 0L,
     identical(model$classes, class_count) || identical(model$classes, 0L) && class_count == 2L,
+    is.null(model$class_weights) || rlang::is_double(model$class_weights, class_count, TRUE),
     identical(unname(lengths(model$impurity)), rep(length(fit$recipe$spec$terms), 3L))
   )
 }

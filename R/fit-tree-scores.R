@@ -29,7 +29,7 @@ score_by_row <- function(trees, rows, costs, problem, scored, metric) {
 # Summed from the leaves up, a small loss is never the difference of large ones.
 score_by_node <- function(trees, rows, costs, problem, scored, metric) {
   sums <- Map(function(tree, rows, weights) {
-    by_node <- node_losses(tree, rows, weights, problem, nlevels(scored$y), metric, family_of(scored))
+    by_node <- node_losses(tree, rows, weights, problem, scored, metric)
     links <- node_links(tree)
     own <- numeric(length(tree$costs))
     own[links[links >= 0L] + 1L] <- by_node[links >= 0L]
@@ -41,7 +41,8 @@ score_by_node <- function(trees, rows, costs, problem, scored, metric) {
 }
 
 # The weighted loss of the `rows` that pass through each node, were it their leaf.
-node_losses <- function(tree, rows, weights, problem, class_count, metric, family) {
+node_losses <- function(tree, rows, weights, problem, scored, metric) {
+  class_count <- nlevels(scored$y)
   tally <- from_core(tree_tally(tree, problem, rows, weights, class_count))
   if (class_count == 0L) {
     return(as.vector(tally))
@@ -49,7 +50,7 @@ node_losses <- function(tree, rows, weights, problem, class_count, metric, famil
   # Rows of one class in one node have one loss.
   met <- which(tally > 0, arr.ind = TRUE)
   response <- node_response(tree, met[, 1L], problem$classes, class_count)
-  losses <- metric_of(metric)$loss(met[, 2L], as_estimates(response), family)
+  losses <- metric_of(metric)$loss(met[, 2L], as_estimates(response), family_of(scored))
   sum_by(losses[, 1L] * tally[met], met[, 1L], nrow(tally))
 }
 

@@ -54,7 +54,7 @@ train_tree <- function(train, settings) {
     fail("Choosing among several values of {.arg cost} needs {.arg folds}.")
   }
   check_memory(30 * problem$rows * length(folds) / settings$min_leaf, "The trees of these folds")
-  grown <- from_core(tree_grow(problem, settings, c(list(integer()), folds), train$threads))
+  grown <- from_core(tree_grow(problem, settings, folds %||% list(), train$threads))
   whole <- grown[[1L]]
   costs <- sort(unique(settings$cost %||% path_costs(whole$costs)), decreasing = TRUE)
 

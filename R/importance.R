@@ -107,7 +107,7 @@ out_of_bag_importance <- function(fit) {
 corrected_importance <- function(fit) {
   train <- fit_training(fit)
   settings <- settle_growth(fit$recipe$settings, train)
-  problem <- forest_problem(train, settings)
+  problem <- tree_problem(train, settings)
   assign <- train$design$assign
   check_memory(12 * problem$rows * length(assign), "The shuffled copies of the predictors")
   shuffle <- with_stream(fit$seed, streams$importance, sample.int(problem$rows))

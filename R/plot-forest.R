@@ -29,7 +29,8 @@ out_of_bag_curve <- function(fit, points = 60L) {
     block <- trees[(starts[i] + 1):ends[i]]
     sums <- from_core(forest_out_of_bag(block, problem, bagging, starts[i], train$threads))
     total <- if (is.null(total)) sums else Map(`+`, total, sums)
-    estimate[i] <- score_out_of_bag(out_of_bag_response(total, train), train)$estimate
+    response <- tally_response(total, fit$model, nlevels(train$y))
+    estimate[i] <- score_out_of_bag(response, train)$estimate
   }
   data.frame(trees = ends, estimate = estimate)[is.finite(estimate), ]
 }

@@ -95,6 +95,26 @@ for (name in Filter(wanted, names(workloads))) {
   compare_fitting(name, workloads[[name]], eval(workloads[[name]]$make))
 }
 
+# What each fast split search is worth: the time of a default fit without it, over that with it.
+if (wanted("searches")) {
+  searches <- c("count", "mask", "lane", "bucket")
+  sets <- list(
+    satellite = real("Satellite", "mlbench", "classes"),
+    "dna, two classes" = real("DNA", "mlbench", "Class", function(class) factor(class == "n")),
+    vowel = real("Vowel", "mlbench", "Class"), caravan = real("Caravan", "ISLR2", "Purchase")
+  )
+  allowed <- c(list(searches), lapply(searches, setdiff, x = searches), list(character()))
+  for (name in names(sets)) {
+    times <- vapply(allowed, function(names) {
+      honestfit:::limit_split_searches(names)
+      on.exit(honestfit:::limit_split_searches(NULL))
+      seconds(function() fit_forest(y ~ ., sets[[name]], trees = 200))
+    }, 0)
+    ratios <- sprintf("%s %.2f", c(searches, "all"), times[-1] / times[1])
+    cat(sprintf("%-20s without: %s\n", name, toString(ratios)))
+  }
+}
+
 if (wanted("randomForest")) {
   set.seed(1)
   for (data in list(friedman(5000), classes(5000, 20, 2))) {

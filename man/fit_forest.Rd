@@ -61,8 +61,7 @@ default is 6 for numbers and 2 for classes.}
 the rows or groups. The default is 1 with replacement and 0.632 without.}
 
 \item{class_weights}{Positive numbers, one for each class, by name or in the order of the
-levels; or \code{"balanced"}, which gives every class the same total weight. They tilt the splits
-and the predicted probabilities, and do not weight the metrics.}
+levels; or \code{"balanced"}, which gives every class the same total weight. See Weights.}
 
 \item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
 Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
@@ -108,11 +107,24 @@ So when it is compared with other candidates, a factor's best split is charged t
 each of the node's levels past the eighth. If a factor's levels have a natural order, making it
 an ordered factor can lower the error further.
 
-Weights act on the loss and on the leaves' values, never on the sampling, so every row is out
-of bag for some trees. With \code{groups}, whole groups are drawn.
-
 The forest depends on the seed alone, not on the threads. Under a \code{\link[future:plan]{future::plan()}} with several
 workers, a large forest is grown in blocks on them.
+}
+
+\section{Weights}{
+
+\code{weights} act on the splits, on the leaves' values and on the mean over trees, in which each
+leaf counts by the mean weight of its rows. So a heavy row pulls the predictions near it even
+where leaves are pure, and sampling weights give the probabilities of the population. Weights
+never act on the sampling, so every row is out of bag for some trees. With \code{groups}, whole
+groups are drawn.
+
+\code{class_weights} multiply the forest's class probabilities, which are then scaled to add to 1.
+This is the rule that costs least if missing a row of a class costs that class's weight, so
+raising the weight of a class never lowers its recall at a given \code{mtry}. Predictions, fitted
+values, the out-of-bag error and the tuning of \code{mtry} all use these probabilities, with metrics
+that class weights do not weight. The trees themselves are those grown without class weights,
+and so is the importance that is measured tree by tree.
 }
 
 \examples{

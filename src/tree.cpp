@@ -70,6 +70,10 @@ tree::Bagging as_bagging(const Rcpp::List& list, int rows) {
   return bagging;
 }
 
+// A tree is a list that starts with its links, thresholds and values. In a forest with weights it
+// has just one part more, its votes.
+constexpr int kPartsWithVotes = 4;
+
 tree::TreeView as_view(SEXP list, int classes) {
   if (TYPEOF(list) != VECSXP || Rf_xlength(list) < 3) tree::fail_damaged();
   SEXP links = VECTOR_ELT(list, 0);
@@ -78,13 +82,14 @@ tree::TreeView as_view(SEXP list, int classes) {
   if (TYPEOF(links) != INTSXP || TYPEOF(thresholds) != REALSXP || TYPEOF(values) != REALSXP) {
     tree::fail_damaged();
   }
-  return {INTEGER_RO(links),
-          Rf_xlength(links),
-          REAL_RO(thresholds),
-          Rf_xlength(thresholds),
-          REAL_RO(values),
-          Rf_xlength(values),
-          classes};
+  tree::TreeView view(INTEGER_RO(links), Rf_xlength(links), REAL_RO(thresholds),
+                      Rf_xlength(thresholds), REAL_RO(values), Rf_xlength(values), classes);
+  if (Rf_xlength(list) == kPartsWithVotes) {
+    SEXP votes = VECTOR_ELT(list, 3);
+    if (TYPEOF(votes) != REALSXP) tree::fail_damaged();
+    view.set_votes(REAL_RO(votes), Rf_xlength(votes));
+  }
+  return view;
 }
 
 tree::Forest as_forest(const Rcpp::List& trees, int classes) {
@@ -99,11 +104,12 @@ tree::Forest as_forest(const Rcpp::List& trees, int classes) {
 // Names would take more room than a small tree does, and Rcpp's protection of each part would take
 // longer than growing it. Trees with no values, as when every leaf has one class, share `none`.
 void store_tree(const tree::Tree& grown, SEXP none, SEXP trees, Index place) {
-  SEXP parts = Rf_allocVector(VECSXP, 3);
+  SEXP parts = Rf_allocVector(VECSXP, grown.votes.empty() ? 3 : kPartsWithVotes);
   SET_VECTOR_ELT(trees, place, parts);
   SET_VECTOR_ELT(parts, 0, Rcpp::wrap(grown.links));
   SET_VECTOR_ELT(parts, 1, Rcpp::wrap(grown.thresholds));
   SET_VECTOR_ELT(parts, 2, grown.values.empty() ? none : Rcpp::wrap(grown.values));
+  if (!grown.votes.empty()) SET_VECTOR_ELT(parts, 3, Rcpp::wrap(grown.votes));
 }
 
 Rcpp::List wrap_average(const tree::TreeAverage& average) {
@@ -134,6 +140,7 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   tree::GrowOptions options = as_options(settings);
   options.mtry = mtry;
   options.charge_levels = true;
+  options.weigh_votes = by_row(problem, "weights") != nullptr;
   if (mtry < 0 || mtry > predictors.x.cols()) tree::fail_damaged();
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::List trees(count);
@@ -143,20 +150,23 @@ Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings,
   tree::grow_forest(predictors, as_outcome(problem), options, as_bagging(bagging, problem["rows"]),
                     first, count, executor, [&](const tree::GrownTree& grown) {
                       store_tree(grown.tree, none, trees, kept);
-                      decreases[kept++] = grown.decreases;
+                      SET_VECTOR_ELT(decreases, kept, Rcpp::wrap(grown.decreases));
+                      ++kept;
                     });
   return Rcpp::List::create(Rcpp::Named("trees") = trees, Rcpp::Named("decreases") = decreases);
 }
 
+// This and the next return the `sums` and `votes` of a `Tally`.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads) {
+Rcpp::List forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads) {
   const tree::Predictors predictors = as_predictors(problem);
   const int classes = problem["classes"];
   const tree::Forest forest = as_forest(trees, classes);
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::NumericMatrix sums(static_cast<int>(predictors.x.rows), tree::output_count(classes));
-  tree::sum_predictions(forest, predictors, executor, sums.begin());
-  return sums;
+  Rcpp::NumericVector votes(sums.nrow());
+  tree::sum_predictions(forest, predictors, executor, {sums.begin(), votes.begin()});
+  return Rcpp::List::create(Rcpp::Named("sums") = sums, Rcpp::Named("votes") = votes);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -167,10 +177,10 @@ Rcpp::List forest_out_of_bag(const Rcpp::List& trees, const Rcpp::List& problem,
   const auto rows = static_cast<int>(predictors.x.rows);
   honestfit::Executor executor = bridge::make_executor(threads);
   Rcpp::NumericMatrix sums(rows, tree::output_count(classes));
-  Rcpp::IntegerVector times_out(rows);
+  Rcpp::NumericVector votes(rows);
   tree::sum_out_of_bag(as_forest(trees, classes), predictors, as_bagging(bagging, rows), first,
-                       executor, sums.begin(), times_out.begin());
-  return Rcpp::List::create(Rcpp::Named("sums") = sums, Rcpp::Named("times_out") = times_out);
+                       executor, {sums.begin(), votes.begin()});
+  return Rcpp::List::create(Rcpp::Named("sums") = sums, Rcpp::Named("votes") = votes);
 }
 
 // Sums each tree's decreases by term, and averages over trees. A column counts `factors` times.
@@ -226,14 +236,15 @@ Rcpp::List forest_bag(const Rcpp::List& bagging, int rows, int index) {
   return Rcpp::List::create(Rcpp::Named("draws") = draws, Rcpp::Named("circle") = circle);
 }
 
-// An unpruned tree without each of `held_out`.
+// An unpruned tree on all the rows, and then one for each of `folds`.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings,
-                     const Rcpp::List& held_out, int threads) {
+Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& folds,
+                     int threads) {
+  honestfit::Resamples resamples = bridge::as_resamples(folds);
+  resamples.insert(resamples.begin(), honestfit::Resample());
   honestfit::Executor executor = bridge::make_executor(threads);
-  const std::vector<tree::PrunableTree> grown =
-      tree::grow_prunable(as_predictors(problem), as_outcome(problem), as_options(settings),
-                          bridge::as_resamples(held_out), executor);
+  const std::vector<tree::PrunableTree> grown = tree::grow_prunable(
+      as_predictors(problem), as_outcome(problem), as_options(settings), resamples, executor);
   Rcpp::List trees(grown.size());
   for (R_xlen_t t = 0; t < trees.size(); ++t) {
     const tree::GrownTree& one = grown[t].grown;

@@ -105,3 +105,30 @@ expect_draws <- function(picture) {
   withr::local_pdf(NULL)
   testthat::expect_silent(ggplot2::ggplotGrob(picture))
 }
+
+# Resamples of `n` rows that are no partition: bootstraps, the past and its future, and single rows.
+uneven_resamples <- function(n) {
+  draws <- replicate(3L, sort(sample.int(n, replace = TRUE)), simplify = FALSE)
+  ends <- round(n * c(0.4, 0.6))
+  list(
+    new_folds(lapply(draws, function(rows) setdiff(seq_len(n), rows)), draws),
+    new_folds(lapply(ends, function(end) end + seq_len(n %/% 3L)), lapply(ends, seq_len)),
+    new_folds(as.list(n - 0:2), lapply(draws, function(rows) rows[rows < n - 2L]))
+  )
+}
+
+# Tunes `fit` again on `folds`, and checks each candidate's squared error against a plain loop.
+# `refit(rows, candidate)` fits the training rows with a row of the tuning table.
+expect_tuning_of_loop <- function(fit, folds, data, weights, refit) {
+  train <- fit_training(fit)
+  train$folds <- function() folds
+  table <- learner_of(fit$recipe)$train(train, fit$recipe$settings)$tuning
+  held_out <- unlist(folds)
+  by_loop <- vapply(seq_len(nrow(table)), function(i) {
+    predictions <- unlist(lapply(seq_along(folds), function(fold) {
+      predict(refit(fold_training(folds, fold, nrow(data)), table[i, ]), data[folds[[fold]], ])
+    }))
+    weighted.mean((data$y[held_out] - predictions)^2, weights[held_out])
+  }, 0)
+  testthat::expect_equal(table$estimate, by_loop)
+}

@@ -5,20 +5,25 @@ test_that("predictions average the trees, and out-of-bag ones the trees that lef
   weights <- runif(120)
   fit <- fit_forest(x, y, trees = 12, weights = weights)
   draws <- sapply(1:12, function(t) tree_bag(fit, t)$draws)
-  by_tree <- sapply(1:12, function(t) {
-    means <- numeric(120)
-    walk_tree(fit$model$trees[[t]], x, function(rows, link, left) {
-      means[rows] <<- weighted.mean(y[rows], (weights * draws[, t])[rows])
+  leaf_means <- function(values, weights) {
+    sapply(1:12, function(t) {
+      means <- numeric(120)
+      walk_tree(fit$model$trees[[t]], x, function(rows, link, left) {
+        means[rows] <<- weighted.mean(values[rows], (weights * draws[, t])[rows])
+      })
+      means
     })
-    means
-  })
+  }
+  by_tree <- leaf_means(y, weights)
+  votes <- leaf_means(weights, 1)
+  predictions <- rowSums(by_tree * votes) / rowSums(votes)
   expect_equal(colSums(draws), rep(120, 12))
-  expect_equal(predict(fit, x), rowMeans(by_tree))
-  out_of_bag <- rowSums(by_tree * (draws == 0)) / rowSums(draws == 0)
+  expect_equal(predict(fit, x), predictions)
+  out_of_bag <- rowSums(by_tree * votes * (draws == 0)) / rowSums(votes * (draws == 0))
   expect_equal(fitted(fit), replace(out_of_bag, is.nan(out_of_bag), NA))
   error <- weighted.mean((y - out_of_bag)^2, weights, na.rm = TRUE)
   expect_equal(c(tuning(fit)$estimate, assess(fit)$estimate[1L]), c(error, error))
-  expect_equal(tuning(fit)$train, weighted.mean((y - rowMeans(by_tree))^2, weights))
+  expect_equal(tuning(fit)$train, weighted.mean((y - predictions)^2, weights))
 })
 
 test_that("class probabilities are the leaves' shares", {
@@ -98,16 +103,92 @@ test_that("a tied vote goes to the first class", {
   expect_output(print(fit), "Never out of bag")
 })
 
-test_that("heavy rows are still out of bag, and class weights act as case weights do", {
+test_that("heavy rows are still out of bag", {
   withr::local_seed(1)
   data <- data.frame(a = rnorm(40), y = factor(rep(c("no", "yes"), c(38, 2))))
-  grow <- function(...) withr::with_seed(1, fit_forest(y ~ a, data, trees = 50, min_leaf = 4, ...))
-  weighted <- grow(weights = rep(c(1, 19), c(38, 2)))
+  weighted <- fit_forest(y ~ a, data, trees = 50, min_leaf = 4, weights = rep(c(1, 19), c(38, 2)))
   expect_false(anyNA(fitted(weighted)))
   expect_gt(assess(weighted)$estimate[1L], 0.2)
-  for (class_weights in list(c(1, 19), c(yes = 19, no = 1), "balanced")) {
-    expect_equal(fitted(grow(class_weights = class_weights), "prob"), fitted(weighted, "prob"))
+})
+
+# The last class is rare, and overlaps the others.
+rare_class_data <- function(n, classes) {
+  y <- factor(sample(classes, n, TRUE, c(rep(8, classes - 1L), 1)))
+  data.frame(a = rnorm(n, as.integer(y)), b = rnorm(n), c = rnorm(n), y = y)
+}
+
+test_that("a class's recall rises with its weight, given by class or by row", {
+  withr::local_seed(2)
+  for (classes in 2:3) {
+    data <- rare_class_data(800, classes)
+    test <- rare_class_data(3000, classes)
+    recall <- function(fit) mean(predict(fit, test[test$y == classes, ]) == classes)
+    recalls <- sapply(c(1, 8, 1000), function(weight) {
+      by_class <- c(rep(1, classes - 1L), weight)
+      c(
+        recall(fit_forest(y ~ ., data, trees = 150, class_weights = by_class)),
+        recall(fit_forest(y ~ ., data, trees = 150, weights = by_class[data$y]))
+      )
+    })
+    expect_gt(min(diff(t(recalls))), 0.15)
   }
+})
+
+test_that("class weights multiply the probabilities, wherever those are used", {
+  withr::local_seed(3)
+  for (classes in 2:3) {
+    data <- rare_class_data(200, classes)
+    weights <- runif(200)
+    grow <- function(...) {
+      withr::local_seed(1)
+      fit_forest(data[1:3], data$y, trees = 40, weights = weights, metric = "error", ...)
+    }
+    tuned <- grow(class_weights = "balanced", mtry = 1:2)
+    plain <- grow(mtry = tuned$model$mtry)
+    tilt <- function(shares) prop.table(sweep(shares, 2L, rowsum(weights, data$y)[, 1L], `/`), 1L)
+    expect_equal(predict(tuned, data, "prob"), tilt(predict(plain, data, "prob")))
+    expect_identical(predict(slim(tuned), data, "prob"), predict(tuned, data, "prob"))
+    expect_equal(fitted(tuned, "prob"), tilt(fitted(plain, "prob")))
+    chosen <- tuning(tuned)[tuning(tuned)$chosen, ]
+    expect_equal(chosen$estimate, weighted.mean(fitted(tuned) != data$y, weights))
+    expect_equal(chosen$train, weighted.mean(predict(tuned, data) != data$y, weights))
+    expect_equal(utils::tail(out_of_bag_curve(tuned)$estimate, 1L), chosen$estimate)
+    expect_equal(var_importance(tuned), var_importance(plain))
+  }
+})
+
+test_that("sampling weights undo sampling by the outcome", {
+  withr::local_seed(4)
+  draw <- function(n) data.frame(a = rnorm(n), b = rnorm(n), y = rnorm(n))
+  population <- draw(4000)
+  chance <- ifelse(population$y > 1, 1, 0.2)
+  kept <- runif(4000) < chance
+  sample <- cbind(population, w = 1 / chance)[kept, ]
+  new <- draw(1000)
+  numbers <- fit_forest(y ~ a + b, sample, trees = 100, weights = w)
+  expect_lt(abs(mean(predict(numbers, new))), 0.2)
+  classes <- fit_forest(factor(y > 1) ~ a + b, sample, trees = 100, weights = w)
+  # Half of the sample is above 1, and 16% of the population.
+  expect_lt(abs(mean(predict(classes, new, "prob")[, 2L]) - 0.16), 0.12)
+})
+
+test_that("forests saved in format 1 with weights or class weights predict as they did", {
+  for (entry in readRDS(test_path("fixtures", "format-1-weighted-forests.rds"))) {
+    expect_identical(predict(entry$fit, entry$newdata, "response"), entry$predictions)
+  }
+})
+
+test_that("damaged votes and class weights are refused", {
+  withr::local_seed(5)
+  fit <- fit_forest(Species ~ ., iris, trees = 2, weights = runif(150), class_weights = 1:3)
+  votes <- fit$model$trees[[1L]][[4L]]
+  for (damaged in list(votes[1:2], -votes, votes * NA, votes * 1e12, "votes")) {
+    broken <- fit
+    broken$model$trees[[1L]][[4L]] <- damaged
+    expect_honest_error(predict(broken, iris), "damaged")
+  }
+  fit$model$class_weights <- c(1, 2)
+  expect_honest_error(predict(fit, iris), "damaged")
 })
 
 test_that("levels, missing values and both interfaces follow the rules for data", {
@@ -185,7 +266,7 @@ test_that("blocks of trees join into the very same forest", {
   train <- fit_training(fit)
   settings <- settle_growth(fit$recipe$settings, train)
   job <- list(
-    problem = forest_problem(train, settings), settings = settings, mtry = 2L, threads = 1L,
+    problem = tree_problem(train, settings), settings = settings, mtry = 2L, threads = 1L,
     bagging = forest_bagging(train, settings), ends = c(0, 3, 7)
   )
   expect_identical(c(grow_block(1L, job)$trees, grow_block(2L, job)$trees), fit$model$trees)

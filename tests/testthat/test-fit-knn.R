@@ -125,3 +125,21 @@ test_that("it prints, summarises and plots", {
   expect_output(print(summary(fit)), "tuned from 1 to")
   for (type in c("tuning", "residuals", "qq", "scale", "terms")) expect_draws(autoplot(fit, type))
 })
+
+test_that("any resamples are scored as a loop of fits on their training rows is", {
+  withr::local_seed(5)
+  data <- friedman_data(90)
+  weights <- runif(90)
+  train <- function(rows, k) fit_knn(data[rows, 1:4], data$y[rows], weights = weights[rows], k = k)
+  fit <- train(1:90, c(1, 4, 15))
+  for (folds in uneven_resamples(90)) {
+    expect_tuning_of_loop(fit, folds, data, weights, function(rows, row) train(rows, row$k))
+  }
+})
+
+test_that("the default range of k ends at the smallest training set", {
+  withr::local_seed(6)
+  fit <- fit_knn(y ~ ., friedman_data(60))
+  folds <- new_folds(list(21:30, 31:40), list(1:20, 1:30))
+  expect_equal(tune_k(fit$model, fit_training(fit), folds, NULL)$k, 1:20)
+})

@@ -32,3 +32,16 @@ test_that("squared errors summed by node equal those by row, even beside an outl
     expect_equal(by_node[c("estimate", "std.error")], by_row[c("estimate", "std.error")])
   }
 })
+
+test_that("any resamples are scored as a loop of fits on their training rows is", {
+  withr::local_seed(5)
+  data <- friedman_data(240)
+  weights <- runif(240)
+  grow <- function(rows, cost) {
+    fit_tree(data[rows, 1:4], data$y[rows], weights = weights[rows], min_leaf = 8, cost = cost)
+  }
+  fit <- grow(1:240, c(0.1, 0.02, 0))
+  for (folds in uneven_resamples(240)) {
+    expect_tuning_of_loop(fit, folds, data, weights, function(rows, row) grow(rows, row$cost))
+  }
+})

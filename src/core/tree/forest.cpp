@@ -18,12 +18,16 @@ Index round_size(Index rows, const Executor& executor) {
   return executor.threads() * std::clamp<Index>((1 << 19) / rows, 4, 256);
 }
 
-// `leaves` has a place for every row of `sums`.
+// `leaves` has a place for every row of `tally`.
 void add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>& leaves,
-                double* sums) {
+                Tally tally) {
   const Index stride = length(leaves);
   for (const int row : rows) {
-    tree.read_leaf(leaves[row], [=](int k, double value) { sums[row + k * stride] += value; });
+    const TreeView::Vote vote = tree.vote(leaves[row]);
+    tally.votes[row] += vote.weight;
+    tree.read_leaf(vote.leaf, [=](int k, double value) {
+      tally.sums[row + k * stride] += vote.weight * value;
+    });
   }
 }
 
@@ -98,7 +102,7 @@ void grow_forest(const Predictors& predictors, const Outcome& outcome, const Gro
 }
 
 void sum_predictions(const Forest& forest, const Predictors& predictors, Executor& executor,
-                     double* sums) {
+                     Tally tally) {
   const Index rows = predictors.x.rows;
   const Index per_round = kBlockRows * executor.threads();
   const Index blocks = (rows + per_round - 1) / per_round * executor.threads();
@@ -114,14 +118,14 @@ void sum_predictions(const Forest& forest, const Predictors& predictors, Executo
     for (Index t = 0; t < length(forest); ++t) {
       if (own.size() > 64 || t % 64 == 63) executor.checkpoint();
       router.find_leaves(forest[t], own.data(), static_cast<int>(own.size()), leaves.data());
-      add_leaves(forest[t], own, leaves, sums);
+      add_leaves(forest[t], own, leaves, tally);
     }
     executor.advance();
   });
 }
 
 void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Bagging& bagging,
-                    Index first, Executor& executor, double* sums, int* times_out) {
+                    Index first, Executor& executor, Tally tally) {
   const Index rows = predictors.x.rows;
   const Index round = std::min(length(forest), round_size(rows, executor));
   std::vector<Router> routers(executor.threads(), Router(predictors));
@@ -140,8 +144,7 @@ void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Ba
         }
       },
       [&](Index tree, Index place) {
-        add_leaves(forest[tree], left_out[place], leaves[place], sums);
-        for (const int row : left_out[place]) ++times_out[row];
+        add_leaves(forest[tree], left_out[place], leaves[place], tally);
       });
 }
 

@@ -34,14 +34,21 @@ void grow_forest(const Predictors& predictors, const Outcome& outcome, const Gro
                  const Bagging& bagging, Index first, Index count, Executor& executor,
                  const std::function<void(const GrownTree&)>& keep);
 
-/// Adds the trees' predictions to `sums`, a matrix of rows by outputs.
-void sum_predictions(const Forest& forest, const Predictors& predictors, Executor& executor,
-                     double* sums);
+/// Where predictions are summed. Their mean is `sums` over `votes`.
+struct Tally {
+  /// A matrix of rows by outputs: each prediction, times the weight of its vote.
+  double* sums;
+  /// By row, the total of those weights.
+  double* votes;
+};
 
-/// Adds each tree's predictions of the rows that it left out to `sums`, and counts them by row in
-/// `times_out`. `forest` holds the trees from `first` on.
+void sum_predictions(const Forest& forest, const Predictors& predictors, Executor& executor,
+                     Tally tally);
+
+/// Sums each tree's predictions of the rows that it left out. `forest` holds the trees from `first`
+/// on.
 void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Bagging& bagging,
-                    Index first, Executor& executor, double* sums, int* times_out);
+                    Index first, Executor& executor, Tally tally);
 
 /// Runs `make(tree, place, worker)` on threads for a round of trees at a time, and then
 /// `use(tree, place)` for each in order. `place` is below `round`, and indexes results in waiting.

@@ -50,6 +50,7 @@ class GreedyGrower final : public Grower {
     grown_.tree.links.assign(1, 0);
     grown_.tree.thresholds.clear();
     grown_.tree.values.clear();
+    grown_.tree.votes.clear();
     grown_.decreases.clear();
     gaps_.clear();
     pending_.assign(1, {0, size, 0, 0});
@@ -85,7 +86,7 @@ class GreedyGrower final : public Grower {
   Link grow_node(const Pending& at, RandomStream& random) {
     const Node node{samples_[at.depth % 2].data() + at.start, at.size};
     criterion_.summarise(node);
-    const double draws = criterion_.totals().draws;
+    const auto [weight, draws] = criterion_.totals();
     const bool is_leaf = criterion_.is_pure() || draws < options_.min_split ||
                          draws < 2.0 * options_.min_leaf || at.depth >= options_.max_depth;
     if (options_.describe_nodes) describe(at, node, criterion_.add_leaf(grown_.tree.values));
@@ -94,7 +95,16 @@ class GreedyGrower final : public Grower {
       const Split split = finder_.find(node, random);
       if (split.found()) return add_split(at, node, split);
     }
-    return criterion_.add_leaf(grown_.tree.values);
+    const Link leaf = criterion_.add_leaf(grown_.tree.values);
+    return options_.weigh_votes ? add_vote(weight / draws, leaf) : leaf;
+  }
+
+  Link add_vote(double weight, Link leaf) {
+    Vector& votes = grown_.tree.votes;
+    const auto place = static_cast<int>(votes.size());
+    votes.push_back(weight);
+    votes.push_back(leaf);
+    return ~place;
   }
 
   void describe(const Pending& at, Node node, Link leaf) {

@@ -38,6 +38,9 @@ struct GrowOptions {
   bool entropy = false;
   /// Whether a factor with many levels competes with its score less what they gain by chance.
   bool charge_levels = false;
+  /// Whether each leaf votes with the mean weight of its draws. A leaf of one row or one class has
+  /// the same value whatever the weights, so only its vote can carry them into a forest's mean.
+  bool weigh_votes = false;
   /// Whether to describe every node, as pruning and printing need.
   bool describe_nodes = false;
   FastSearches fast_searches;

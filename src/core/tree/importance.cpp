@@ -59,7 +59,8 @@ class Permuter {
 
   double weight(int row) const { return outcome_.weights == nullptr ? 1 : outcome_.weights[row]; }
 
-  HONESTFIT_INLINE static double loss(const TreeView& tree, Link leaf, double y) {
+  HONESTFIT_INLINE static double loss(const TreeView& tree, Link end, double y) {
+    const Link leaf = tree.vote(end).leaf;
     if (tree.classes() == 0) return (tree.mean(leaf) - y) * (tree.mean(leaf) - y);
     if (tree.is_one_class(leaf)) return static_cast<double>(~leaf != static_cast<int>(y));
     double squares = 1;

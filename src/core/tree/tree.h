@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 #include "core/types.h"
 
@@ -20,6 +21,9 @@ struct Predictors {
 /// A leaf of means keeps its value at `values[code]`. In a tree of K classes, a code below K is a
 /// leaf of that one class, and any other is the list at `values[code - K]`: its length, then pairs
 /// of a class and its share.
+///
+/// A tree may have `votes`: for each leaf, its weight in the forest's mean and then its link as
+/// above. The links from its splits then have the leaf's place in `votes` as their code.
 using Link = int;
 
 constexpr int kFieldsPerSplit = 3;
@@ -36,6 +40,7 @@ struct Tree {
   /// By split. A value at or below the threshold goes left.
   Vector thresholds;
   Vector values;
+  Vector votes;
 };
 
 inline std::uint64_t bits_of(double value) {
@@ -59,6 +64,11 @@ class TreeView {
  public:
   TreeView(const int* links, Index link_count, const double* thresholds, Index splits,
            const double* values, Index value_count, int classes);
+
+  void set_votes(const double* votes, Index count) {
+    votes_ = votes;
+    vote_count_ = count;
+  }
 
   Link root() const { return links_[0]; }
   Index splits() const { return splits_; }
@@ -107,6 +117,21 @@ class TreeView {
     }
   }
 
+  struct Vote {
+    double weight;
+    Link leaf;
+  };
+
+  /// What a walk that ends at `end` has reached. The accessors below take its `leaf`.
+  Vote vote(Link end) const {
+    if (vote_count_ == 0) return {1, end};
+    if (end >= 0 || ~end >= vote_count_ - 1) fail_damaged();
+    const double weight = votes_[~end];
+    const double leaf = votes_[~end + 1];
+    if (!(weight > 0 && leaf < 0 && leaf >= std::numeric_limits<Link>::min())) fail_damaged();
+    return {weight, static_cast<Link>(leaf)};
+  }
+
   double mean(Link leaf) const {
     if (leaf >= 0 || ~leaf >= value_count_) fail_damaged();
     return values_[~leaf];
@@ -150,6 +175,8 @@ class TreeView {
   Index splits_;
   Index value_count_;
   int classes_;
+  const double* votes_ = nullptr;
+  Index vote_count_ = 0;
 };
 
 }  // namespace honestfit::tree
