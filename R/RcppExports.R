@@ -137,8 +137,8 @@ forest_bag <- function(bagging, rows, index) {
     .Call(`_honestfit_forest_bag`, bagging, rows, index)
 }
 
-tree_grow <- function(problem, settings, held_out, threads) {
-    .Call(`_honestfit_tree_grow`, problem, settings, held_out, threads)
+tree_grow <- function(problem, settings, folds, threads) {
+    .Call(`_honestfit_tree_grow`, problem, settings, folds, threads)
 }
 
 tree_predict <- function(trees, problem, rows, costs) {

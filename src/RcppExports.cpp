@@ -365,7 +365,7 @@ BEGIN_RCPP
 END_RCPP
 }
 // forest_sums
-Rcpp::NumericMatrix forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
+Rcpp::List forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
 RcppExport SEXP _honestfit_forest_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
@@ -432,15 +432,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // tree_grow
-Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& held_out, int threads);
-RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
+Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& folds, int threads);
+RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP foldsSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type folds(foldsSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, held_out, threads));
+    rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, folds, threads));
     return rcpp_result_gen;
 END_RCPP
 }
