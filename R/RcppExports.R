@@ -105,8 +105,28 @@ penalized_paths_by_outcome <- function(x, problem, outcomes, folds, alpha, lambd
     .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, folds, alpha, lambdas, threads)
 }
 
-search_terms <- function(blocks, response, options, held_out, threads) {
-    .Call(`_honestfit_search_terms`, blocks, response, options, held_out, threads)
+search_terms <- function(blocks, response, options, resamples, threads) {
+    .Call(`_honestfit_search_terms`, blocks, response, options, resamples, threads)
+}
+
+cox_log_likelihoods <- function(y, weights, links, ties) {
+    .Call(`_honestfit_cox_log_likelihoods`, y, weights, links, ties)
+}
+
+cox_baseline <- function(y, weights, link, ties) {
+    .Call(`_honestfit_cox_baseline`, y, weights, link, ties)
+}
+
+cox_martingale_residuals <- function(y, weights, link, ties) {
+    .Call(`_honestfit_cox_martingale_residuals`, y, weights, link, ties)
+}
+
+cox_column_residuals <- function(y, weights, link, ties, x) {
+    .Call(`_honestfit_cox_column_residuals`, y, weights, link, ties, x)
+}
+
+harrell_concordance <- function(y, weights, links) {
+    .Call(`_honestfit_harrell_concordance`, y, weights, links)
 }
 
 limit_split_searches <- function(names) {

@@ -326,16 +326,81 @@ BEGIN_RCPP
 END_RCPP
 }
 // search_terms
-SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rcpp::List& options, const Rcpp::List& held_out, int threads);
-RcppExport SEXP _honestfit_search_terms(SEXP blocksSEXP, SEXP responseSEXP, SEXP optionsSEXP, SEXP held_outSEXP, SEXP threadsSEXP) {
+SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rcpp::List& options, const Rcpp::List& resamples, int threads);
+RcppExport SEXP _honestfit_search_terms(SEXP blocksSEXP, SEXP responseSEXP, SEXP optionsSEXP, SEXP resamplesSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type response(responseSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type options(optionsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type held_out(held_outSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type resamples(resamplesSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(search_terms(blocks, response, options, held_out, threads));
+    rcpp_result_gen = Rcpp::wrap(search_terms(blocks, response, options, resamples, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cox_log_likelihoods
+Rcpp::List cox_log_likelihoods(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& links, const std::string& ties);
+RcppExport SEXP _honestfit_cox_log_likelihoods(SEXP ySEXP, SEXP weightsSEXP, SEXP linksSEXP, SEXP tiesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type links(linksSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type ties(tiesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cox_log_likelihoods(y, weights, links, ties));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cox_baseline
+Rcpp::List cox_baseline(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& link, const std::string& ties);
+RcppExport SEXP _honestfit_cox_baseline(SEXP ySEXP, SEXP weightsSEXP, SEXP linkSEXP, SEXP tiesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type link(linkSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type ties(tiesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cox_baseline(y, weights, link, ties));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cox_martingale_residuals
+std::vector<double> cox_martingale_residuals(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& link, const std::string& ties);
+RcppExport SEXP _honestfit_cox_martingale_residuals(SEXP ySEXP, SEXP weightsSEXP, SEXP linkSEXP, SEXP tiesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type link(linkSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type ties(tiesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cox_martingale_residuals(y, weights, link, ties));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cox_column_residuals
+Rcpp::List cox_column_residuals(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& link, const std::string& ties, const Rcpp::NumericMatrix& x);
+RcppExport SEXP _honestfit_cox_column_residuals(SEXP ySEXP, SEXP weightsSEXP, SEXP linkSEXP, SEXP tiesSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type link(linkSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type ties(tiesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cox_column_residuals(y, weights, link, ties, x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// harrell_concordance
+Rcpp::List harrell_concordance(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& links);
+RcppExport SEXP _honestfit_harrell_concordance(SEXP ySEXP, SEXP weightsSEXP, SEXP linksSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type links(linksSEXP);
+    rcpp_result_gen = Rcpp::wrap(harrell_concordance(y, weights, links));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -525,6 +590,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_penalized_paths_by_moments", (DL_FUNC) &_honestfit_penalized_paths_by_moments, 5},
     {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
+    {"_honestfit_cox_log_likelihoods", (DL_FUNC) &_honestfit_cox_log_likelihoods, 4},
+    {"_honestfit_cox_baseline", (DL_FUNC) &_honestfit_cox_baseline, 4},
+    {"_honestfit_cox_martingale_residuals", (DL_FUNC) &_honestfit_cox_martingale_residuals, 4},
+    {"_honestfit_cox_column_residuals", (DL_FUNC) &_honestfit_cox_column_residuals, 5},
+    {"_honestfit_harrell_concordance", (DL_FUNC) &_honestfit_harrell_concordance, 3},
     {"_honestfit_limit_split_searches", (DL_FUNC) &_honestfit_limit_split_searches, 1},
     {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
     {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},

@@ -34,12 +34,6 @@ Indices as_indices(const Rcpp::IntegerVector& positions) {
   return indices;
 }
 
-Folds as_folds(const Rcpp::List& held_out) {
-  Folds folds;
-  for (const Rcpp::IntegerVector rows : held_out) folds.push_back(as_indices(rows));
-  return folds;
-}
-
 Resamples as_resamples(const Rcpp::List& folds) {
   Resamples resamples;
   for (const Rcpp::IntegerVector rows : folds) resamples.push_back({as_indices(rows), {}});
@@ -65,12 +59,11 @@ void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome)
   }
 }
 
-Family as_family(const std::string& name) {
-  if (name == "gaussian") return Family::gaussian;
-  if (name == "binomial") return Family::binomial;
-  if (name == "multinomial") return Family::multinomial;
-  if (name == "poisson") return Family::poisson;
-  throw Error("Unknown family.");
+loss::Outcome as_response(const Rcpp::List& response) {
+  loss::Outcome outcome;
+  read_outcome(response, response["links"], outcome);
+  outcome.has_baseline = true;
+  return outcome;
 }
 
 Executor make_executor(int threads) {

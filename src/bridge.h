@@ -19,16 +19,14 @@ SparseColumns as_sparse(const Rcpp::S4& matrix);
 /// Positions counted from 1, as positions counted from 0.
 Indices as_indices(const Rcpp::IntegerVector& positions);
 
-/// `held_out` is a list of row numbers counted from 1.
-Folds as_folds(const Rcpp::List& held_out);
-
 /// `folds` is a list made by `new_folds()`, or an empty one.
 Resamples as_resamples(const Rcpp::List& folds);
 
 /// Fills `outcome` from a list with `family`, `y`, `weights`, `offset` and perhaps `ties`.
 void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome);
 
-Family as_family(const std::string& name);
+/// `response` is a list made by `core_response()`, for an unpenalised model.
+loss::Outcome as_response(const Rcpp::List& response);
 
 /// A seed is a whole number below 2^53, held in a double.
 inline std::uint64_t as_seed(double seed) { return static_cast<std::uint64_t>(seed); }

@@ -1,10 +1,10 @@
 // Bindings for unpenalised regression.
+#include "bridge.h"
 #include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
 #include "core/linear/local_line.h"
 #include "core/linear/regression.h"
 #include "core/linear/triangular.h"
-#include "response.h"
 
 using honestfit::Columns;
 using honestfit::Index;
@@ -23,22 +23,11 @@ Rcpp::NumericMatrix wrap_square(const honestfit::Matrix<double>& square) {
 
 }  // namespace
 
-linear::Response bridge::as_response(const Rcpp::List& response) {
-  linear::Response read{as_family(response["family"]), Rcpp::as<int>(response["links"]),
-                        Rcpp::as<Vector>(response["y"]), Rcpp::as<Vector>(response["weights"]),
-                        Rcpp::as<Vector>(response["offset"])};
-  if (read.y.empty() || read.weights.size() != read.y.size() ||
-      read.offset.size() != read.y.size()) {
-    throw Error("The outcome, the weights and the offset differ in length.");
-  }
-  return read;
-}
-
 // `columns` are the positions of the columns to use.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector& columns,
                             const Rcpp::List& response, bool intercept, int threads) {
-  const linear::Response outcome = bridge::as_response(response);
+  const honestfit::loss::Outcome outcome = bridge::as_response(response);
   const Columns all = bridge::as_columns(blocks, outcome.rows());
   Columns x{all.rows, {}};
   for (const int j : bridge::as_indices(columns)) x.data.push_back(all.data.at(j));

@@ -1,8 +1,8 @@
 // Bindings for stepwise and best-subset selection.
 #include <map>
 
+#include "bridge.h"
 #include "core/subset/selection.h"
-#include "response.h"
 
 using honestfit::Index;
 using honestfit::Indices;
@@ -22,8 +22,8 @@ subset::Problem as_problem(const Rcpp::List& blocks, const Rcpp::List& response,
       {"both_from_full", subset::Method::both_from_full},
       {"exhaustive", subset::Method::exhaustive}};
   subset::Problem problem;
-  problem.response = bridge::as_response(response);
-  problem.x = bridge::as_columns(blocks, problem.response.rows());
+  problem.outcome = bridge::as_response(response);
+  problem.x = bridge::as_columns(blocks, problem.outcome.rows());
   const Indices assign = bridge::as_indices(options["assign"]);
   if (length(assign) != problem.x.cols()) throw honestfit::Error("A column has no term.");
   problem.terms = subset::make_terms(Rcpp::as<std::vector<Indices>>(options["variables"]), assign,
@@ -67,12 +67,13 @@ Rcpp::List wrap_path(const subset::Path& path, const subset::Problem& problem) {
 }  // namespace
 
 // The `path` of all the rows and the linear predictors of the `held_out` rows, or NULL if a search
-// reached its limit.
+// reached its limit. Where the family compares rows, so that held-out rows cannot be scored alone,
+// `held_out_deviance` has a row for each resample and a column for each model.
 // [[Rcpp::export(rng = false)]]
 SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rcpp::List& options,
-                  const Rcpp::List& held_out, int threads) {
+                  const Rcpp::List& resamples, int threads) {
   const subset::Problem problem = as_problem(blocks, response, options);
-  const honestfit::Folds folds = bridge::as_folds(held_out);
+  const honestfit::Resamples folds = bridge::as_resamples(resamples);
   honestfit::Executor executor = bridge::make_executor(threads);
   std::vector<subset::Path> paths;
   try {
@@ -81,10 +82,18 @@ SEXP search_terms(const Rcpp::List& blocks, const Rcpp::List& response, const Rc
     return R_NilValue;
   }
   Index rows = 0;
-  for (const Indices& fold : folds) rows += length(fold);
+  for (const honestfit::Resample& fold : folds) rows += length(fold.held_out);
   Rcpp::NumericMatrix links =
       Rcpp::no_init(static_cast<int>(rows), static_cast<int>(paths.back().size()));
   subset::predict_held_out(problem, folds, paths, links.begin(), executor);
-  return Rcpp::List::create(Named("path") = wrap_path(paths.back(), problem),
-                            Named("held_out") = links);
+  Rcpp::List found = Rcpp::List::create(Named("path") = wrap_path(paths.back(), problem),
+                                        Named("held_out") = links);
+  if (!problem.outcome.family->compares_rows()) return found;
+  const auto by_fold = subset::score_held_out(problem, folds, paths, executor);
+  Rcpp::NumericMatrix deviances(static_cast<int>(folds.size()), links.ncol());
+  for (int fold = 0; fold < deviances.nrow(); ++fold) {
+    std::copy(by_fold[fold].begin(), by_fold[fold].end(), deviances.row(fold).begin());
+  }
+  found["held_out_deviance"] = deviances;
+  return found;
 }

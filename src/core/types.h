@@ -49,6 +49,10 @@ struct Resample {
 
   bool trains_on_the_rest() const { return training.empty(); }
 
+  Index training_count(Index rows) const {
+    return trains_on_the_rest() ? rows - length(held_out) : length(training);
+  }
+
   /// The training rows, of `rows` in all.
   Indices training_rows(Index rows) const {
     if (!trains_on_the_rest()) return training;
@@ -66,11 +70,9 @@ struct Resample {
   }
 };
 
+/// 0, 1, ..., rows - 1.
+inline Indices all_rows(Index rows) { return Resample().training_rows(rows); }
+
 using Resamples = std::vector<Resample>;
-
-/// The held-out rows of each resample, ascending. Every other row trains.
-using Folds = std::vector<Indices>;
-
-enum class Family { gaussian, binomial, multinomial, poisson };
 
 }  // namespace honestfit

@@ -9,11 +9,6 @@ namespace honestfit {
 /// Subtracting it first keeps sums of squares from cancelling.
 double typical_value(const double* x, Index count, const int* rows = nullptr);
 
-/// The rows that are not in `held_out`.
-inline Indices training_rows(Index rows, const Indices& held_out) {
-  return Resample{held_out, {}}.training_rows(rows);
-}
-
 class FoldMoments {
  public:
   /// The resamples, which are of the source's `rows`, must outlive the object.

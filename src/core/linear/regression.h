@@ -21,7 +21,10 @@ struct Regression {
   bool separated = false;
 };
 
-Regression fit_regression(const Columns& x, const Response& response, bool intercept,
+/// A family that compares rows takes no intercept. Its columns are centred all the same, and one is
+/// aliased if it differs from a combination of earlier ones only between rows that are never
+/// compared.
+Regression fit_regression(const Columns& x, const loss::Outcome& outcome, bool intercept,
                           Executor& executor);
 
 }  // namespace honestfit::linear

@@ -30,7 +30,7 @@ class Binomial final : public Loss {
       successes += weights_[i] * y_[i];
       failures += weights_[i] * (1 - y_[i]);
     }
-    const double odds = std::max(successes, kClip * kClip) / std::max(failures, kClip * kClip);
+    const double odds = std::max(successes, kClip) / std::max(failures, kClip);
     return {std::log(odds) - dot(weights_, offset_)};
   }
 
@@ -56,7 +56,7 @@ class Binomial final : public Loss {
     take_logarithms(count, losses_.data());
     simd::transform(count, row_loss, losses_.data(), losses_.data(), link, y_.data());
     simd::transform(count, probability, link, link, scratch_.data());
-    find_residuals(means, residual);
+    find_residuals(y_.data(), means, residual);
     return std::max(2 * (dot(weights_, losses_) - entropy_), 0.0);
   }
 

@@ -44,7 +44,7 @@ class Gaussian final : public Loss {
   double evaluate(Vector& means, Vector& residual) const override {
     scratch_ = y_;
     add_scaled(-1, means, scratch_);
-    find_residuals(means, residual);
+    find_residuals(y_.data(), means, residual);
     return dot(residual, scratch_);
   }
 

@@ -31,6 +31,38 @@ class DiagonalLanes final : public VisitedCurvature<DiagonalLanes> {
   LaneRows diagonal_;
 };
 
+class LanesInTurn final : public LaneCurvature {
+ public:
+  LanesInTurn(const Loss& loss, const LaneMeans& means)
+      : LaneCurvature(loss, means), loss_(loss), means_(means) {}
+
+  Lanes<float> form(const LaneRows& change) const override {
+    LaneRows copy = change;
+    return apply(copy);
+  }
+
+  Lanes<float> apply(LaneRows& change) const override {
+    const Index cells = length(change);
+    std::vector<float> columns(cells * means_.size());
+    deinterleave(cells, change.data(), length(means_), columns.data());
+    Lanes<float> forms;
+    for (Index lane = 0; lane < length(means_); ++lane) {
+      float* column = &columns[lane * cells];
+      const Vector before(column, column + cells);
+      Vector curved = before;
+      loss_.apply_curvature(*means_[lane], curved.data(), 1);
+      forms[lane] = static_cast<float>(dot(before, curved) / unit());
+      standardize(cells, curved.data(), 0, 1 / unit(), column);
+    }
+    interleave(cells, columns.data(), length(means_), change.data());
+    return forms;
+  }
+
+ private:
+  const Loss& loss_;
+  LaneMeans means_;
+};
+
 }  // namespace
 
 LaneCurvature::LaneCurvature(const Loss& loss, const LaneMeans& means) {
@@ -56,6 +88,10 @@ LaneRows LaneCurvature::in_lanes(const LaneMeans& means, Index count,
 
 std::unique_ptr<LaneCurvature> make_diagonal_lanes(const Loss& loss, const LaneMeans& means) {
   return std::make_unique<DiagonalLanes>(loss, means);
+}
+
+std::unique_ptr<LaneCurvature> make_lanes_in_turn(const Loss& loss, const LaneMeans& means) {
+  return std::make_unique<LanesInTurn>(loss, means);
 }
 
 }  // namespace honestfit::loss

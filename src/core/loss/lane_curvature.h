@@ -61,4 +61,8 @@ class VisitedCurvature : public LaneCurvature {
 /// For a loss whose Hessian is diagonal.
 std::unique_ptr<LaneCurvature> make_diagonal_lanes(const Loss& loss, const LaneMeans& means);
 
+/// For any loss: `Loss::apply_curvature()` on each lane in turn. The loss and the means must
+/// outlive the result.
+std::unique_ptr<LaneCurvature> make_lanes_in_turn(const Loss& loss, const LaneMeans& means);
+
 }  // namespace honestfit::loss

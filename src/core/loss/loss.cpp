@@ -28,6 +28,13 @@ const Family& Family::named(std::string_view name) {
   throw Error("Unknown family.");
 }
 
+Vector Outcome::least_squares_target() const {
+  if (!family->is_least_squares()) return Vector(rows());
+  Vector target = y;
+  add_scaled(-1, offset, target);
+  return target;
+}
+
 std::unique_ptr<Loss> Outcome::loss(const Indices& rows, Use use) const {
   return family->make_(*this, rows, use);
 }
@@ -59,11 +66,11 @@ bool Loss::is_constant() const {
   return std::all_of(y_.begin(), y_.end(), [&](double y) { return y == y_[0]; });
 }
 
-void Loss::find_residuals(const Vector& means, Vector& residual) const {
-  const auto weigh = [](auto& out, const auto& weight, const auto& y, const auto& mean)
-                         HONESTFIT_LAMBDA { out = weight * (y - mean); };
+void Loss::find_residuals(const double* y, const Vector& means, Vector& residual) const {
+  const auto weigh = [](auto& out, const auto& weight, const auto& seen, const auto& mean)
+                         HONESTFIT_LAMBDA { out = weight * (seen - mean); };
   residual.resize(rows());
-  simd::transform<64>(rows(), weigh, residual.data(), weights_.data(), y_.data(), means.data());
+  simd::transform<64>(rows(), weigh, residual.data(), weights_.data(), y, means.data());
 }
 
 void Loss::positive_curvature(const Vector& means, int first, int second, double* out) const {
@@ -73,9 +80,10 @@ void Loss::positive_curvature(const Vector& means, int first, int second, double
 }
 
 void Loss::apply_curvature(const Vector& means, double* changes, Index count) const {
-  curvature(means, 0, 0, scratch_.data());
+  Vector diagonal(rows());
+  curvature(means, 0, 0, diagonal.data());
   for (Index k = 0; k < count; ++k, changes += rows()) {
-    multiply(rows(), changes, scratch_.data(), changes);
+    multiply(rows(), changes, diagonal.data(), changes);
   }
 }
 

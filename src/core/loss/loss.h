@@ -40,12 +40,21 @@ class Loss {
   /// What rounding errors in a deviance near zero are relative to.
   virtual double deviance_scale() const { return 10 * spread_; }
 
+  /// Where the family compares rows, a group for each row, such that a constant added to the links
+  /// of one group changes nothing, and no other change does so. Otherwise empty.
+  virtual Indices groups() const { return {}; }
+
   /// Intercepts at or near the null model's, and finite even where it is degenerate.
   virtual Vector first_intercepts() const { return Vector(responses()); }
 
   /// Returns the mean deviance, and fills `residual` with minus the gradient. `means` enters as the
-  /// links, and leaves as the means followed by anything else that the curvature needs.
+  /// links, and leaves as the means followed by anything else that the curvature needs. A loss made
+  /// for scoring need give only the deviance.
   virtual double evaluate(Vector& means, Vector& residual) const = 0;
+
+  /// Whether the links are so extreme that only a likelihood with no maximum leads to them, and
+  /// following it further would be slow.
+  virtual bool has_run_away(const Vector& /*means*/) const { return false; }
 
   /// By row, the Hessian's entry for two responses. Where the family compares rows, it is a
   /// diagonal that is no less than the Hessian, and only `apply_curvature()` is exact.
@@ -55,6 +64,7 @@ class Loss {
   void positive_curvature(const Vector& means, int first, int second, double* out) const;
 
   /// Overwrites `count` changes of the links, one after another, with the Hessian times each.
+  /// This alone is safe from any thread.
   virtual void apply_curvature(const Vector& means, double* changes, Index count) const;
 
   /// The Hessian at several points at once.
@@ -70,7 +80,7 @@ class Loss {
 
   bool is_constant() const;
   /// residual = weights * (y - means).
-  void find_residuals(const Vector& means, Vector& residual) const;
+  void find_residuals(const double* y, const Vector& means, Vector& residual) const;
 
   const Family& family_;
   Vector y_;

@@ -81,7 +81,7 @@ class Multinomial final : public Loss {
     double baseline = has_free_level_ ? 1 : 0;
     for (Index i = 0; i < rows(); ++i) (own_[i] < 0 ? baseline : shares[own_[i]]) += weights_[i];
     for (double& share : shares) {
-      share = std::log(std::max(share, kClip * kClip) / std::max(baseline, kClip * kClip));
+      share = std::log(std::max(share, kClip) / std::max(baseline, kClip));
     }
     return shares;
   }

@@ -69,6 +69,10 @@ struct Outcome {
 
   Index rows() const { return length(weights); }
 
+  /// What least squares regresses on the columns: the outcome less the offset, or zeros for another
+  /// family, whose solvers ask it only which columns are aliased.
+  Vector least_squares_target() const;
+
   /// The loss of these rows, which may repeat.
   std::unique_ptr<Loss> loss(const Indices& rows, Use use) const;
 };

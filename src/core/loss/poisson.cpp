@@ -45,7 +45,7 @@ class Poisson final : public Loss {
     exponentiate(count, means.data());
     multiply(count, means.data(), bases_.data(), means.data());
     simd::transform(count, row_loss, t, t, means.data(), y_.data());
-    find_residuals(means, residual);
+    find_residuals(y_.data(), means, residual);
     return std::max(2 * (dot(weights_, scratch_) + saturated_), 0.0);
   }
 

@@ -1,5 +1,7 @@
 #include "core/subset/approximation.h"
 
+#include <cmath>
+
 #include "core/linalg/products.h"
 
 namespace honestfit::subset {
@@ -12,22 +14,31 @@ constexpr double kLeastCurvature = 1e-290;
 
 }  // namespace
 
-Approximation::Approximation(const Matrix<double>& x, const linear::Response& response,
+Approximation::Approximation(const Matrix<double>& x, const loss::Loss& loss,
                              const Indices& columns, const linear::Expansion& about,
                              Executor& executor)
     : x_(x),
+      loss_(loss),
       executor_(executor),
       slot_(x.cols(), -1),
-      information_(about.information),
-      curvature_(linear::covariances(response, about.estimate.mean, 0, 0)),
-      pull_(x.rows()),
-      pull_products_(x.cols()),
-      weighted_(x.rows()) {
+      about_(about),
+      curved_link_(about.estimate.link),
+      level_(about.estimate.deviance + 2 * dot(about.estimate.residual, about.estimate.link)),
+      pull_(about.estimate.residual),
+      pull_products_(x.cols()) {
   for (int k = 0; k < length(columns); ++k) slot_[columns[k]] = k;
-  for (Index i = 0; i < x.rows(); ++i) {
-    pull_[i] = curvature_[i] * (about.estimate.link[i] - response.offset[i]) +
-               response.weights[i] * (response.y[i] - about.estimate.mean[i]);
-  }
+  loss.apply_curvature(about.estimate.means, curved_link_.data(), 1);
+  add_scaled(1, curved_link_, pull_);
+}
+
+// The means that one Newton step predicts, to first order, satisfy the new model's score equations.
+// If they are possible means, duality makes them a bound on its deviance: the current deviance,
+// less twice their divergence from the current means, plus twice their residuals times the current
+// links. "Current" can be any point.
+double Approximation::bound(const double* change) const {
+  const double gain =
+      loss_.divergence(about_.estimate.means, change) + dot(x_.rows(), change, curved_link_.data());
+  return std::isfinite(gain) ? level_ - 2 * gain : -HUGE_VAL;
 }
 
 Vector Approximation::maximize(const Indices& columns) {
@@ -80,13 +91,14 @@ void Approximation::fill_information(int column, double* entries) {
   for (int k = 0; k < length(order_); ++k) {
     const auto [low, high] = std::minmax(slot_[column], slot_[order_[k]]);
     if (low >= 0) {
-      entries[k] = information_(low, high);
+      entries[k] = about_.information(low, high);
     } else {
       others_.push_back(x_.col(order_[k]));
     }
   }
   if (others_.empty()) return;
-  multiply(x_.rows(), curvature_.data(), x_.col(column), weighted_.data());
+  weighted_.assign(x_.col(column), x_.col(column) + x_.rows());
+  loss_.apply_curvature(about_.estimate.means, weighted_.data(), 1);
   const double* right = weighted_.data();
   scratch_.assign(others_.size(), 0);
   add_cross(x_.rows(), others_.data(), length(others_), &right, 1, scratch_.data(), 0);

@@ -11,22 +11,29 @@ namespace honestfit::subset {
 class Approximation {
  public:
   /// `about` is on these `columns` of `x`, and must outlive the approximation.
-  Approximation(const Matrix<double>& x, const linear::Response& response, const Indices& columns,
+  Approximation(const Matrix<double>& x, const loss::Loss& loss, const Indices& columns,
                 const linear::Expansion& about, Executor& executor);
 
   /// The coefficients on the ascending `columns` that maximise the approximation.
   Vector maximize(const Indices& columns);
+
+  /// A deviance that no model can be below, if its Newton step makes this `change` to the links.
+  double bound(const double* change) const;
 
  private:
   void extend(const Indices& columns);
   void fill_information(int column, double* entries);
 
   const Matrix<double>& x_;
+  const loss::Loss& loss_;
   Executor& executor_;
-  // Each column's place in `information_`, or -1.
+  // Each column's place in the information, or -1.
   Indices slot_;
-  const Matrix<double>& information_;
-  Vector curvature_;
+  const linear::Expansion& about_;
+  // The Hessian times the links.
+  Vector curved_link_;
+  // The deviance plus twice the residuals times the links.
+  double level_;
   // The weighted working outcome, and its product with each column in the factor.
   Vector pull_;
   Vector pull_products_;

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "core/linalg/centring.h"
 #include "core/linalg/products.h"
 #include "core/linear/least_squares.h"
 #include "core/linear/triangular.h"
+#include "core/loss/loss.h"
 
 namespace honestfit::subset {
 namespace {
@@ -14,31 +16,31 @@ constexpr double kLeastPivot = 1e-5;
 
 }  // namespace
 
-Factors::Factors(const Columns& columns, const Vector& weights, bool intercept, const Folds& folds,
-                 Executor& executor)
-    : columns_(columns),
-      weights_(weights),
-      intercept_(intercept),
-      folds_(folds),
-      executor_(executor) {
-  if (columns.rows > columns.cols()) {
-    for (const Indices& held_out : folds) resamples_.push_back({held_out, {}});
-    grams_ = std::make_unique<FoldMoments>(dense_source(columns, weights, executor), columns.rows,
-                                           resamples_);
+Factors::Factors(const Problem& problem, const Resamples& resamples, Executor& executor)
+    : problem_(problem),
+      resamples_(resamples),
+      executor_(executor),
+      target_(problem.outcome.least_squares_target()),
+      columns_(problem.x) {
+  columns_.data.push_back(target_.data());
+  if (columns_.rows > columns_.cols() && !problem.outcome.family->compares_rows()) {
+    moments_.emplace(dense_source(columns_, problem.outcome.weights, executor), columns_.rows,
+                     resamples);
   }
 }
 
 Indices Factors::rows_of(Index fold) const {
-  return training_rows(columns_.rows, fold < length(folds_) ? folds_[fold] : Indices());
+  return fold < length(resamples_) ? resamples_[fold].training_rows(columns_.rows)
+                                   : all_rows(columns_.rows);
 }
 
 Factor Factors::operator[](Index fold) const {
-  const bool is_fold = fold < length(folds_);
+  const bool is_fold = fold < length(resamples_);
   Factor factor;
-  factor.observations = columns_.rows - (is_fold ? length(folds_[fold]) : 0);
+  factor.observations = is_fold ? resamples_[fold].training_count(columns_.rows) : columns_.rows;
   factor.centres.resize(columns_.cols());
-  if (factor.observations <= columns_.cols() ||
-      !from_moments(is_fold ? grams_->training(fold) : grams_->all(), factor)) {
+  if (!moments_ || factor.observations <= columns_.cols() ||
+      !from_moments(is_fold ? moments_->training(fold) : moments_->all(), factor)) {
     from_rows(rows_of(fold), factor);
   }
   return factor;
@@ -51,7 +53,7 @@ bool Factors::from_moments(Moments moments, Factor& factor) const {
   add_scaled(1, moments.offset, mean);
   Vector squares(q);
   for (Index j = 0; j < q; ++j) {
-    if (!intercept_) add_scaled(q, moments.weight * mean[j], mean.data(), r.col(j));
+    if (!problem_.intercept) add_scaled(q, moments.weight * mean[j], mean.data(), r.col(j));
     squares[j] = r(j, j);
   }
   linear::cholesky(r, q, executor_);
@@ -59,30 +61,35 @@ bool Factors::from_moments(Moments moments, Factor& factor) const {
     if (r(j, j) * r(j, j) < kLeastPivot * squares[j]) return false;
     std::fill(r.col(j) + (squares[j] > 0 ? j + 1 : 0), r.col(j) + q, 0.0);
   }
-  if (intercept_) factor.centres = mean;
+  if (problem_.intercept) factor.centres = mean;
   finish(r, moments.weight, factor);
   return true;
 }
 
 void Factors::from_rows(const Indices& rows, Factor& factor) const {
+  const loss::Outcome& outcome = problem_.outcome;
   const Index n = length(rows);
-  Vector weights(n);
+  double weight = 0;
+  for (const int row : rows) weight += outcome.weights[row];
+  Vector shares(n);
   Vector scales(n);
   for (Index i = 0; i < n; ++i) {
-    weights[i] = weights_[rows[i]];
-    scales[i] = std::sqrt(weights[i]);
+    shares[i] = outcome.weights[rows[i]] / weight;
+    scales[i] = std::sqrt(outcome.weights[rows[i]]);
   }
-  const double weight = dot(scales, scales);
-  Matrix<double> shifted(n, columns_.cols());
+  const bool has_groups = outcome.family->compares_rows();
+  const Indices groups = has_groups ? outcome.loss(rows, loss::Use::fit)->groups() : Indices();
+  Matrix<double> centred(n, columns_.cols());
   linear::CentredDesign design{{n, {}}, {}, scales.data()};
   for (Index j = 0; j < columns_.cols(); ++j) {
     if (j % 64 == 63) executor_.checkpoint();
-    // Centring in two steps is exact for a constant column, and for one far from zero.
-    const double shift = intercept_ ? columns_[j][rows[0]] : 0;
-    for (Index i = 0; i < n; ++i) shifted(i, j) = columns_[j][rows[i]] - shift;
-    const double mean = intercept_ ? dot(n, shifted.col(j), weights.data()) / weight : 0;
-    design.append(shifted.col(j), mean);
-    factor.centres[j] = shift + mean;
+    if (problem_.intercept || has_groups) {
+      factor.centres[j] = centre_rows(columns_[j], rows, shares.data(), centred.col(j));
+      centre_within(groups, shares.data(), centred.col(j));
+    } else {
+      for (Index i = 0; i < n; ++i) centred(i, j) = columns_[j][rows[i]];
+    }
+    design.append(centred.col(j), 0);
   }
   finish(linear::compress_rows(design, executor_), weight, factor);
 }

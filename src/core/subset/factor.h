@@ -1,7 +1,10 @@
 // A training set, reduced to what least squares on any subset of its columns needs.
 #pragma once
 
+#include <optional>
+
 #include "core/linalg/gram.h"
+#include "core/subset/problem.h"
 
 namespace honestfit::subset {
 
@@ -18,14 +21,13 @@ struct Factor {
   Index observations = 0;
 };
 
-/// Makes the factors of all the rows and of each fold's training rows.
+/// Makes the factors of all the rows and of each resample's training rows.
 class Factors {
  public:
-  /// `columns` are the predictors and then the outcome. The arguments must outlive the object.
-  Factors(const Columns& columns, const Vector& weights, bool intercept, const Folds& folds,
-          Executor& executor);
+  /// The arguments must outlive the object.
+  Factors(const Problem& problem, const Resamples& resamples, Executor& executor);
 
-  /// A fold past the last one stands for all the rows. Safe from any thread.
+  /// A resample past the last one stands for all the rows. Safe from any thread.
   Factor operator[](Index fold) const;
   Indices rows_of(Index fold) const;
 
@@ -34,13 +36,13 @@ class Factors {
   void from_rows(const Indices& rows, Factor& factor) const;
   void finish(const Matrix<double>& matrix, double weight, Factor& factor) const;
 
-  const Columns& columns_;
-  const Vector& weights_;
-  bool intercept_;
-  const Folds& folds_;
+  const Problem& problem_;
+  const Resamples& resamples_;
   Executor& executor_;
-  Resamples resamples_;
-  std::unique_ptr<FoldMoments> grams_;
+  Vector target_;
+  /// The predictors, and then the target.
+  Columns columns_;
+  std::optional<FoldMoments> moments_;
 };
 
 }  // namespace honestfit::subset

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/linear/likelihood.h"
+#include "core/loss/outcome.h"
+#include "core/parallel/executor.h"
 
 namespace honestfit::subset {
 
@@ -27,7 +28,7 @@ enum class Method { forward, backward, both_from_empty, both_from_full, exhausti
 
 struct Problem {
   Columns x;
-  linear::Response response;
+  loss::Outcome outcome;
   Terms terms;
   bool intercept = true;
   Method method = Method::forward;

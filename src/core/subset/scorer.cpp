@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/linalg/elementwise.h"
+#include "core/linalg/centring.h"
 #include "core/linalg/products.h"
 #include "core/subset/approximation.h"
 
@@ -31,7 +31,7 @@ class SquaresScorer : public Scorer {
   double rows_;
 };
 
-// Logistic and Poisson models. The projection only says which columns are independent.
+// The projection only says which columns are independent. Estimates hold mean deviances.
 class LikelihoodScorer : public Scorer {
  public:
   LikelihoodScorer(const Problem& problem, const Factor& factor, const Indices& rows,
@@ -40,21 +40,23 @@ class LikelihoodScorer : public Scorer {
         factor_(factor),
         model_(model),
         executor_(executor),
-        response_(problem.response.select(rows)),
+        loss_(problem.outcome.loss(rows, loss::Use::fit)),
         ones_(static_cast<int>(problem.x.cols())),
         x_(length(rows), ones_ + 1),
-        links_(length(rows), kBatch),
+        changes_(length(rows), kBatch),
         floors_(problem.terms.size(), -HUGE_VAL),
-        null_(linear::fit_null_model(response_, problem.intercept, executor)) {
+        null_(linear::fit_null_model(*loss_, problem.intercept, executor)) {
     std::fill_n(x_.col(ones_), x_.rows(), 1.0);
+    const Indices groups = loss_->groups();
     for (int j = 0; j < ones_; ++j) {
       if (x_.rows() > 1000) executor.checkpoint();
       for (Index i = 0; i < x_.rows(); ++i) x_(i, j) = problem.x[j][rows[i]] - factor.centres[j];
+      centre_within(groups, loss_->weights().data(), x_.col(j));
     }
     const Indices columns = with_intercept({});
     adopt({columns,
            null_,
-           {null_, linear::information(select(columns), response_, null_.mean, executor)}});
+           {null_, linear::information(select(columns), *loss_, null_.means, executor)}});
   }
 
   void update() override {
@@ -69,15 +71,16 @@ class LikelihoodScorer : public Scorer {
     members_ = model_.members();
   }
 
-  double loss() const override { return fit_.estimate.deviance; }
-  bool fits_exactly() const override { return loss() <= 1e-8 * null_.deviance; }
+  double loss() const override { return total(fit_.estimate.deviance); }
+  bool fits_exactly() const override { return loss() <= 1e-8 * total(null_.deviance); }
 
   Candidate candidate() const override {
-    Candidate model{model_.members(), {}, {}, 0, std::max(loss(), 0.0), fit_.estimate.separated};
+    Candidate model{model_.members(), {}, {}, 0, loss(), fit_.estimate.separated};
     for (Index k = 0; k < length(fit_.columns); ++k) {
       const int j = fit_.columns[k];
       const double coefficient = fit_.estimate.coefficients[k];
-      model.intercept += coefficient * (j == ones_ ? 1 : -factor_.centres[j]);
+      if (problem_.intercept)
+        model.intercept += coefficient * (j == ones_ ? 1 : -factor_.centres[j]);
       if (j == ones_) continue;
       model.columns.push_back(j);
       model.slopes.push_back(coefficient);
@@ -96,7 +99,7 @@ class LikelihoodScorer : public Scorer {
         deviance < trial_->estimate.deviance) {
       trial_ = std::move(trial);
     }
-    return deviance;
+    return total(deviance);
   }
 
   Vector bounds_after(const std::vector<Move>& moves) override {
@@ -104,11 +107,11 @@ class LikelihoodScorer : public Scorer {
     for (Index first = 0; first < length(moves); first += kBatch) {
       executor_.checkpoint();
       const Index count = std::min(kBatch, length(moves) - first);
-      predict_links(&moves[first], count);
+      predict_changes(&moves[first], count);
       for (Index k = 0; k < count; ++k) {
         const int term = moves[first + k].term;
-        const double bound = bound_from(links_.col(k));
-        bounds[first + k] = model_.has(term) ? std::max(bound, floors_[term]) : bound;
+        const double bound = approximation_->bound(changes_.col(k)) - kRounding * null_.deviance;
+        bounds[first + k] = total(model_.has(term) ? std::max(bound, floors_[term]) : bound);
       }
     }
     return bounds;
@@ -126,56 +129,32 @@ class LikelihoodScorer : public Scorer {
   // This many moves share a pass over the current columns.
   static constexpr Index kBatch = 4;
 
+  double total(double mean) const { return mean * loss_->total_weight(); }
+
   void adopt(Fit fit) {
     fit_ = std::move(fit);
-    approximation_.emplace(x_, response_, fit_.columns, fit_.last, executor_);
+    approximation_.emplace(x_, *loss_, fit_.columns, fit_.last, executor_);
   }
 
-  // Fills `links_` with the linear predictor after one Newton step on each move's model.
-  void predict_links(const Move* moves, Index count) {
+  // Fills `changes_` with the change that one Newton step on each move's model makes to the links.
+  void predict_changes(const Move* moves, Index count) {
     const Indices& current = fit_.columns;
     Vector steps(current.size() * count);
     for (Index k = 0; k < count; ++k) {
       const Indices columns = columns_after(moves[k]);
       const Vector step = approximation_->maximize(columns);
-      std::copy(response_.offset.begin(), response_.offset.end(), links_.col(k));
+      standardize(x_.rows(), fit_.last.estimate.link.data(), 0, -1, changes_.col(k));
       for (Index a = 0, at = 0; a < length(columns); ++a) {
         while (at < length(current) && current[at] < columns[a]) ++at;
         if (at < length(current) && current[at] == columns[a]) {
           steps[k * length(current) + at] = step[a];
         } else {
-          add_scaled(x_.rows(), step[a], x_.col(columns[a]), links_.col(k));
+          add_scaled(x_.rows(), step[a], x_.col(columns[a]), changes_.col(k));
         }
       }
     }
     add_product(x_.rows(), select(current).data.data(), length(current), steps.data(),
-                length(current), count, links_.col(0), links_.stride());
-  }
-
-  // The means that one Newton step predicts, to first order, satisfy the new model's score
-  // equations. If they are possible means, duality makes them a bound on its deviance: the current
-  // deviance, less twice their divergence from the current means, plus what the step takes from
-  // the current linear predictor. "Current" can be any point. `link` is overwritten.
-  double bound_from(double* link) const {
-    const linear::Estimate& current = fit_.last.estimate;
-    // Events and non-events have their means moved by the shares `up` and `down`. For a share t
-    // above -1, the divergence (1 + t) log(1 + t) - t is at most its series up to t^4 / 3.
-    const double two_sided = response_.family == Family::poisson ? 0 : 1;
-    const auto by_row = [two_sided](auto& out, const auto& after, const auto& before,
-                                    const auto& mean, const auto& y,
-                                    const auto& offset) HONESTFIT_LAMBDA {
-      const auto up = (1.0 - two_sided * mean) * (after - before);
-      const auto down = -two_sided * mean * (after - before);
-      out = mean * up * up * (0.5 + up * (up * (1.0 / 3) - 1.0 / 6)) +
-            (1.0 - mean) * down * down * (0.5 + down * (down * (1.0 / 3) - 1.0 / 6)) +
-            (mean * (1.0 + up) - y) * (before - offset);
-      out = (up < down ? up : down) > -1.0 ? out : HUGE_VAL;
-    };
-    simd::transform(x_.rows(), by_row, link, link, current.link.data(), current.mean.data(),
-                    response_.y.data(), response_.offset.data());
-    const double change = dot(x_.rows(), response_.weights.data(), link);
-    if (!std::isfinite(change)) return -HUGE_VAL;
-    return current.deviance - 2 * change - kRounding * null_.deviance;
+                length(current), count, changes_.col(0), changes_.stride());
   }
 
   Indices with_intercept(Indices columns) const {
@@ -210,15 +189,14 @@ class LikelihoodScorer : public Scorer {
   Fit solve(const Indices& columns) {
     const Columns x = select(columns);
     linear::Estimate start =
-        linear::evaluate(x, response_, approximation_->maximize(columns), executor_);
+        linear::evaluate(x, *loss_, approximation_->maximize(columns), executor_);
     if (!(start.deviance < null_.deviance)) {
       Vector coefficients(columns.size());
       if (problem_.intercept) coefficients.back() = null_.coefficients[0];
-      start = linear::evaluate(x, response_, std::move(coefficients), executor_);
+      start = linear::evaluate(x, *loss_, std::move(coefficients), executor_);
     }
     Fit fit{columns, {}, {}};
-    fit.estimate =
-        linear::maximize_likelihood(x, response_, std::move(start), executor_, &fit.last);
+    fit.estimate = linear::maximize_likelihood(x, *loss_, std::move(start), executor_, &fit.last);
     return fit;
   }
 
@@ -226,11 +204,11 @@ class LikelihoodScorer : public Scorer {
   const Factor& factor_;
   const Projection& model_;
   Executor& executor_;
-  linear::Response response_;
+  std::unique_ptr<loss::Loss> loss_;
   // The column of `x_` that follows the centred predictors.
   int ones_;
   Matrix<double> x_;
-  Matrix<double> links_;
+  Matrix<double> changes_;
   // A submodel never fits better, so until a term joins `members_`, the deviance once found without
   // a term bounds every later one. This covers strong terms, whose Newton step gives no bound.
   Vector floors_;
@@ -246,7 +224,7 @@ class LikelihoodScorer : public Scorer {
 std::unique_ptr<Scorer> make_scorer(const Problem& problem, const Factor& factor,
                                     const Indices& rows, const Projection& model,
                                     Executor& executor) {
-  if (problem.response.family == Family::gaussian) {
+  if (problem.outcome.family->is_least_squares()) {
     return std::make_unique<SquaresScorer>(model, factor.observations);
   }
   return std::make_unique<LikelihoodScorer>(problem, factor, rows, model, executor);

@@ -1,6 +1,7 @@
 #include "core/subset/selection.h"
 
 #include "core/linalg/products.h"
+#include "core/loss/loss.h"
 #include "core/subset/exhaustive.h"
 #include "core/subset/steps.h"
 
@@ -12,10 +13,11 @@ double search_cost(const Problem& problem) {
   const auto columns = static_cast<double>(problem.x.cols());
   const double steps = columns * (problem.max_size + 1.0);
   if (problem.method == Method::exhaustive) return 1e3 * std::pow(1.2, columns) + steps * columns;
-  if (problem.response.family != Family::gaussian) return 20 * rows * steps;
+  if (!problem.outcome.family->is_least_squares()) return 20 * rows * steps;
   return (2 * std::min(rows, columns) + 100) * steps;
 }
 
+// The links, which lack the offset.
 void predict_rows(const Problem& problem, const Indices& rows, const Path& own, const Path& sizes,
                   double* out, Index out_stride) {
   Indices used;
@@ -32,9 +34,7 @@ void predict_rows(const Problem& problem, const Indices& rows, const Path& own, 
   for (Index k = 0; k < length(sizes); ++k) {
     while (model + 1 != own.end() && model[1].size() <= sizes[k].size()) ++model;
     for (int i = 0; i < model->size(); ++i) slopes(slot[model->columns[i]], k) = model->slopes[i];
-    for (Index i = 0; i < length(rows); ++i) {
-      out[k * out_stride + i] = model->intercept + problem.response.offset[rows[i]];
-    }
+    std::fill_n(out + k * out_stride, rows.size(), model->intercept);
   }
   constexpr Index kBlockRows = 512;
   Matrix<double> block(std::min(kBlockRows, length(rows)), length(used));
@@ -50,13 +50,9 @@ void predict_rows(const Problem& problem, const Indices& rows, const Path& own, 
 
 }  // namespace
 
-std::vector<Path> search_folds(const Problem& problem, const Folds& folds, Executor& executor) {
-  Vector target = problem.response.y;
-  add_scaled(-1, problem.response.offset, target);
-  Columns columns = problem.x;
-  columns.data.push_back(target.data());
-  const Factors factors(columns, problem.response.weights, problem.intercept, folds, executor);
-  const bool needs_rows = problem.response.family != Family::gaussian;
+std::vector<Path> search_folds(const Problem& problem, const Resamples& folds, Executor& executor) {
+  const Factors factors(problem, folds, executor);
+  const bool needs_rows = !problem.outcome.family->is_least_squares();
   std::vector<Path> paths(folds.size() + 1);
   executor.expect(length(paths));
   const double cost = search_cost(problem) * static_cast<double>(paths.size());
@@ -71,15 +67,36 @@ std::vector<Path> search_folds(const Problem& problem, const Folds& folds, Execu
   return paths;
 }
 
-void predict_held_out(const Problem& problem, const Folds& folds, const std::vector<Path>& paths,
-                      double* out, Executor& executor) {
+void predict_held_out(const Problem& problem, const Resamples& folds,
+                      const std::vector<Path>& paths, double* out, Executor& executor) {
   std::vector<Index> starts{0};
-  for (const Indices& rows : folds) starts.push_back(starts.back() + length(rows));
+  for (const Resample& fold : folds) starts.push_back(starts.back() + length(fold.held_out));
   const Path& sizes = paths.back();
   const double cost = static_cast<double>(starts.back()) * std::pow(length(sizes), 2) / 4;
   executor.for_each(length(folds), cost, [&](Index fold, int) {
-    predict_rows(problem, folds[fold], paths[fold], sizes, out + starts[fold], starts.back());
+    const Indices& rows = folds[fold].held_out;
+    predict_rows(problem, rows, paths[fold], sizes, out + starts[fold], starts.back());
+    for (Index k = 0; k < length(sizes); ++k) {
+      double* link = out + k * starts.back() + starts[fold];
+      for (const int row : rows) *link++ += problem.outcome.offset[row];
+    }
   });
+}
+
+std::vector<Vector> score_held_out(const Problem& problem, const Resamples& folds,
+                                   const std::vector<Path>& paths, Executor& executor) {
+  const Path& sizes = paths.back();
+  std::vector<Vector> deviances(folds.size());
+  const auto cost = static_cast<double>(50 * problem.x.rows * length(sizes) * length(folds));
+  executor.for_each(length(folds), cost, [&](Index fold, int) {
+    loss::HeldOutLoss held_out(problem.outcome, folds[fold]);
+    Matrix<double> links(length(held_out.rows()), length(sizes));
+    predict_rows(problem, held_out.rows(), paths[fold], sizes, links.col(0), links.stride());
+    for (Index k = 0; k < length(sizes); ++k) {
+      deviances[fold].push_back(held_out.deviance(links.col(k), links.stride()));
+    }
+  });
+  return deviances;
 }
 
 }  // namespace honestfit::subset
