@@ -57,9 +57,10 @@ cox_deviance <- function(response, links) {
 }
 
 response_rows <- function(response, rows) {
-  cox_response(
-    response$y[rows, , drop = FALSE], response$ties, response$weights[rows], response$offset[rows]
-  )
+  modifyList(response, list(
+    y = response$y[rows, , drop = FALSE], weights = response$weights[rows],
+    offset = response$offset[rows]
+  ))
 }
 
 solve_cox <- function(x, response, threads = 1L) {
