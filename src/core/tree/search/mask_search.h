@@ -13,8 +13,9 @@ class MaskSearch final : public Search {
   MaskSearch(const Ranks& ranks, const Own& criterion, int min_leaf)
       : Search(ranks, min_leaf), criterion_(criterion), kernels_(criterion) {}
 
-  int most_values(Node /*node*/) const override {
-    return criterion_.cell_size() <= kMaxMasked ? kMaxValues : 0;
+  // In the smallest nodes, a spare lane of the lane search costs less than a search of its own.
+  int most_values(Node node) const override {
+    return node.size > 8 && criterion_.cell_size() <= kMaxMasked ? kMaxValues : 0;
   }
 
   void search(Node node, const Candidate* candidates, int count, Split& best) override {
