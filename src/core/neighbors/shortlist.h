@@ -15,7 +15,8 @@ namespace honestfit::neighbors {
 class Shortlist {
  public:
   void reset(Index wanted, double stretch, double slack) {
-    wanted_ = next_trim_ = wanted;
+    wanted_ = wanted;
+    next_trim_ = wanted;
     stretch_ = stretch;
     slack_ = slack;
     size_ = 0;
@@ -88,7 +89,8 @@ class Shortlist {
     std::memcpy(&key, &limit_, sizeof(key));
     Index kept = 0;
     for (Index i = 0; i < size_; ++i) {
-      const std::int32_t own = keys_[kept] = keys_[i];
+      const std::int32_t own = keys_[i];
+      keys_[kept] = own;
       points_[kept] = points_[i];
       kept += own <= key ? 1 : 0;
     }

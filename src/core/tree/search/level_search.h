@@ -7,6 +7,7 @@
 
 #include <numeric>
 
+#include "core/linalg/matrix.h"
 #include "core/tree/search/search.h"
 
 namespace honestfit::tree {
@@ -73,10 +74,11 @@ class LevelSearch final : public Search {
   template <int Bytes, int Copies, class Code>
   HONESTFIT_INLINE Levels sum_few(Node node, const Code* codes) {
     const Index stride = criterion_.cell_size();
-    double* bins = room_for(bins_, stride * (kFewLevels + 1) * Copies);
+    bins_.reserve(stride * (kFewLevels + 1) * Copies, 1);
+    double* bins = bins_.col(0);
     const Own& criterion = criterion_;
     std::uint64_t present = 0;
-    for (Index i = 0; i < node.size; ++i) {
+    HONESTFIT_UNROLL_SOME for (Index i = 0; i < node.size; ++i) {
       const Index level = codes[node.samples[i].row];
       present |= std::uint64_t{1} << level;
       criterion.add(i, bins + stride * (level * Copies + (i & (Copies - 1))));
@@ -93,7 +95,8 @@ class LevelSearch final : public Search {
   template <int Bytes>
   HONESTFIT_INLINE Levels sum_many(Node node, int column, int level_count) {
     const Index stride = criterion_.cell_size();
-    double* bins = room_for(bins_, stride * (std::min(level_count, node.size) + 1));
+    bins_.reserve(stride * (std::min(level_count, node.size) + 1), 1);
+    double* bins = bins_.col(0);
     int* slot_of_level = room_for(slot_of_level_, level_count + 1);
     int count = 0;
     ranks_.read(column, [&](const auto* codes) {
@@ -228,7 +231,8 @@ class LevelSearch final : public Search {
   bool charges_;
   Indices slot_of_level_;
   Indices level_of_slot_;
-  Vector bins_;
+  // Aligned, because a sum that straddles two cache lines is slow to add to.
+  Matrix<double> bins_;
   Vector cells_;
   Vector places_;
   Indices order_;

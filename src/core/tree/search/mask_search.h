@@ -84,7 +84,7 @@ class MaskSearch final : public Search {
       }
       HONESTFIT_UNROLL for (int j = 0; j < kTogether; ++j) {
         HONESTFIT_UNROLL for (int part = 0; part < Parts; ++part)
-            simd::store(cells_[j] + k + part * lanes, sums[j][part]);
+            simd::store(&cells_[j][k + part * lanes], sums[j][part]);
       }
     }
   }
