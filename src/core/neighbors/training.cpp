@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/linalg/centring.h"
+
 namespace honestfit::neighbors {
 namespace {
 
@@ -20,32 +22,37 @@ std::uint64_t hash_step(std::uint64_t hash, double value) {
 
 }  // namespace
 
+// Measures columns over one set of rows.
+class Scaling::Measurer {
+ public:
+  Measurer(const Vector& weights, const Indices& rows)
+      : rows_(rows), shares_(rows.size()), centred_(rows.size()) {
+    for (const int row : rows) weight_ += weights[row];
+    for (Index i = 0; i < length(rows); ++i) shares_[i] = weights[rows[i]] / weight_;
+  }
+
+  Spread measure(const double* x) {
+    centre_rows(x, rows_, shares_.data(), centred_.data());
+    double variance = 0;
+    for (Index i = 0; i < length(rows_); ++i) variance += shares_[i] * centred_[i] * centred_[i];
+    return {weight_, x[rows_[0]], -centred_[0], weight_ * variance};
+  }
+
+ private:
+  const Indices& rows_;
+  double weight_ = 0;
+  Vector shares_;
+  Vector centred_;
+};
+
 Scaling::Scaling(const Training& training, const Indices& rows, Executor& executor)
     : training_(training) {
+  Measurer measurer(training.weights, rows);
   for (Index j = 0; j < training.x.cols(); ++j) {
     if (rows.size() > 1000) executor.checkpoint();
-    spreads_.push_back(measure(j, rows));
+    spreads_.push_back(measurer.measure(training.x[j]));
     scales_.push_back(scale_of(spreads_[j].squares, spreads_[j].weight));
   }
-}
-
-Scaling::Spread Scaling::measure(Index column, const Indices& rows) const {
-  const double* x = training_.x[column];
-  const double* weights = training_.weights.data();
-  const double shift = x[rows[0]];
-  double weight = 0;
-  double sum = 0;
-  for (const int row : rows) {
-    weight += weights[row];
-    sum += weights[row] * (x[row] - shift);
-  }
-  const double mean = sum / weight;
-  double squares = 0;
-  for (const int row : rows) {
-    const double deviation = x[row] - shift - mean;
-    squares += weights[row] * deviation * deviation;
-  }
-  return {weight, shift, mean, squares};
 }
 
 double Scaling::scale_of(double squares, double weight) const {
@@ -62,7 +69,8 @@ double Scaling::without_row(Index column, int row) const {
   if (weight > kCancellation * all.weight && squares >= kCancellation * all.squares) {
     return scale_of(squares, weight);
   }
-  const Spread rest = measure(column, Resample{{row}, {}}.training_rows(training_.x.rows));
+  const Indices others = Resample{{row}, {}}.training_rows(training_.x.rows);
+  const Spread rest = Measurer(training_.weights, others).measure(training_.x[column]);
   return scale_of(rest.squares, rest.weight);
 }
 

@@ -38,7 +38,8 @@ class Scaling {
     double squares = 0;
   };
 
-  Spread measure(Index column, const Indices& rows) const;
+  class Measurer;
+
   double scale_of(double squares, double weight) const;
 
   const Training& training_;
