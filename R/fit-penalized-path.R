@@ -1,7 +1,11 @@
 # A path holds its solutions one after another: the k-th has the `values` up to `ends[k]`, at the
 # `variables` (column * responses + response, from 0), and the k-th column of `intercepts`.
 
-path_fields <- c("lambda", "ends", "variables", "values", "intercepts", "outcome_scale")
+# `route` names the source and the methods that solved it on all rows and folds, and `violation` is
+# the worst that they left, over lambda. Older fits lack both.
+path_fields <- c(
+  "lambda", "ends", "variables", "values", "intercepts", "outcome_scale", "route", "violation"
+)
 
 path_sizes <- function(path) as.integer(path$ends - c(0, path$ends[-length(path$ends)]))
 
@@ -37,7 +41,9 @@ penalized_problem <- function(train, settings) {
     weights = train$weights, offset = train$offset %||% numeric(row_count(train)),
     penalty_factor = penalty_factors(settings, train$spec, train$design),
     standardize = settings$standardize, intercept = train$spec$intercept,
-    rss_scale = settings$penalty_scale == "rss"
+    rss_scale = settings$penalty_scale == "rss", penalty = list(name = "elastic_net"),
+    # Tests force a source or a method of src/core/penalized/engines/route.h by its name.
+    route = getOption("honestfit.penalized_route")
   ))
 }
 

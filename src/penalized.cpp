@@ -1,6 +1,8 @@
 // Bindings for penalised paths.
+#include <array>
+
 #include "bridge.h"
-#include "core/penalized/path.h"
+#include "core/penalized/path/path.h"
 
 namespace {
 
@@ -9,19 +11,49 @@ using honestfit::length;
 using honestfit::Moments;
 using honestfit::Vector;
 using honestfit::penalized::Links;
+using honestfit::penalized::Method;
 using honestfit::penalized::Path;
 using honestfit::penalized::PathDriver;
 using honestfit::penalized::Problem;
 using honestfit::penalized::Solution;
+using honestfit::penalized::Source;
 namespace bridge = honestfit::bridge;
 
-// All but the outcome.
+constexpr std::array<const char*, 2> kSources{"moments", "rows"};
+constexpr std::array<const char*, 4> kMethods{"active_set", "lanczos", "newton", "lockstep"};
+
+template <class Choice, std::size_t N>
+std::optional<Choice> find_choice(const std::array<const char*, N>& names, SEXP wanted) {
+  if (Rf_isNull(wanted)) return std::nullopt;
+  for (const std::string& name : Rcpp::as<std::vector<std::string>>(wanted)) {
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found != names.end()) return static_cast<Choice>(found - names.begin());
+  }
+  return std::nullopt;
+}
+
+SEXP optional_element(const Rcpp::List& list, const char* name) {
+  return list.containsElementNamed(name) ? static_cast<SEXP>(list[name]) : R_NilValue;
+}
+
+// All but the outcome. `penalty` is a list of its name, and then of named numbers. `route` names a
+// source or a method to force.
 Problem as_settings(const Rcpp::List& list) {
   Problem problem;
   problem.penalty_factor = Rcpp::as<Vector>(list["penalty_factor"]);
   problem.standardize = list["standardize"];
   problem.intercept = list["intercept"];
   problem.rss_scale = list["rss_scale"];
+  if (SEXP given = optional_element(list, "penalty"); !Rf_isNull(given)) {
+    const Rcpp::List penalty(given);
+    const auto names = Rcpp::as<std::vector<std::string>>(penalty.names());
+    problem.penalty = Rcpp::as<std::string>(penalty.at(0));
+    for (R_xlen_t k = 1; k < penalty.size(); ++k) {
+      problem.penalty_settings[names[k]] = Rcpp::as<Vector>(penalty[k]);
+    }
+  }
+  problem.forced_source = find_choice<Source>(kSources, optional_element(list, "route"));
+  problem.forced_method = find_choice<Method>(kMethods, optional_element(list, "route"));
   return problem;
 }
 
@@ -75,12 +107,16 @@ Rcpp::List wrap_path(const Path& path, int responses) {
   for (int fold = 0; fold < held_out.nrow(); ++fold) {
     for (int k = 0; k < count; ++k) held_out(fold, k) = path.held_out[fold][k];
   }
+  std::vector<std::string> route{kSources[static_cast<int>(path.source)]};
+  for (const Method method : path.route.methods)
+    route.emplace_back(kMethods[static_cast<int>(method)]);
   using Rcpp::_;
   return Rcpp::List::create(
       _["lambda"] = path.lambdas, _["ends"] = ends, _["variables"] = variables,
       _["values"] = values, _["intercepts"] = intercepts, _["deviance"] = deviance,
       _["held_out"] = held_out, _["null_deviance"] = path.null.solution.deviance,
       _["largest_pull"] = path.null.largest_pull, _["outcome_scale"] = path.null.outcome_scale,
+      _["route"] = route, _["violation"] = path.route.violation,
       _["unsolved"] = path.unsolved.value_or(NA_REAL));
 }
 

@@ -25,6 +25,7 @@ class Pool {
       pool_.spare_.splice(pool_.spare_.begin(), held_);
     }
 
+    T& operator*() { return held_.front(); }
     T* operator->() { return &held_.front(); }
 
    private:

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <functional>
 #include <limits>
+#include <map>
+#include <optional>
 
 #include "core/loss/outcome.h"
 
@@ -10,29 +14,40 @@ namespace honestfit::penalized {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+/// What a fit is made from, and the solver that makes it. See `engines/route.h`.
+enum class Source : std::uint8_t { moments, rows };
+enum class Method : std::uint8_t { active_set, lanczos, newton, lockstep };
+
 struct Problem : loss::Outcome {
-  /// By column. Zero is never penalised, and infinity never enters.
+  /// The name of a `PenaltyKind`, and the numbers that it reads.
+  std::string penalty = "elastic_net";
+  std::map<std::string, Vector> penalty_settings;
+  /// By column, as the user gave them. Solvers use `Penalty::factors()`.
   Vector penalty_factor;
   bool standardize = true;
   bool intercept = true;
   /// Whether lambda multiplies the penalty beside the whole RSS or deviance, not half its mean.
   bool rss_scale = false;
+  /// For tests: what to use wherever it can do the job, whatever the cost.
+  std::optional<Source> forced_source;
+  std::optional<Method> forced_method;
 
+  Index cols() const { return length(penalty_factor); }
   /// Whether a constant may be taken from each column without changing the slopes.
   bool centers() const { return intercept || family->compares_rows(); }
 };
 
-/// The objective is half the mean deviance + lasso * sum|b| + ridge / 2 * sum b^2.
-struct Penalty {
+/// A place on a path: the multipliers of the part of the penalty that selects, and of the part that
+/// only shrinks.
+struct Strength {
   double lasso = 0;
   double ridge = 0;
 
-  /// Its place along a path, as one number.
   double total() const { return lasso + ridge; }
 };
 
-/// A lasso penalty that no penalised variable can overcome.
-constexpr Penalty kNullPenalty{1e150, 0};
+/// One that no penalised variable can overcome.
+constexpr Strength kNullStrength{1e150, 0};
 
 /// Solvers divide each column by its root mean square. A variable's coefficient there, times
 /// `unit`, is the one that the user's penalty applies to.
@@ -40,8 +55,8 @@ struct VariableScale {
   double factor = 0;
   double unit = 1;
 
-  double lasso(const Penalty& penalty) const { return penalty.lasso * (factor * unit); }
-  double ridge(const Penalty& penalty) const { return penalty.ridge * (factor * unit * unit); }
+  double lasso(const Strength& strength) const { return strength.lasso * (factor * unit); }
+  double ridge(const Strength& strength) const { return strength.ridge * (factor * unit * unit); }
 };
 
 /// How a column enters one training set's fit.
@@ -52,20 +67,12 @@ struct ColumnScale {
   VariableScale variable;
 };
 
-inline ColumnScale scale_column(const Problem& problem, Index column, double mean,
+inline ColumnScale scale_column(const Problem& problem, double factor, double mean,
                                 double variance) {
-  const double factor = problem.penalty_factor[column];
   if (!(variance > 0) || std::isinf(factor)) return {};
   const double center = problem.centers() ? mean : 0;
   const double inverse = 1 / std::sqrt(variance + (mean - center) * (mean - center));
   return {center, inverse, {factor, (problem.standardize ? std::sqrt(variance) : 1) * inverse}};
-}
-
-/// How far a coefficient is from optimal, and negative where it is safely at zero. `pull` is minus
-/// the gradient of the smooth part.
-inline double violation(double beta, double pull, double lasso) {
-  const double owed = lasso * static_cast<double>(beta != 0);
-  return std::abs(pull - std::copysign(owed, beta)) - (lasso - owed);
 }
 
 /// The violation that each variable is allowed: `relative` times its `unit`, and at least `floor`,
@@ -77,13 +84,13 @@ struct Tolerance {
   double of(const VariableScale& scale) const { return std::max(relative * scale.unit, floor); }
 };
 
-/// A penalty, and how exactly to solve it.
+/// A place on the path, and how exactly to solve it.
 struct Goal {
-  Penalty penalty;
+  Strength strength;
   Tolerance tolerance;
 };
 
-/// The fit at one penalty, on the predictors' original scale.
+/// The fit at one place on the path, on the predictors' original scale.
 struct Solution {
   /// The non-zero slopes. A variable is column * responses + response.
   Indices variables;
@@ -91,6 +98,13 @@ struct Solution {
   Vector intercepts;
   /// The weighted mean over the training rows.
   double deviance = 0;
+  /// What solved it, unless it is the null fit, and the worst violation of optimality that this
+  /// measured, in multiples of the tolerance.
+  std::optional<Method> method;
+  double violation = 0;
 };
+
+/// Says whether a path should end at its last solution.
+using StopRule = std::function<bool(const std::vector<Solution>&)>;
 
 }  // namespace honestfit::penalized

@@ -1,0 +1,244 @@
+#include "core/penalized/storage/dense_block.h"
+
+#include <numeric>
+
+#include "core/linalg/gram.h"
+#include "core/linalg/products.h"
+
+namespace honestfit::penalized {
+namespace {
+
+/// Columns in slabs that never move. The place of one that leaves is used again. Any `slabs` given,
+/// and those added, have room for `capacity` rows.
+template <class T>
+class ColumnStore {
+ public:
+  ColumnStore(Index rows, Index capacity, std::vector<Matrix<T>>& slabs)
+      : rows_(rows), capacity_(capacity), slabs_(slabs) {}
+
+  Index size() const { return length(columns_); }
+  const T* operator[](Index position) const { return columns_[position]; }
+
+  T* append() {
+    if (spare_.empty()) {
+      if (used_ == length(slabs_)) slabs_.emplace_back(capacity_, capacity_ > 100000 ? 1 : 16);
+      Matrix<T>& slab = slabs_[used_++];
+      for (Index j = slab.cols() - 1; j >= 0; --j) spare_.push_back(slab.col(j));
+    }
+    columns_.push_back(spare_.back());
+    spare_.pop_back();
+    return columns_.back();
+  }
+
+  void truncate(Index size) {
+    spare_.insert(spare_.end(), columns_.begin() + size, columns_.end());
+    columns_.resize(size);
+  }
+
+  void keep(const Indices& positions) {
+    for (Index k = 0; k < length(positions); ++k) std::swap(columns_[k], columns_[positions[k]]);
+    truncate(length(positions));
+  }
+
+  void add_product(const Indices& positions, const T* values, Index count, T* out) const {
+    std::vector<const T*> columns(positions.size());
+    for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
+    honestfit::add_product(rows_, columns.data(), length(columns), values, length(columns), count,
+                           out, rows_);
+  }
+
+  std::vector<T> cross(Index first, Index last, const T* right, Index stride, Index count) const {
+    std::vector<const T*> pointers(count);
+    for (Index k = 0; k < count; ++k) pointers[k] = right + k * stride;
+    std::vector<T> products((last - first) * count);
+    add_cross<T>(rows_, columns_.data() + first, last - first, pointers.data(), count,
+                 products.data(), last - first);
+    return products;
+  }
+
+  std::vector<T> weighted_cross(const T* weights, Index first, Index last) const {
+    weighted_.reserve(rows_, last - first);
+    for (Index j = first; j < last; ++j) {
+      multiply<T>(rows_, columns_[j], weights, weighted_.col(j - first));
+    }
+    return cross(0, last, weighted_.col(0), weighted_.stride(), last - first);
+  }
+
+ private:
+  Index rows_;
+  Index capacity_;
+  std::vector<Matrix<T>>& slabs_;
+  Index used_ = 0;
+  std::vector<T*> columns_;
+  std::vector<T*> spare_;
+  mutable Matrix<T> weighted_;
+};
+
+/// Values in single precision, divided by a `scale` that keeps them in its range.
+struct Narrowed {
+  Narrowed(const double* from, Index count)
+      : scale(std::max(std::sqrt(dot(count, from, from)), 1e-150)), values(count) {
+    standardize(count, from, 0, 1 / scale, values.data());
+  }
+
+  Vector widen(const std::vector<float>& products) const {
+    Vector wide(products.begin(), products.end());
+    standardize(length(wide), wide.data(), 0, scale, wide.data());
+    return wide;
+  }
+
+  double scale;
+  std::vector<float> values;
+};
+
+/// The dense kernels want each lane as a column, and turning them costs little beside a product.
+class DenseLanes final : public LaneBlock {
+ public:
+  DenseLanes(const ColumnStore<double>& exact, Index rows)
+      : rows_(rows), columns_(rows, rows, slabs_), all_(exact.size()) {
+    for (Index j = 0; j < exact.size(); ++j) standardize(rows, exact[j], 0, 1, columns_.append());
+    std::iota(all_.begin(), all_.end(), 0);
+  }
+
+  void multiply(const Floats* by_position, Floats* by_row) override {
+    std::fill_n(by_row, rows_, Floats());
+    add_product(all_, by_position, by_row);
+  }
+
+  void add_product(const Indices& positions, const Floats* values, Floats* by_row) override {
+    by_position_.resize(positions.size() * Floats::kCount);
+    by_row_.resize(rows_ * Floats::kCount);
+    deinterleave(length(positions), values, Floats::kCount, by_position_.data());
+    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
+    columns_.add_product(positions, by_position_.data(), Floats::kCount, by_row_.data());
+    interleave(rows_, by_row_.data(), Floats::kCount, by_row);
+  }
+
+  void cross(const Floats* by_row, Floats* by_position) override {
+    by_row_.resize(rows_ * Floats::kCount);
+    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
+    by_position_ = columns_.cross(0, length(all_), by_row_.data(), rows_, Floats::kCount);
+    interleave(length(all_), by_position_.data(), Floats::kCount, by_position);
+  }
+
+ private:
+  Index rows_;
+  std::vector<Matrix<float>> slabs_;
+  ColumnStore<float> columns_;
+  Indices all_;
+  std::vector<float> by_position_;
+  std::vector<float> by_row_;
+};
+
+class DenseBlock final : public Block {
+ public:
+  DenseBlock(const Columns& x, const Problem& problem, const Sample& sample, Pool<Slabs>& pool)
+      : x_(x),
+        problem_(problem),
+        sample_(sample),
+        count_(length(sample.rows)),
+        slabs_(pool),
+        exact_(count_, x.rows, slabs_->exact),
+        rough_(count_, x.rows, slabs_->rough) {}
+
+  void append_intercept() override {
+    std::fill_n(exact_.append(), count_, 1.0);
+    round_last();
+  }
+
+  ColumnScale append(int column) override {
+    const ColumnScale scale = standardize_column(x_, column, problem_, sample_, exact_.append());
+    if (scale.inverse == 0) {
+      exact_.truncate(exact_.size() - 1);
+    } else {
+      round_last();
+    }
+    return scale;
+  }
+
+  void keep(const Indices& positions) override {
+    exact_.keep(positions);
+    if (gains_from_rough()) rough_.keep(positions);
+  }
+
+  double cost() const override { return static_cast<double>(count_ * exact_.size()); }
+
+  double bytes() const override { return cost() * (gains_from_rough() ? 12 : 8); }
+
+  // Least squares makes one pass for each penalty, and a small block stays in the cache anyway.
+  bool gains_from_rough() const override {
+    return !problem_.family->is_least_squares() && count_ >= 1000 && count_ * x_.cols() >= 150000;
+  }
+
+  void add_product(const Indices& positions, const double* values, Index count, Precision precision,
+                   double* out) const override {
+    if (precision == Precision::exact) {
+      exact_.add_product(positions, values, count, out);
+      return;
+    }
+    const Narrowed narrow(values, length(positions) * count);
+    std::vector<float> product(count_ * count);
+    rough_.add_product(positions, narrow.values.data(), count, product.data());
+    const auto add = [scale = narrow.scale](auto& sum, const auto& old, const auto& part)
+                         HONESTFIT_LAMBDA { sum = old + scale * part; };
+    simd::transform<64>(length(product), add, out, out, product.data());
+  }
+
+  Vector cross(Index first, const double* right, Index count, Precision precision) const override {
+    const Index last = exact_.size();
+    if (precision == Precision::exact) return exact_.cross(first, last, right, count_, count);
+    const Narrowed narrow(right, count_ * count);
+    return narrow.widen(rough_.cross(first, last, narrow.values.data(), count_, count));
+  }
+
+  Vector weighted_cross(const double* weights, Index first, Index last,
+                        Precision precision) const override {
+    if (precision == Precision::exact) return exact_.weighted_cross(weights, first, last);
+    const Narrowed narrow(weights, count_);
+    return narrow.widen(rough_.weighted_cross(narrow.values.data(), first, last));
+  }
+
+  Vector weighted_squares(Index count, const double* weights) const override {
+    Vector squares(count);
+    for (Index k = 0; k < count; ++k) squares[k] = weighted_sums(count_, weights, exact_[k]).second;
+    return squares;
+  }
+
+  std::unique_ptr<LaneBlock> lanes() const override {
+    return std::make_unique<DenseLanes>(exact_, count_);
+  }
+
+ private:
+  void round_last() {
+    if (gains_from_rough()) standardize(count_, exact_[exact_.size() - 1], 0, 1, rough_.append());
+  }
+
+  const Columns& x_;
+  const Problem& problem_;
+  Sample sample_;
+  Index count_;
+  Pool<Slabs>::Lease slabs_;
+  ColumnStore<double> exact_;
+  ColumnStore<float> rough_;
+};
+
+}  // namespace
+
+ColumnScale standardize_column(const Columns& x, Index column, const Problem& problem,
+                               const Sample& sample, double* out) {
+  const Index count = length(sample.rows);
+  const double* values = x[column];
+  const int* rows = sample.rows.data();
+  for (Index i = 0; i < count; ++i) out[i] = values[rows[i]];
+  const auto [mean, variance] = center_column(count, sample.weights.data(), out);
+  const ColumnScale scale = scale_column(problem, sample.factors[column], mean, variance);
+  standardize(count, out, problem.centers() ? 0 : -mean, scale.inverse, out);
+  return scale;
+}
+
+std::unique_ptr<Block> make_dense_block(const Columns& x, const Problem& problem,
+                                        const Sample& sample, Pool<Slabs>& pool) {
+  return std::make_unique<DenseBlock>(x, problem, sample, pool);
+}
+
+}  // namespace honestfit::penalized

@@ -1,0 +1,118 @@
+// The little that the solvers need of a matrix, so that dense and sparse ones share it.
+#pragma once
+
+#include <memory>
+
+#include "core/linalg/lanes.h"
+#include "core/linalg/matrix.h"
+#include "core/parallel/executor.h"
+#include "core/penalized/problem.h"
+
+namespace honestfit::penalized {
+
+/// A rough product may have the relative error of single precision.
+enum class Precision { exact, rough };
+
+using Floats = Lanes<float>;
+
+/// A copy of a block in single precision, for products with a vector in each lane.
+class LaneBlock {
+ public:
+  virtual ~LaneBlock() = default;
+
+  /// by_row = block * by_position.
+  virtual void multiply(const Floats* by_position, Floats* by_row) = 0;
+
+  /// by_row += block[, positions] * values.
+  virtual void add_product(const Indices& positions, const Floats* values, Floats* by_row) = 0;
+
+  /// by_position = t(block) * by_row.
+  virtual void cross(const Floats* by_row, Floats* by_position) = 0;
+};
+
+/// The standardised training rows of the columns that one fit is working with.
+class Block {
+ public:
+  virtual ~Block() = default;
+
+  virtual void append_intercept() = 0;
+
+  /// Appends a column of the predictors, unless its scale says that it cannot enter.
+  virtual ColumnScale append(int column) = 0;
+
+  /// Keeps only these positions, which ascend.
+  virtual void keep(const Indices& positions) = 0;
+
+  /// The time of one product with a vector, in multiply-adds of a dense one.
+  virtual double cost() const = 0;
+
+  virtual double bytes() const = 0;
+
+  /// Whether `Precision::rough` is faster here.
+  virtual bool gains_from_rough() const = 0;
+
+  /// out += block[, positions] * values, for `count` columns of each that follow one another.
+  virtual void add_product(const Indices& positions, const double* values, Index count,
+                           Precision precision, double* out) const = 0;
+
+  /// t(block[, first:end]) * right, for `count` columns of `right` that follow one another.
+  virtual Vector cross(Index first, const double* right, Index count,
+                       Precision precision) const = 0;
+
+  /// t(block[, 0:last]) * diag(weights) * block[, first:last].
+  virtual Vector weighted_cross(const double* weights, Index first, Index last,
+                                Precision precision) const = 0;
+
+  /// The weighted sums of squares of the first `count` columns.
+  virtual Vector weighted_squares(Index count, const double* weights) const = 0;
+
+  virtual std::unique_ptr<LaneBlock> lanes() const = 0;
+};
+
+/// Bounds the pull on columns that are outside one fit's block, faster than computing it.
+class Screen {
+ public:
+  virtual ~Screen() = default;
+
+  /// For each of `columns` (rows of the result) and each residual, a bound on the size of the pull
+  /// in any response, on the scale that is penalised and over the column's factor. A residual has
+  /// `responses` values for each training row.
+  virtual Matrix<double> largest_pulls(const Indices& columns,
+                                       const std::vector<const Vector*>& residuals,
+                                       int responses) const = 0;
+};
+
+/// One training set. What it refers to must outlive anything made from it.
+struct Sample {
+  const Indices& rows;
+  /// By training row. They sum to 1.
+  const Vector& weights;
+  /// The penalty's, by column.
+  const Vector& factors;
+};
+
+class Predictors {
+ public:
+  virtual ~Predictors() = default;
+
+  virtual Index cols() const = 0;
+
+  /// The time of one product with a vector, in multiply-adds of a dense one.
+  virtual double cost() const = 0;
+
+  virtual std::unique_ptr<Block> block(const Sample& sample) const = 0;
+  virtual std::unique_ptr<Screen> screen(const Sample& sample) const = 0;
+
+  /// Adds the slopes' part of the linear predictors of `rows` to `out`, which has a column for
+  /// each solution and response, the responses varying fastest.
+  virtual void add_links(const Indices& rows, const std::vector<Solution>& path,
+                         Matrix<double>& out) const = 0;
+};
+
+/// The arguments must outlive the result.
+std::unique_ptr<Predictors> make_predictors(const Columns& x, const Problem& problem,
+                                            Executor& executor);
+std::unique_ptr<Predictors> make_predictors(const SparseColumns& x, const Problem& problem,
+                                            Executor& executor);
+
+}  // namespace honestfit::penalized

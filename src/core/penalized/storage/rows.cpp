@@ -1,0 +1,32 @@
+#include "core/penalized/storage/rows.h"
+
+#include "core/loss/loss.h"
+
+namespace honestfit::penalized {
+
+Indices Rows::training(Index fold) const {
+  return (fold == kAllRows ? Resample() : resamples[fold]).training_rows(problem.rows());
+}
+
+Links Rows::links(const Indices& rows, const std::vector<Solution>& path) const {
+  const int responses = problem.responses;
+  Links links(length(rows), length(path) * responses);
+  for (Index k = 0; k < links.cols(); ++k) {
+    std::fill_n(links.col(k), rows.size(), path[k / responses].intercepts[k % responses]);
+  }
+  predictors.add_links(rows, path, links);
+  return links;
+}
+
+HeldOut Rows::held_out(const Resample& resample, const std::vector<Solution>& path) const {
+  loss::HeldOutLoss loss(problem, resample);
+  const Links all = links(loss.rows(), path);
+  HeldOut scores;
+  for (Index k = 0; k < length(path); ++k) {
+    scores.deviances.push_back(loss.deviance(all.col(k * problem.responses), all.stride()));
+  }
+  for (const int row : resample.held_out) scores.weight += problem.weights[row];
+  return scores;
+}
+
+}  // namespace honestfit::penalized
