@@ -18,7 +18,7 @@ family_multinomial <- function() {
     "multinomial",
     claims = function(y) is.factor(y) && nlevels(y) != 2L, is_code = function(y) y == round(y),
     most = Inf, advice = "Use a factor.", model = "Multinomial regression", link = NULL,
-    by_class = TRUE, offset = FALSE,
+    by_class = TRUE, offset = FALSE, whiten = whiten_classes,
     mean = function(link) {
       odds <- exp(link - link[cbind(seq_len(nrow(link)), max.col(link, "first"))])
       odds / rowSums(odds)
@@ -44,6 +44,7 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
     align = align_classes, strata = identity,
     core = function(y, settings) list(family = family, y = as.integer(y) - 1),
     separation = "separate the classes",
+    estimator = estimate_classes, free_variance = FALSE, on_means = classes_by_chance,
     types = list(
       class = likeliest_class, prob = function(response, fit) response,
       response = function(response, fit) expected(response)
@@ -64,6 +65,14 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
       confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration
     )
   )
+}
+
+# Each row once for each class, weighted by its chance.
+classes_by_chance <- function(train, response) {
+  train <- slice_training(train, as.vector(row(response)))
+  train$weights <- train$weights * pmax(as.vector(response), 1e-300)
+  train$y <- new_factor(as.vector(col(response)), levels(train$y))
+  train
 }
 
 numbers_as_classes <- function(y, odd, family, name, advice) {

@@ -21,7 +21,7 @@ family_poisson <- function() {
   numeric_family(
     "poisson",
     claims = function(y) FALSE, check = check_counts, model = "Poisson regression", link = "log",
-    mean = exp, variance = identity,
+    mean = exp, variance = identity, estimator = estimate_counts,
     log_lik = function(deviance, y, weights) {
       sum(weights * stats::dgamma(y, y + 1, log = TRUE)) - deviance / 2
     },
@@ -58,6 +58,7 @@ numeric_family <- function(family, ..., quantile_plot, check = function(...) NUL
     core = function(y, settings) list(family = family, y = y),
     types = list(response = function(response, fit) response),
     residuals = function(y, response) y - response,
+    on_means = function(train, response) replace(train, "y", list(response)),
     metrics = c("mse", "rmse", "mae", "rsq", "deviance"),
     plots = list(residuals = plot_residuals, qq = quantile_plot, scale = plot_spread),
     assessment_plots = list(predictions = plot_predictions)

@@ -22,6 +22,15 @@
 #   log_lik(deviance, y, weights)   as `stats::logLik()` gives it
 #   separation           what predictors do that leaves the likelihood without a maximum
 #   effect, ratio        what a coefficient changes, and what its exponential is called
+# Inference, which infer-errors.R describes. The defaults suit a generalised linear model.
+#   estimator(train, columns)   the estimate that `refit()` tests, as `fit_unpenalized()` gives it
+#   errors(solved, train, contrasts, sandwich, covariance)   variances and degrees of freedom
+#   whiten(solved, train)       the model as least squares, which only the default `errors()` needs
+#   working(train, link) each row's working `weights` and score `residuals`, both at weight 1
+#   free_variance        whether independent rows can be noisier than the model says
+#   free_level           whether a constant in the link changes nothing, even with no intercept
+#   on_means(train, response)   rows on which a regression gives what it estimates if `response`
+#                        is the truth; or NULL in place of the function
 # Reading a fit
 #   task(levels)         the outcome, in a few words
 #   types                for each `type` of prediction, a `function(response, fit)`; default first
@@ -36,12 +45,24 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        effect, ratio, task, types, residuals, deviance, metrics, reported, metric,
                        from_deviance, draw, plots, assessment_plots, strata = function(y) NULL,
                        log_lik = function(deviance, y, weights) -deviance / 2, classes = FALSE,
-                       by_class = FALSE, offset = TRUE, least_squares = FALSE) {
+                       by_class = FALSE, offset = TRUE, least_squares = FALSE,
+                       estimator = maximize_likelihood, errors = whitened_errors,
+                       whiten = whiten_rows, working = working_values, free_variance = TRUE,
+                       free_level = FALSE, on_means = NULL) {
   family <- as.list(environment())
   lacking <- names(Filter(rlang::is_missing, family))
   if (length(lacking) > 0L) stop("The family ", name, " lacks ", toString(lacking))
   stopifnot(c(reported, names(from_deviance)) %in% metrics, metrics %in% names(the$metrics))
   family
+}
+
+working_values <- function(train, link) {
+  family <- family_of(train)
+  response <- family$mean(link)
+  list(
+    weights = rowMeans(as.matrix(family$variance(response))),
+    residuals = family$residuals(train$y, response)
+  )
 }
 
 # `x` is anything with the name of a `family`: a recipe, a dataset, or what a learner is given.

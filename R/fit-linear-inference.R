@@ -2,7 +2,9 @@
 #'
 #' Least squares uses the t distribution. The other families use Wald's normal approximation, as
 #' `summary()` and [stats::confint.default()] do for a `glm`. [stats::AIC()] and [stats::BIC()] work
-#' through `logLik()`.
+#' through `logLik()`. Robust errors, which `se` in [fit_linear()] governs, use t with each
+#' coefficient's own degrees of freedom. Under `na = "impute"`, `tidy()`, `confint()` and `vcov()`
+#' are those of the complete rows.
 #'
 #' @param x,object A fit from [fit_linear()].
 #' @param conf.int `TRUE` or `FALSE`: whether to give intervals.
@@ -26,6 +28,12 @@ tidy.honestfit_linear <- function(x, conf.int = TRUE, # nolint: object_name_lint
   x <- as_current_fit(x)
   check_dots(...length(), ...names())
   table <- coefficient_tests(x, check_number(conf.level, 0, 1, open = TRUE))
+  shape_tests(table, conf.int, exponentiate)
+}
+
+# What broom's two arguments ask of a table of tests.
+shape_tests <- function(table, conf.int, exponentiate) { # nolint: object_name_linter.
+  table <- as.list(table)
   scaled <- c("estimate", "conf.low", "conf.high")
   if (check_flag(exponentiate)) table[scaled] <- lapply(table[scaled], exp)
   new_frame(if (check_flag(conf.int)) table else table[!names(table) %in% scaled[-1L]])
@@ -55,17 +63,6 @@ parameter_names <- function(parameters) {
   }
 }
 
-# A matrix whose `tcrossprod()` is the covariance of the estimates on the original scale.
-covariance_root <- function(fit) {
-  model <- fit$model
-  root <- model$root
-  for (link in seq_len(if (fit$recipe$spec$intercept) link_count(fit) else 0L)) {
-    rows <- (link - 1L) * model$rank + seq_len(model$rank)
-    root[rows[1L], ] <- root[rows[1L], ] - colSums(model$centres * root[rows, , drop = FALSE])
-  }
-  root * sqrt(dispersion(fit))
-}
-
 residual_df <- function(fit) (fit$nobs - fit$model$rank) * link_count(fit)
 
 dispersion <- function(fit) {
@@ -80,19 +77,15 @@ test_df <- function(fit) {
   if (family_of(fit$recipe)$least_squares) max(residual_df(fit), 1L) else Inf
 }
 
-critical_value <- function(fit, level) stats::qt((1 - level) / 2, test_df(fit), lower.tail = FALSE)
-
 coefficient_tests <- function(fit, level) {
+  fit <- tested_fit(fit)
   parameters <- linear_parameters(fit)
-  estimate <- parameters$estimate
-  error <- undefined_as_na(sqrt(rowSums(covariance_root(fit)^2)))[parameters$row]
-  statistic <- undefined_as_na(estimate / error)
-  margin <- critical_value(fit, level) * error
-  c(parameters[c(if (!is.null(parameters$class)) "class", "term", "estimate")], list(
-    std.error = error, statistic = statistic,
-    p.value = 2 * stats::pt(-abs(statistic), test_df(fit)),
-    conf.low = estimate - margin, conf.high = estimate + margin
-  ))
+  errors <- linear_errors(fit)
+  tests <- parameters[c(if (!is.null(parameters$class)) "class", "term", "estimate")]
+  tests$std.error <- undefined_as_na(sqrt(errors$variance))[parameters$row]
+  tests <- t_tests(c(tests, list(df = errors$df[parameters$row])), level)
+  tests[c("statistic", "p.value")] <- lapply(tests[c("statistic", "p.value")], undefined_as_na)
+  tests[names(tests) != "df"]
 }
 
 #' @rdname tidy.honestfit_linear
@@ -117,9 +110,9 @@ interval_matrix <- function(table, parm, level) {
 #' @importFrom stats vcov
 #' @export
 vcov.honestfit_linear <- function(object, ...) {
-  object <- as_current_fit(object)
+  object <- tested_fit(as_current_fit(object))
   parameters <- linear_parameters(object)
-  covariance <- tcrossprod(covariance_root(object))[parameters$row, parameters$row, drop = FALSE]
+  covariance <- linear_errors(object, TRUE)$covariance[parameters$row, parameters$row, drop = FALSE]
   dimnames(covariance) <- rep(list(parameter_names(parameters)), 2L)
   covariance
 }
@@ -162,31 +155,24 @@ sigma.honestfit_linear <- function(object, ...) {
   sqrt(dispersion(object))
 }
 
-# `statistic` and `p.value` test all slopes at once: by F, or else by the likelihood ratio.
-glance_linear <- function(fit) {
+glance_linear <- function(fit, test = null_model_test(fit)[c("statistic", "p.value")]) {
   model <- fit$model
-  intercept <- fit$recipe$spec$intercept
-  df <- (model$rank - intercept) * link_count(fit)
-  explained <- if (df > 0L) max(model$null_deviance - model$deviance, 0) else NA_real_
+  df <- slope_count(fit)
   family <- family_of(fit$recipe)
   own <- if (family$least_squares) {
-    statistic <- explained / df / dispersion(fit)
+    explained <- max(model$null_deviance - model$deviance, 0)
     list(
       r.squared = if (df > 0L) explained / model$null_deviance else 0,
       adj.r.squared = adjusted_r_squared(
-        model$deviance, model$null_deviance, fit$nobs, model$rank, intercept
+        model$deviance, model$null_deviance, fit$nobs, model$rank, fit$recipe$spec$intercept
       ),
-      sigma = sqrt(dispersion(fit)), statistic = statistic,
-      p.value = stats::pf(statistic, df, test_df(fit), lower.tail = FALSE)
+      sigma = sqrt(dispersion(fit))
     )
   } else {
-    list(
-      null.deviance = model$null_deviance, statistic = explained,
-      p.value = stats::pchisq(explained, df, lower.tail = FALSE)
-    )
+    list(null.deviance = model$null_deviance)
   }
   criteria <- information_criteria(model$log_lik, model$rank * link_count(fit), family, fit$nobs)
-  c(lapply(own, undefined_as_na), list(
+  c(lapply(own, undefined_as_na), test, list(
     df = df, logLik = model$log_lik, AIC = criteria$aic, BIC = criteria$bic,
     deviance = model$deviance, df.residual = residual_df(fit)
   ))
@@ -261,8 +247,9 @@ link_interval <- function(fit, new, noise, level) {
   if (new$rows > 0L) {
     design <- new_design(fit, new$x, new$rows)
     link <- linear_predictor(fit$model$coefficients, design, new$offset)
-    variances <- link_variances(fit$model, design, recipe_threads(fit$recipe)) + noise
-    margin <- critical_value(fit, level) * sqrt(dispersion(fit) * variances)
+    errors <- link_errors(fit, design)
+    margin <- stats::qt((1 - level) / 2, errors$df, lower.tail = FALSE) *
+      sqrt(errors$variance + dispersion(fit) * noise)
     margin[is.na(link)] <- NA
   }
   cbind(fit = link, lwr = link - margin, upr = link + margin)

@@ -11,7 +11,7 @@ fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE
   response <- core_response(y, weights, offset, family)
   check_regression_memory(NROW(y), length(columns), response$links, family)
   solved <- from_core(if (is_sparse(design$x)) {
-    x <- list(design_matrix(design, columns))
+    x <- list(dense_columns(design, columns))
     solve_regression(x, seq_along(columns), response, intercept, threads)
   } else {
     solve_regression(design$x, columns, response, intercept, threads)
@@ -24,6 +24,15 @@ fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE
   if (family$by_class) coefficients <- cbind(0 * coefficients[, 1L], coefficients)
   solved$coefficients <- coefficients
   solved
+}
+
+# As `design_matrix()`, but a sparse design may give as many cells as memory allows.
+dense_columns <- function(design, columns = seq_along(design$names)) {
+  if (!is_sparse(design$x)) {
+    return(design_matrix(design, columns))
+  }
+  check_memory(8 * design$rows * length(columns), "Making these sparse columns dense")
+  as.matrix(design$x[, columns, drop = FALSE])
 }
 
 core_response <- function(y, weights, offset, family) {

@@ -7,6 +7,11 @@
 #' for terms that were chosen without looking at the outcome; after a selection, use [refit()]. A
 #' multinomial model measures each class against the first.
 #'
+#' The exceptions are where those tests would be wrong. With `groups`, errors are clustered. For
+#' classes and counts, weights that are not whole numbers are sampling weights: errors are robust,
+#' and the likelihood is scaled to the effective number of rows, so that the weights' scale changes
+#' nothing. With `na = "impute"`, the tests are those of the complete rows.
+#'
 #' Least squares is solved on centred columns by Householder QR, or, when no column's variance is
 #' inflated more than 10,000 times, by the normal equations and a step of iterative refinement. A
 #' column is aliased if the columns before it explain all but 1e-7 of its spread. Its coefficient
@@ -14,6 +19,10 @@
 #' maximum, and a warning names the columns involved.
 #'
 #' @inheritParams fit_lasso
+#' @param se A string: `"robust"` for a sandwich (HC2, or CR2 for `groups`, with Bell and McCaffrey's
+#'   degrees of freedom), or `"classical"` for the model's own errors. By default they are robust
+#'   for groups and sampling weights only. Robust errors also suit unequal variance, overdispersed
+#'   counts, and a numeric outcome with sampling weights.
 #' @return A fit of class `honestfit_linear`.
 #' @seealso [tidy.honestfit_linear()] for tests, [predict.honestfit_linear()] for intervals,
 #'   [assumption_plots] and [collinearity()] for checks.
@@ -27,23 +36,27 @@
 #' fit_linear(breaks ~ wool + tension, warpbreaks, family = "poisson")
 #' @export
 fit_linear <- function(x, y, ..., data, formula, family = NULL, weights = NULL, offset = NULL,
-                       groups = NULL, na = c("omit", "impute", "fail"), threads = NULL) {
+                       groups = NULL, na = c("omit", "impute", "fail"), threads = NULL,
+                       se = NULL) {
   check_dots(...length(), ...names())
-  fit_learner(
-    "linear", list(), read_interface(x, y, formula, data),
+  settings <- if (is.null(se)) list() else list(se = check_choice(se, c("robust", "classical")))
+  with_linear_errors(fit_learner(
+    "linear", settings, read_interface(x, y, formula, data),
     rlang::enquos(weights = weights, offset = offset, groups = groups),
     family = family, na = na, threads = threads
-  )
+  ))
 }
 
 train_linear <- function(train, settings) {
+  train <- read_weighting(train)
   intercept <- train$spec$intercept
   model <- fit_unpenalized(
     train$design, train$y, train$weights, train$offset, train$family, intercept, train$threads
   )
   warn_unless_maximum(model, train)
   model$log_lik <- log_likelihood(model$deviance, train)
-  model$grouped <- anyDuplicated(train$groups) > 0L
+  model$grouped <- is_grouped(train)
+  model$weighting <- train$weighting
   score <- model$deviance / sum(train$weights)
   list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
 }
@@ -66,10 +79,10 @@ is_whole_linear <- function(fit) {
 }
 
 describe_linear <- function(fit) {
-  figures <- glance_linear(fit)
+  figures <- glance_linear(fit, NULL)
   criteria <- format_number(c(figures$AIC, figures$BIC), 6L)
   figures <- lapply(figures, format_number)
-  paste0(
+  scores <- paste0(
     if (family_of(fit$recipe)$least_squares) {
       sprintf("Training R-squared %s (adjusted %s)", figures$r.squared, figures$adj.r.squared)
     } else {
@@ -77,9 +90,11 @@ describe_linear <- function(fit) {
     },
     sprintf(", AIC %s, BIC %s", criteria[1L], criteria[2L])
   )
+  c(scores, describe_weighting(fit$model$weighting))
 }
 
 summarise_linear <- function(fit) {
+  fit <- with_linear_errors(fit)
   figures <- glance_linear(fit)
   shown <- lapply(figures, format_number)
   is_gaussian <- family_of(fit$recipe)$least_squares
@@ -87,17 +102,11 @@ summarise_linear <- function(fit) {
     if (is_gaussian) {
       sprintf("Residual standard error %s on %d degrees of freedom", shown$sigma, residual_df(fit))
     },
-    if (!is.na(figures$statistic)) {
-      sprintf(
-        "Against the null model: %s %s on %d degrees of freedom, p-value %s",
-        if (is_gaussian) "F" else "chi-squared", shown$statistic, figures$df, shown$p.value
-      )
-    }
+    null_model_test(fit)$line
   )
   notes <- c(
     "Intervals are at 95%. Tests hold if the terms were chosen without looking at the outcome.",
-    if (fit$model$grouped) "They treat the rows as independent, which rows of a group may not be.",
-    if (fit$model$separated) "Perfect separation: some coefficients have no finite estimate."
+    linear_error_notes(fit)
   )
   c(list(table = tidy(fit), lines = lines, notes = notes, aliased = aliased_columns(fit)), figures)
 }

@@ -13,9 +13,10 @@ search_settings <- function(criterion, keep, max_size) {
 }
 
 train_search <- function(train, settings, method) {
+  train <- read_weighting(train)
   folds <- if (settings$criterion == "cv") train$folds()
   found <- search_path(train, settings, method, folds)
-  model <- found$path
+  model <- c(found$path, weighting = train$weighting)
   table <- path_table(model, train, method == "exhaustive")
   scores <- NULL
   if (is.null(folds)) {
@@ -171,7 +172,7 @@ describe_search <- function(fit) {
   }
   c(
     paste0("Size ", row$size, ", chosen by ", how),
-    describe_selection(fit),
+    describe_selection(fit), describe_weighting(fit$model$weighting),
     if (isTRUE(row$size >= fit$model$size_cap)) {
       "With so few rows the search stops at this size; raise `max_size` to go on."
     }

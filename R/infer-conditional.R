@@ -20,16 +20,12 @@ conditional_obstacle <- function(fit) {
 
 infer_conditional <- function(fit, dataset, request) {
   terms <- sort(selected_positions(fit)[[1L]])
-  full <- terms_training(fit$recipe, dataset, seq_along(fit$recipe$spec$terms))
-  regression <- regress(full)
-  regression$tests <- lapply(regression$tests, `[`, regression$tests$assign %in% terms)
-  lost <- setdiff(seq_along(full$design$names), regression$solved$kept)
-  regression$tests <- withhold(
-    regression$tests, regression$tests$column %in% aliased_with(lost, regression$solved$kept, full),
-    "aliased with other terms of the full model", TRUE
-  )
-  tests <- robust_tests(regression, full, request)
-  weights <- contrast_weights(regression)
+  full <- terms_training(fit$recipe, dataset, candidate_terms(fit$recipe))
+  regression <- regress(full, reported = which(full$design$assign %in% terms))
+  aliased <- aliased_sets(seq_along(full$design$names), regression$solved, full)
+  regression$tests <- withhold_aliased(regression$tests, aliased)
+  tests <- t_tests(with_errors(regression, full, request), request$level)
+  weights <- contrast_weights(regression, whitened_basis(regression$solved, full))
   # A step of 1 along a column of `lines` moves that coefficient by one standard error.
   lines <- weights * rep(
     tests$std.error / colSums(weights^2), each = nrow(weights)
@@ -40,7 +36,8 @@ infer_conditional <- function(fit, dataset, request) {
     line_prober(fit, dataset, lines[, tested, drop = FALSE], tests$assign[tested]), length(tested)
   )
   inference(
-    truncated_tests(tests, pieces, request$level), list(train = full, terms = terms), regression
+    truncated_tests(tests, pieces, request$level), list(train = full, terms = terms), regression,
+    wants_sandwich(full, request)
   )
 }
 

@@ -13,9 +13,14 @@
 #' * `type_1`: the share of the tested coefficients with a true value of zero that were rejected;
 #' * `familywise`: the share of outcomes for which any of those was rejected after `adjust`;
 #' * `coverage`: the share of intervals that held the true value;
+#' * `fdr`: the false discovery rate, which is the mean share of an outcome's rejections that were
+#'   false, counting an outcome with none as 0;
 #'
-#' and their Monte Carlo errors `type_1.se`, `familywise.se` and `coverage.se`. A share of nothing
-#' is `NA`. It has a `plot()`.
+#' and their Monte Carlo errors `type_1.se`, `familywise.se`, `coverage.se` and `fdr.se`. A share of
+#' nothing is `NA`. It has a `plot()`.
+#'
+#' `"adjusted"` promises `fdr` and `familywise`, which leave out its terms in `keep`. The other
+#' valid methods promise `type_1`, `familywise` and `coverage`.
 #' @examples
 #' set.seed(1)
 #' error_rates(fit_lasso(mpg ~ ., mtcars, folds = 5), times = 30)
@@ -27,19 +32,24 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
   check_selects(fit)
   times <- check_number(times, 2, whole = TRUE)
   truth <- check_choice(truth, c("null", "fit"))
-  method <- method %||% applicable(c("naive", "split", "randomize", "polyhedral"), fit)
+  dataset <- complete_dataset(fit, fit_dataset(fit))
+  applies <- function(name) is.null(refit_methods()[[name]]$obstacle(fit))
+  method <- method %||% Filter(applies, c("naive", "split", "randomize", "polyhedral", "adjusted"))
   if (length(method) == 0L) fail_argument(method, "method", "one or more methods")
-  method <- unique(vapply(method, check_refit_method, "", fit, FALSE, USE.NAMES = FALSE))
-  dataset <- fit_dataset(fit)
+  method <- unique(vapply(method, check_refit_method, "", fit, USE.NAMES = FALSE))
+  dataset <- expand_counts(slice_dataset(dataset, seq_len(row_count(dataset))))
   world <- c(simulation_truth(fit, dataset, truth), list(
-    recipe = fit$recipe, dataset = slice_dataset(dataset, seq_len(row_count(dataset))), methods = method,
-    request = inference_request(fit, level, adjust, NULL), is_null = truth == "null"
+    recipe = fit$recipe, dataset = dataset, methods = method,
+    request = inference_request(fit, level, adjust), is_null = truth == "null"
   ))
+  if (truth == "fit" && "adjusted" %in% method) {
+    world$effects <- true_effects(fit, dataset, world$mean)
+  }
   by_replicate <- with_new_seed(function(seed) {
     map_tasks(times, count_errors, c(world, seed = seed), "Simulating")
   })
   rates <- vapply(
-    method, function(name) summarise_errors(lapply(by_replicate, `[[`, name), name), numeric(6L)
+    method, function(name) summarise_errors(lapply(by_replicate, `[[`, name), name), numeric(8L)
   )
   new_result(
     c(
@@ -51,9 +61,14 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
       "Error rates over %s, where %s", count_of(times, "simulated outcome"),
       if (truth == "null") "no predictor matters" else "the fit is the truth"
     ),
-    sprintf(
-      "A valid method has error rates of at most %s and coverage of at least %s.",
-      format(1 - level), format(level)
+    c(
+      sprintf(
+        "The promise is error rates of at most %s and coverage of at least %s.",
+        format(1 - level), format(level)
+      ),
+      if ("adjusted" %in% method) {
+        "\"adjusted\" makes it for fdr and familywise, and the other valid methods for all but fdr."
+      }
     ),
     level = level
   )
@@ -62,15 +77,16 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
 # The true `mean` of each row, as `as_response()` gives it, and the noise's `sigma`.
 simulation_truth <- function(fit, dataset, truth) {
   if (truth == "fit") {
-    sigma <- if (dataset$family == "gaussian") sqrt(estimate_noise(fit, dataset)$pooled)
+    family <- family_of(dataset)
+    if (is.null(family$on_means)) {
+      fail("{.code truth = \"fit\"} is not supported for the {family$name} family.")
+    }
+    sigma <- if (family$least_squares) sqrt(estimate_noise(fit, dataset)$pooled)
     return(list(mean = fitted_response(fit, dataset), sigma = sigma))
   }
   train <- terms_training(fit$recipe, dataset, integer())
   solved <- solve_training(train)
-  list(
-    mean = family_of(train)$mean(linear_predictor(solved$coefficients, train$design, train$offset)),
-    sigma = sqrt(solved$deviance / (row_count(train) - 1))
-  )
+  list(mean = solved_response(solved, train), sigma = sqrt(solved$deviance / (row_count(train) - 1)))
 }
 
 draw_outcome <- function(world) {
@@ -94,41 +110,49 @@ count_errors <- function(replicate, world) {
     if (!is.null(fitted$error)) {
       return(fitted)
     }
-    attempt({
-      result <- run_inference(method, fitted$value, dataset, world$request)
-      table <- result$table
-      target <- if (world$is_null) {
-        numeric(nrow(table))
-      } else {
-        true_coefficients(result$basis, world$mean)
-      }
-      tested <- !is.na(table$p.value)
-      null <- tested & abs(target) <= 1e-6 * table$std.error
-      alpha <- 1 - world$request$level
-      c(
-        nulls = sum(null), rejected = sum(table$p.value[null] < alpha),
-        any = any(table$p.adjusted[null] < alpha), tested = sum(tested),
-        covered = sum((table$conf.low <= target & target <= table$conf.high)[tested])
-      )
-    })
+    attempt(count_mistakes(run_inference(method, fitted$value, dataset, world$request), world))
   })
 }
 
-# What the same regression gives on the true means. Classes count as rows weighted by their chances.
-true_coefficients <- function(basis, mean) {
-  train <- basis$train
-  mean <- slice_rows(mean, basis$rows)
-  if (is.matrix(mean)) {
-    train <- slice_training(train, rep(seq_len(nrow(mean)), ncol(mean)))
-    train$weights <- train$weights * pmax(as.vector(mean), 1e-300)
-    mean <- new_factor(as.vector(col(mean)), levels(train$y))
-  }
-  coefficients <- solve_training(train, mean, basis$columns)$coefficients
-  if (train$family == "multinomial") {
-    as.vector(coefficients[-1L, -1L])
+count_mistakes <- function(result, world) {
+  tests <- result$tests
+  target <- if (world$is_null) {
+    0
+  } else if (is.null(result$basis)) {
+    true <- world$effects$estimate[match(parameter_names(tests), parameter_names(world$effects))]
+    replace(true, is.na(true), 0)
   } else {
-    coefficients[basis$reported + 1L, 1L]
+    train <- family_of(result$train)$on_means(result$train, slice_rows(world$mean, result$basis$rows))
+    true <- solve_training(train, columns = result$basis$columns)
+    regress(train, reported = unique(tests$column), solved = true)$tests$estimate
   }
+  tested <- !is.na(tests$p.value) & !is.na(target)
+  null <- tested & abs(target) <= 1e-6 * tests$std.error
+  pays <- !world$recipe$spec$labels[tests$assign] %in% result$kept
+  alpha <- 1 - world$request$level
+  rejected <- tested & tests$p.value < alpha
+  c(
+    nulls = sum(null), rejected = sum(null & rejected),
+    any = any(tests$p.adjusted[null & pays] < alpha), tested = sum(tested),
+    covered = sum((tests$conf.low <= target & target <= tests$conf.high)[tested]),
+    false_share = sum(null & rejected & pays) / max(sum(rejected & pays), 1)
+  )
+}
+
+# What "adjusted" estimates if `mean` is the truth, as tests. Where not every column can be fitted,
+# the terms outside the fit are left out, and their effects are zero.
+true_effects <- function(fit, dataset, mean) {
+  recipe <- fit$recipe
+  train <- terms_training(recipe, dataset, candidate_terms(recipe))
+  if (!fits_every_column(train)) train <- select_for_inference(fit, recipe, dataset, Inf)$train
+  train <- family_of(train)$on_means(train, mean)
+  assign <- train$design$assign
+  above <- lapply(assign, term_hierarchy(recipe$spec)$above)
+  models <- split(seq_along(assign), match(above, unique(above)))
+  bind_tests(lapply(if (length(models) > 0L) models else list(integer()), function(reported) {
+    columns <- which(!assign %in% unlist(above[reported[1L]]))
+    regress(train, reported = reported, solved = solve_training(train, columns = columns))$tests
+  }))
 }
 
 # Replicates that a method could not handle, such as one with a class missing, are left out.
@@ -140,7 +164,8 @@ summarise_errors <- function(attempts, method) {
   rates <- cbind(
     type_1 = pooled_share(counts[, "rejected"], counts[, "nulls"]),
     familywise = pooled_share(counts[, "any"], rep(1, nrow(counts))),
-    coverage = pooled_share(counts[, "covered"], counts[, "tested"])
+    coverage = pooled_share(counts[, "covered"], counts[, "tested"]),
+    fdr = pooled_share(counts[, "false_share"], rep(1, nrow(counts)))
   )
   c(rates[1L, ], stats::setNames(rates[2L, ], paste0(colnames(rates), ".se")))
 }

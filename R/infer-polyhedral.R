@@ -16,26 +16,28 @@ polyhedral_obstacle <- function(fit) {
 }
 
 infer_polyhedral <- function(fit, dataset, request) {
-  train <- prepare_training(fit$recipe, dataset, 0)
+  train <- read_weighting(prepare_training(fit$recipe, dataset, 0))
   lasso <- chosen_coefficients(fit)[-1L, 1L]
   active <- which(lasso != 0)
   is_free <- learner_of(fit$recipe)$fixed_lasso(fit)[active]
   train$design <- select_columns(train$design, active)
   regression <- regress(train)
-  if (anyNA(regression$tests$at)) {
-    fail(c(
-      "{.code method = \"polyhedral\"} does not apply: the selected columns are aliased.",
-      i = "Use {.val randomize} instead."
-    ))
+  terms <- unique(train$design$assign)
+  margins <- intersect(term_hierarchy(train$spec)$below(terms), candidate_terms(fit$recipe))
+  if (length(margins) > 0L) {
+    refuse_method("polyhedral", "the lasso kept an interaction without its main effects")
+  }
+  if (!all(is.na(regression$tests$reason))) {
+    refuse_method("polyhedral", "the selected columns are aliased")
   }
   request$sigma <- sqrt(estimate_noise(fit, dataset, request$sigma)$pooled)
-  tests <- model_tests(regression, train, request)
-  covariance <- tcrossprod(regression$root[tests$at, , drop = FALSE])
+  tests <- t_tests(with_errors(regression, train, request, sandwich = FALSE), request$level)
+  covariance <- crossprod(contrast_directions(regression$solved, regression$contrasts))
   pieces <- lapply(seq_along(active), function(j) {
     speeds <- covariance[, j] / covariance[j, j] * tests$std.error[j]
     reaches_zero <- (-lasso[active] / speeds)[!is_free]
     cbind(max(reaches_zero[reaches_zero < 0], -Inf), min(reaches_zero[reaches_zero > 0], Inf))
   })
-  selection <- list(train = train, terms = unique(train$design$assign))
-  inference(truncated_tests(tests, pieces, request$level), selection, regression)
+  tests <- truncated_tests(tests, pieces, request$level)
+  inference(tests, list(train = train, terms = terms), regression, FALSE)
 }

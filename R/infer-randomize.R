@@ -1,8 +1,13 @@
 # With z standard normal and v the noise variance of each row, y + sqrt(v) z and y - sqrt(v) z are
 # independent copies of y with twice its noise. One selects, and the other estimates.
 
+# A row whose leverage is above this has too small a residual to tell its noise by.
+lonely_leverage <- 0.99
+
 infer_randomized <- function(fit, dataset, request) {
   noise <- estimate_noise(fit, dataset, request$sigma)
+  sandwich <- wants_sandwich(dataset, request)
+  if (!sandwich) noise[c("variances", "inflation")] <- list(noise$pooled, 1)
   seed <- derive_seed(fit$seed, streams$refit)
   rows <- row_count(dataset)
   shake <- sqrt(noise$variances / row_weights(dataset)) * with_stream(seed, 0L, stats::rnorm(rows))
@@ -11,24 +16,33 @@ infer_randomized <- function(fit, dataset, request) {
   selecting$table <- NULL
   selector <- quietly(run_recipe(fit$recipe, selecting, seed))
   selection <- select_for_inference(selector, fit$recipe, dataset, column_budget(rows, fit$recipe))
-  regression <- regress(selection$train, dataset$y - shake)
+  regression <- regress(replace(selection$train, "y", list(dataset$y - shake)))
 
-  squares <- contrast_weights(regression)^2
+  basis <- whitened_basis(regression$solved, selection$train)
+  squares <- contrast_weights(regression, basis)^2
   variance <- 2 * colSums(squares * (noise$variances * noise$inflation))
   tests <- regression$tests
-  df <- Inf
-  if (is.null(request$sigma)) {
+  df <- noise$df
+  if (sandwich) {
     df <- 1 / (1 / effective_df(squares) + 1 / noise$df)
-    leverage <- rowSums(regression$basis^2)
+    leverage <- rowSums(basis^2)
     is_lonely <- leverage > lonely_leverage
     # With many columns, the full fit's residuals blur one row's noise into the others'. Those of
     # the selected model keep it apart, so the larger of the two estimates is taken.
     whitened <- sqrt(selection$train$weights) * (dataset$y - (dataset$offset %||% 0))
-    own <- as.vector(whitened - regression$basis %*% crossprod(regression$basis, whitened))^2
+    own <- as.vector(whitened - basis %*% crossprod(basis, whitened))^2
     variance <- pmax(variance, 2 * colSums(squares * ifelse(is_lonely, 0, own / (1 - leverage))))
     tests <- withhold(tests, colSums(squares * is_lonely) > colSums(squares) / 2, lonely_reason)
   }
-  inference(t_tests(tests, sqrt(variance), df, request$level), selection, regression)
+  tests <- t_tests(add_errors(tests, list(variance = variance, df = df)), request$level)
+  inference(tests, selection, regression, sandwich)
+}
+
+# Degrees of freedom from how many rows a coefficient effectively rests on, given each one's part of
+# its variance. A level's mean uses up one of its rows, and a second goes to allow for skew.
+effective_df <- function(parts) {
+  shares <- parts / rep(colSums(parts), each = nrow(parts))
+  pmax(1 / colSums(shares^2) - 2, 1)
 }
 
 # The noise `variances` of the whitened rows, the `inflation` that makes up for the error in those

@@ -6,17 +6,33 @@ generics::refit
 #'
 #' Refitting selected terms on the rows that selected them gives p-values that are too small and
 #' intervals that are too narrow. `refit()` accounts for the selection. It works on lasso,
-#' elastic-net, stepwise and subset fits. Its randomness comes from the seed stored in the fit, so
-#' calling it again gives the same table.
+#' elastic-net, stepwise and subset fits, and calling it again gives the same table.
 #'
-#' @section Methods:
-#' * `"randomize"`, the default for Gaussian fits, splits the outcome into two independent noisy
-#'   copies. It runs the whole recipe again on one and estimates on the other, using every row
-#'   twice. Each row has its own noise variance.
-#' * `"split"`, the default for other families and for grouped rows, runs the recipe again on half
-#'   of the rows (or groups) and estimates on the rest, with robust (HC3 or clustered) errors.
-#' * `"holdout"`, chosen by giving `newdata`, keeps the fit's own terms and estimates on the new
-#'   rows, with robust errors.
+#' @section The default, `"adjusted"`:
+#' It reports the fit's own terms and uses no random numbers. Each term is estimated with all the
+#' other candidates held fixed, and without the interactions that contain it. The selection is paid
+#' for by counting every candidate coefficient as a test.
+#'
+#' * **The model.** With over twice as many rows as columns, all the candidates are fitted, so a
+#'   term gets the same row whichever seed or learner picked it. Otherwise each term's controls are
+#'   found by double selection, which assumes that few columns matter. Classes get Firth's
+#'   estimate, which is finite under separation; so do counts that are separated.
+#' * **`p.value`** is Benjamini and Hochberg's: of the coefficients with one below 0.05, at most 5%
+#'   are expected to have no effect.
+#' * **The intervals** are widened as Benjamini and Yekutieli do, so they exclude zero just when
+#'   `p.value` is below `1 - level`.
+#' * **`p.adjusted`** is Holm's: there is at most a 5% chance that any coefficient with no effect
+#'   has one below 0.05.
+#' * **Terms in `keep`** were not selected, and get ordinary p-values and intervals. So
+#'   `keep = "exposure"` gives a valid effect after the controls are selected.
+#' * **Collinear terms** hide each other, so clusters of them are tested too. The smallest
+#'   significant ones that hold no significant term are reported.
+#'
+#' @section The other methods:
+#' * `"holdout"`, chosen by giving `newdata`, estimates the fit's own terms on the new rows.
+#' * `"split"` runs the recipe again on half of the rows (or groups) and estimates on the rest.
+#' * `"randomize"`, for Gaussian fits, splits the outcome into two independent noisy copies. It runs
+#'   the recipe again on one and estimates on the other, using every row twice.
 #' * `"conditional"` keeps the fit's own terms and conditions on each having been selected, tuning
 #'   included. It needs a Gaussian fit with over twice as many rows as columns.
 #' * `"polyhedral"` keeps the fit's own terms and conditions on the selected set and its signs. It
@@ -24,122 +40,237 @@ generics::refit
 #' * `"naive"` ignores the selection. It is there to show the problem.
 #'
 #' `"conditional"` estimates coefficients of the model with every term. The others estimate those of
-#' the best-fitting model on the selected terms. `"randomize"` and `"split"` select afresh, so their
-#' terms can differ from the fit's.
+#' the best-fitting model on the selected terms and the main effects under them. `"randomize"` and
+#' `"split"` select afresh, from the fit's seed, so their terms can differ from the fit's. A
+#' selection too large to estimate is cut in the order in which its terms entered.
 #'
+#' @section In every method:
 #' A factor is kept whole, in treatment contrasts, and also gets one joint test (Bonferroni's over
-#' its columns). A selection too large to estimate is cut in the order in which its terms entered. A
-#' coefficient that cannot be tested, such as that of a level with one row, gets `NA` and a reason.
+#' its columns). A coefficient that cannot be tested, such as that of a level with one row, gets
+#' `NA` and a reason. A value that `na = "impute"` filled in is never treated as observed: tests use
+#' the complete rows, or pool the `imputations`.
+#'
+#' For classes and counts, whole-number weights count observations, as in [glm()]. Other weights are
+#' sampling weights, whose scale does not matter.
 #'
 #' @param object A honestfit fit.
 #' @param method A string, as listed below, or `NULL` for the default.
 #' @param newdata A data frame of rows that played no part in the fit.
 #' @param level A number between 0 and 1: the confidence level.
-#' @param adjust A string: the adjustment for multiplicity, one of [stats::p.adjust.methods].
+#' @param adjust A string: the adjustment behind `p.adjusted`, one of [stats::p.adjust.methods].
 #' @param sigma A positive number: the noise's standard deviation at weight 1, if it is known and
 #'   constant. For Gaussian fits only.
 #' @param ... Not used. A misspelt argument is an error.
+#' @param terms A character vector of terms to report in place of the selected ones, or `TRUE` for
+#'   all. For `"adjusted"`, `"holdout"` and `"naive"`.
+#' @param imputations A list of completed copies of the fit's data, or a `mids` from mice. Their
+#'   estimates are pooled by Rubin's rules. For `"adjusted"`.
+#' @param se A string. `"robust"` errors allow for unequal variance, overdispersion, groups and
+#'   sampling weights (HC2 or CR2, with Bell and McCaffrey's degrees of freedom). `"classical"` ones
+#'   are the model's own, as those of `"naive"` and `"polyhedral"` always are.
 #' @param y,weights,offset As in [assess()], for `newdata`.
-#' @return A `honestfit_refit`. `tidy()` gives `term`, `estimate`, `std.error`, `statistic`,
-#'   `p.value`, `p.adjusted`, `conf.low` and `conf.high`, and `tidy(x, joint = TRUE)` the joint
-#'   tests. `coef()`, `confint()`, `selected_terms()`, `glance()` and `plot()` work too.
-#' @references Rasines and Young (2023) \doi{10.1093/biomet/asac070}; Lee, Sun, Sun and Taylor
-#'   (2016) \doi{10.1214/15-AOS1371}.
+#' @return A `honestfit_refit`, which prints and knits as a table for a paper. See
+#'   [tidy.honestfit_refit()] for its numbers and its plot.
+#' @references Benjamini and Yekutieli (2005), False discovery rate-adjusted multiple confidence
+#'   intervals for selected parameters; Belloni, Chernozhukov and Hansen (2014), Inference on
+#'   treatment effects after selection among high-dimensional controls; Rasines and Young (2023)
+#'   \doi{10.1093/biomet/asac070}; Lee, Sun, Sun and Taylor (2016) \doi{10.1214/15-AOS1371}.
 #' @seealso [error_rates()], and `vignette("refitting")`.
 #' @examples
 #' set.seed(1)
-#' fit <- fit_lasso(mpg ~ ., mtcars)
-#' result <- refit(fit)
+#' result <- refit(fit_lasso(Fertility ~ ., swiss))
 #' result
 #' plot(result)
+#'
+#' # No term stands out alone, but size and power do together.
+#' refit(fit_lasso(mpg ~ ., mtcars))
+#'
+#' # One exposure, with its controls selected.
+#' refit(fit_lasso(case ~ spontaneous + induced + age + parity, infert,
+#'   family = "binomial", keep = "induced"
+#' ))
 #' @export
 refit.honestfit_fit <- function(object, method = NULL, newdata = NULL, level = 0.95,
-                                adjust = "holm", sigma = NULL, ..., y = NULL, weights = NULL,
-                                offset = NULL) {
+                                adjust = "holm", sigma = NULL, ..., terms = NULL,
+                                imputations = NULL, se = c("robust", "classical"), y = NULL,
+                                weights = NULL, offset = NULL) {
   object <- as_current_fit(object)
   check_dots(...length(), ...names())
-  request <- inference_request(object, level, adjust, sigma)
-  method <- check_refit_method(method, object, !is.null(newdata))
+  check_selects(object)
+  request <- inference_request(object, level, adjust, sigma, se)
+  dataset <- fit_dataset(object)
+  if (is.null(imputations) && is.null(newdata)) dataset <- complete_dataset(object, dataset)
+  given <- c(newdata = !is.null(newdata), terms = !is.null(terms), imputations = !is.null(imputations))
+  method <- check_refit_method(method, object, names(which(given)))
+  request$terms <- read_reported_terms(terms, object$recipe)
   if (method == "holdout") {
     request$test <- read_test_rows(object, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
     check_new_rows(request$test, object)
   }
-  dataset <- fit_dataset(object)
+  if (!is.null(imputations)) {
+    read <- read_imputations(imputations, object)
+    dataset <- read$dataset
+    request$imputed <- read$imputed
+  }
   result <- run_inference(method, object, dataset, request)
-  result$naive <- if (method != "naive") run_inference("naive", object, dataset, request)$table
-  labels <- object$recipe$spec$labels
-  result[c("level", "adjust", "family", "outcome")] <- list(
-    request$level, request$adjust, object$recipe$family, outcome_name(object$recipe$spec)
-  )
-  result$own <- labels[selected_positions(object)[[1L]]]
-  result$quoted <- quoted_labels(object$recipe$spec, result$terms)
-  result$terms <- labels[result$terms]
-  result$basis <- NULL
-  structure(result, class = "honestfit_refit")
+  naive <- if (method != "naive" && is.null(imputations)) {
+    run_inference("naive", object, dataset, request)
+  }
+  new_refit(result, naive, object, request, left_out = if (method != "holdout") {
+    nrow(object$data$table) - row_count(dataset) %/% max(length(request$imputed), 1L)
+  })
 }
 
-inference_request <- function(fit, level, adjust, sigma) {
-  if (!is.null(sigma) && fit$recipe$family != "gaussian") {
+# All that the readers need, and none of the data.
+new_refit <- function(result, naive, fit, request, left_out) {
+  spec <- fit$recipe$spec
+  train <- result$train
+  own <- request$terms %||% selected_positions(fit)[[1L]]
+  named <- describe_columns(result, spec)
+  if (!is.null(naive)) named <- bind_tests(list(named, describe_columns(naive, spec)))
+  together <- result$together %||% list(terms = list(), p.value = double(), p.adjusted = double())
+  together$terms <- lapply(together$terms, function(terms) spec$labels[terms])
+  result[c("train", "tests", "basis")] <- NULL
+  structure(utils::modifyList(result[names(result) != "together"], list(
+    terms = spec$labels[result$terms], quoted = quoted_labels(spec, result$terms),
+    own = spec$labels[own], is_given = !is.null(request$terms), naive = naive$table,
+    columns = named, together = new_frame(together), rows = row_count(train), left_out = left_out,
+    imputations = length(request$imputed), weighting = train$weighting,
+    errors = describe_errors(train, result$sandwich), level = request$level,
+    adjust = request$adjust, family = fit$recipe$family, outcome = outcome_name(spec),
+    task = family_of(train)$task(levels(train$y)), baseline = levels(train$y)[1L],
+    candidates = length(candidate_terms(fit$recipe))
+  )), class = "honestfit_refit")
+}
+
+# For each reported column, by its name: the `label` to show, the label of its factor's `reference`
+# level if this is the first after it, and its `spread`, which is 1 for a level.
+describe_columns <- function(result, spec) {
+  train <- result$train
+  design <- train$design
+  columns <- unique(result$tests$column)
+  label <- design$names[columns]
+  reference <- rep(NA_character_, length(columns))
+  spread <- sqrt(design_variances(design, train$weights))[columns]
+  for (term in unique(design$assign[columns])) {
+    variable <- spec$terms[[term]]
+    levels <- if (length(variable) == 1L && !is.null(train$blueprint$factors)) {
+      train$blueprint$factors[[variable]]$levels
+    }
+    at <- which(design$assign[columns] == term)
+    if (length(levels) < length(at)) next
+    labels <- paste0(spec$labels[term], ": ", levels)
+    label[at] <- utils::tail(labels, length(at))
+    spread[at] <- 1
+    if (length(levels) > length(at)) reference[at[1L]] <- labels[1L]
+  }
+  list(name = design$names[columns], label = label, reference = reference, spread = spread)
+}
+
+inference_request <- function(fit, level, adjust, sigma = NULL, se = "robust") {
+  if (!is.null(sigma) && !family_of(fit$recipe)$least_squares) {
     fail("{.arg sigma} is for Gaussian fits, and this one is {fit$recipe$family}.")
   }
   list(
     level = check_number(level, 0, 1, open = TRUE),
     adjust = check_choice(adjust, stats::p.adjust.methods),
-    sigma = check_number(sigma, 0, open = TRUE, null = TRUE)
+    sigma = check_number(sigma, 0, open = TRUE, null = TRUE),
+    se = check_choice(se, c("robust", "classical"))
   )
 }
 
-refit_methods <- c("randomize", "split", "holdout", "conditional", "polyhedral", "naive")
+read_reported_terms <- function(terms, recipe) {
+  candidates <- candidate_terms(recipe)
+  if (is.null(terms) || isTRUE(terms)) {
+    return(if (isTRUE(terms)) candidates)
+  }
+  if (!is.character(terms)) fail_argument(terms, "terms", "a character vector of terms, or TRUE")
+  positions <- unique(match_terms(terms, recipe$spec, "terms"))
+  barred <- recipe$spec$labels[setdiff(positions, candidates)]
+  if (length(barred) > 0L) {
+    fail("{.arg terms} names {.val {barred}}, which an infinite {.arg penalty_factor} left out.")
+  }
+  positions
+}
 
-check_refit_method <- function(method, fit, has_newdata) {
-  check_selects(fit)
-  default <- if (has_newdata) "holdout" else applicable(c("randomize", "split"), fit)[1L]
-  method <- check_choice(method %||% default, refit_methods, "method")
-  if (has_newdata != (method == "holdout")) {
+# A method's `infer(fit, dataset, request)` returns its `tests`, the `terms` tested, the `train` set
+# that they were estimated on and whether by a `sandwich`. It `takes` some of the optional
+# arguments, and `obstacle(fit)` says why it does not apply, or is NULL.
+refit_methods <- function() {
+  method <- function(infer, takes = NULL, obstacle = function(fit) NULL) as.list(environment())
+  list(
+    adjusted = method(infer_adjusted, c("terms", "imputations")),
+    randomize = method(infer_randomized, obstacle = gaussian_obstacle),
+    split = method(infer_split),
+    holdout = method(infer_held_out, c("newdata", "terms")),
+    conditional = method(infer_conditional, obstacle = function(fit) {
+      conditioning_obstacle(fit) %||% conditional_obstacle(fit)
+    }),
+    polyhedral = method(infer_polyhedral, obstacle = function(fit) {
+      conditioning_obstacle(fit) %||% polyhedral_obstacle(fit)
+    }),
+    naive = method(infer_naive, "terms")
+  )
+}
+
+gaussian_obstacle <- function(fit) {
+  if (!family_of(fit$recipe)$least_squares) {
+    paste("it needs a Gaussian fit, and this one is", fit$recipe$family)
+  } else if (is_grouped(fit$data)) {
+    "it needs independent rows, and these are grouped"
+  }
+}
+
+conditioning_obstacle <- function(fit) {
+  gaussian_obstacle(fit) %||% if (any(filled_rows(fit$recipe, fit_dataset(fit)))) {
+    "it tests on the very rows that selected the terms, and some of their values were filled in"
+  }
+}
+
+# `given` names the optional arguments that the user gave.
+check_refit_method <- function(method, fit, given = NULL) {
+  methods <- refit_methods()
+  default <- if ("newdata" %in% given) "holdout" else "adjusted"
+  method <- check_choice(method %||% default, names(methods), "method")
+  if (("newdata" %in% given) != (method == "holdout")) {
     fail("{.arg newdata} goes with {.code method = \"holdout\"}, and with no other method.")
   }
-  obstacle <- method_obstacle(method, fit)
-  if (!is.null(obstacle)) {
-    fail(c(
-      "{.code method = \"{method}\"} does not apply: {obstacle}.",
-      i = "Use {.or {.val {applicable(c('randomize', 'conditional', 'split'), fit)}}} instead."
-    ))
+  for (arg in setdiff(given, methods[[method]]$takes)) {
+    takers <- names(Filter(function(other) arg %in% other$takes, methods))
+    fail("{.arg {arg}} goes with the method {.or {.val {takers}}}, and not with {.val {method}}.")
   }
+  obstacle <- methods[[method]]$obstacle(fit)
+  if (!is.null(obstacle)) refuse_method(method, obstacle)
   method
 }
 
-applicable <- function(methods, fit) {
-  Filter(function(method) is.null(method_obstacle(method, fit)), methods)
+# The default is the one method that takes every fit.
+refuse_method <- function(method, obstacle) {
+  fail(c(
+    "{.code method = \"{method}\"} does not apply: {obstacle}.",
+    i = "Use {.val adjusted}, the default, instead."
+  ))
 }
 
 check_selects <- function(fit) {
-  if (learner_of(fit$recipe)$full_model) {
+  learner <- learner_of(fit$recipe)
+  if (learner$full_model) {
     fail(c("{.fn fit_linear} selects nothing.", i = "Use {.fn summary} for its tests."))
   }
-  if (!learner_of(fit$recipe)$selects(fit)) {
+  if (!learner$selects(fit)) {
     fail(c(
-      "A {fit$recipe$label} fit selects no terms to test.",
+      "This {fit$recipe$label} fit selects no terms to test.",
+      i = if (learner$linear) "With {.arg alpha} at 0, the penalty keeps every term.",
       i = "Use {.fn refit} on {.fn fit_lasso}, {.fn fit_stepwise} or {.fn fit_subset}, or
            {.fn var_importance} to see what this fit relies on."
     ))
   }
-}
-
-# Why a method does not apply to a fit, or NULL.
-method_obstacle <- function(method, fit) {
-  if (!method %in% c("randomize", "conditional", "polyhedral")) {
-    return(NULL)
+  if (!any(fit$tuning$chosen)) {
+    fail(c(
+      "This fit chose no model, because it was made with {.code folds = NULL}.",
+      i = "Fit it with {.arg folds}, or with one {.arg lambda}."
+    ))
   }
-  if (fit$recipe$family != "gaussian") {
-    return(paste("it needs a Gaussian fit, and this one is", fit$recipe$family))
-  }
-  if (anyDuplicated(fit$data$groups) > 0L) {
-    return("it needs independent rows, and these are grouped")
-  }
-  switch(method,
-    conditional = conditional_obstacle(fit),
-    polyhedral = polyhedral_obstacle(fit)
-  )
 }
 
 check_new_rows <- function(test, fit) {
@@ -151,39 +282,27 @@ check_new_rows <- function(test, fit) {
   }
 }
 
-# Each method returns `tests`, the `terms` tested, the `cut` ones, the `rows` used and a `basis`
-# from which `error_rates()` finds what was estimated. The fit's data is `dataset`.
+# Adds to what a method returns its `table`, its `joint` tests and the reasons for those `withheld`.
 run_inference <- function(method, fit, dataset, request) {
-  infer <- switch(method,
-    randomize = infer_randomized,
-    split = infer_split,
-    holdout = infer_held_out,
-    conditional = infer_conditional,
-    polyhedral = infer_polyhedral,
-    naive = infer_naive
+  result <- refit_methods()[[method]]$infer(fit, dataset, request)
+  adjusted <- function(tests) {
+    tests$p.adjusted <- tests$p.adjusted %||% stats::p.adjust(tests$p.value, request$adjust)
+    tests
+  }
+  tests <- result$tests <- adjusted(result$tests)
+  joint <- adjusted(result$joint %||% bonferroni_tests(tests, tests$assign))
+  joint$term <- fit$recipe$spec$labels[joint$id]
+  joint <- slice_tests(joint[c("term", "df", "p.value", "p.adjusted")], joint$size > 1L)
+  result[c("method", "table", "df", "joint", "withheld")] <- list(
+    method, tests_table(tests), tests$df, new_frame(joint),
+    stats::setNames(tests$reason, parameter_names(tests))[!is.na(tests$reason)]
   )
-  result <- infer(fit, dataset, request)
-  tests <- result$tests
-  result$tests <- NULL
-  tests$p.adjusted <- stats::p.adjust(tests$p.value, request$adjust)
+  result
+}
+
+tests_table <- function(tests) {
   columns <- c(
     "term", "estimate", "std.error", "statistic", "p.value", "p.adjusted", "conf.low", "conf.high"
   )
-  c(result, list(
-    method = method, table = new_frame(tests[c(if (!is.null(tests$class)) "class", columns)]),
-    joint = joint_tests(tests, fit$recipe$spec$labels),
-    withheld = stats::setNames(tests$reason, tests$term)[!is.na(tests$reason)]
-  ))
-}
-
-# Bonferroni's test for each term of several coefficients. A Wald test fails with rare levels.
-joint_tests <- function(tests, labels) {
-  wide <- unique(tests$assign[duplicated(tests$assign)])
-  p_values <- lapply(wide, function(term) stats::na.omit(tests$p.value[tests$assign == term]))
-  new_frame(list(
-    term = labels[wide], df = lengths(p_values),
-    p.value = vapply(
-      p_values, function(p) if (length(p) > 0L) min(length(p) * p, 1) else NA_real_, 0
-    )
-  ))
+  new_frame(tests[c(if (!is.null(tests$class)) "class", columns)])
 }

@@ -1,7 +1,4 @@
-# The unpenalised regression on selected terms, which every method of `refit()` builds on.
-
-# A row whose leverage is above this has no residual to tell its noise by.
-lonely_leverage <- 0.99
+# The unpenalised regression on some terms, which every method of `refit()` builds on.
 
 # What a learner would be given for just these terms, in treatment contrasts.
 terms_training <- function(recipe, dataset, terms) {
@@ -16,16 +13,49 @@ terms_training <- function(recipe, dataset, terms) {
   recipe$spec <- spec
   train <- prepare_training(recipe, dataset, 0, "treatment")
   train$design$assign <- terms[train$design$assign]
-  train
+  read_weighting(train)
 }
 
-# The selected terms of `selector`, cut in order of entry to at most `most` columns.
-select_for_inference <- function(selector, recipe, dataset, most) {
-  terms <- sort(selected_positions(selector)[[1L]])
+# The terms that the user did not leave out of every model.
+candidate_terms <- function(recipe) {
+  setdiff(seq_along(recipe$spec$terms), which(recipe$settings$penalty_factor$by_term == Inf))
+}
+
+# Two functions of some terms: the interactions `above` them, and the margins `below` them.
+term_hierarchy <- function(spec) {
+  sizes <- lengths(spec$terms)
+  variables <- unlist(spec$terms)
+  owners <- rep(seq_along(sizes), sizes)
+  related <- function(is_related) {
+    if (all(sizes <= 1L)) {
+      return(function(terms) integer())
+    }
+    function(terms) {
+      found <- lapply(spec$terms[terms], function(term) {
+        which(is_related(tabulate(owners[variables %in% term], length(sizes)), length(term)))
+      })
+      sort(setdiff(as.integer(unlist(found)), terms))
+    }
+  }
+  list(
+    above = related(function(shared, size) shared == size),
+    below = related(function(shared, size) shared == sizes)
+  )
+}
+
+# The `terms` that `selector` chose, with the main effects under its interactions, which would
+# otherwise absorb them. They are cut in order of entry to at most `most` columns.
+select_for_inference <- function(selector, recipe, dataset, most, terms = NULL) {
+  below <- term_hierarchy(recipe$spec)$below
+  with_margins <- function(terms) {
+    intersect(unlist(lapply(terms, function(term) c(below(term), term))), candidate_terms(recipe))
+  }
+  given <- terms
+  terms <- sort(as.integer(with_margins(given %||% selected_positions(selector)[[1L]])))
   train <- terms_training(recipe, dataset, terms)
   cut <- integer()
   if (length(train$design$names) > max(most, 0L)) {
-    order <- learner_of(recipe)$entry_order(selector)
+    order <- with_margins(given %||% learner_of(recipe)$entry_order(selector))
     widths <- tabulate(train$design$assign, max(terms))[order]
     cut <- order[cumsum(widths) > most]
     terms <- setdiff(terms, cut)
@@ -35,15 +65,14 @@ select_for_inference <- function(selector, recipe, dataset, most) {
 }
 
 # A valid method leaves a quarter of its rows to estimate the noise.
-column_budget <- function(units, recipe, levels) {
-  floor((0.75 * units - 1) / if (recipe$family == "multinomial") length(levels) - 1 else 1)
+column_budget <- function(units, recipe, levels = NULL) {
+  floor((0.75 * units - 1) / link_count(list(recipe = recipe, levels = levels)))
 }
 
 slice_training <- function(train, rows) {
   train$design <- slice_design(train$design, rows)
-  train[c("y", "weights", "offset", "groups")] <- lapply(
-    train[c("y", "weights", "offset", "groups")], slice_rows, rows
-  )
+  fields <- c("y", "weights", "offset", "groups")
+  train[fields] <- lapply(fields, function(field) slice_rows(train[[field]], rows))
   train
 }
 
@@ -54,72 +83,41 @@ solve_training <- function(train, y = train$y, columns = seq_along(train$design$
   )
 }
 
-# Fits the regression, and writes it as least squares on whitened rows:
-#   basis      an orthonormal basis of the whitened design, and `root` what turns a vector in that
-#              basis into the kept coefficients
-#   residuals  the whitened residuals, and `unit` the row or group that each belongs to
-#   tests      by reported coefficient: `term`, `assign`, `estimate`, `at` (its row of `root`) and
-#              the `reason` why it cannot be tested, or NA
-regress <- function(train, y = train$y, columns = seq_along(train$design$names)) {
-  solved <- solve_training(train, y, columns)
-  slopes <- solved$kept[solved$kept > 0L]
-  check_memory(40 * length(y) * nrow(solved$root) * max(nlevels(y) - 1, 1), "Refitting these terms")
-  x <- cbind(if (0L %in% solved$kept) 1, design_matrix(train$design, slopes))
-  x <- x - rep(solved$centres, each = nrow(x))
-  response <- family_of(train)$mean(
-    linear_predictor(solved$coefficients, train$design, train$offset)
-  )
-  whitened <- whiten(x, y, response, train)
-  list(
-    solved = solved, root = solved$root, basis = multiply(whitened$x, solved$root),
-    residuals = whitened$residuals, tests = reported_coefficients(solved, train, x),
-    unit = rep_len(row_units(train), length(whitened$residuals))
-  )
-}
+maximize_likelihood <- function(train, columns) solve_training(train, columns = columns)
 
-# Rows whose cross-product is the information, and residuals whose product with them is the score. A
-# multinomial row becomes one row for each class.
-whiten <- function(x, y, response, train) {
-  if (train$family != "multinomial") {
-    variance <- pmax(family_of(train)$variance(response), 1e-300)
-    raw <- if (is.factor(y)) as.integer(y) - 1 - response[, 2L] else y - response
-    return(list(
-      x = x * sqrt(train$weights * variance), residuals = raw * sqrt(train$weights / variance)
-    ))
-  }
-  response <- pmax(response, 1e-300)
-  classes <- seq_len(ncol(response))
-  blocks <- lapply(classes, function(class) {
-    scale <- sqrt(train$weights * response[, class])
-    do.call(
-      cbind, lapply(classes[-1L], function(link) x * scale * ((class == link) - response[, link]))
-    )
-  })
-  raw <- outer(as.integer(y), classes, `==`) - response
-  list(x = do.call(rbind, blocks), residuals = as.vector(raw * sqrt(train$weights / response)))
-}
-
-reported_coefficients <- function(solved, train, x) {
+# Fits the regression on some `columns`, by default with the family's estimator:
+#   solved     as `fit_unpenalized()` gives it
+#   tests      for each coefficient of the `reported` columns: `class`, `term`, `assign`, `column`,
+#              `estimate`, and the `reason` why it cannot be tested, or NA
+#   contrasts  a column for each of those, as a family's `errors()` takes them
+regress <- function(train, columns = seq_along(train$design$names),
+                    reported = seq_along(train$design$names),
+                    solved = family_of(train)$estimator(train, columns)) {
   design <- train$design
-  is_multinomial <- train$family == "multinomial"
-  links <- seq_len(ncol(solved$coefficients) - is_multinomial)
-  column <- rep(seq_along(design$names), length(links))
-  link <- rep(links, each = length(design$names))
-  kept <- match(column, solved$kept)
+  by_class <- family_of(train)$by_class
+  links <- seq_len(ncol(solved$coefficients) - by_class)
+  column <- rep(reported, length(links))
+  link <- rep(links, each = length(reported))
+  at <- match(column, solved$kept) + (link - 1L) * solved$rank
   tests <- list(
-    class = if (is_multinomial) levels(train$y)[link + 1L], term = design$names[column],
-    assign = design$assign[column], column = column, at = kept + (link - 1L) * solved$rank,
-    estimate = solved$coefficients[cbind(column + 1L, link + is_multinomial)]
+    class = if (by_class) levels(train$y)[link + 1L], term = design$names[column],
+    assign = design$assign[column], column = column,
+    estimate = solved$coefficients[cbind(column + 1L, link + by_class)],
+    reason = rep(NA_character_, length(at))
   )
-  tests$reason <- ifelse(is.na(kept), "constant, or aliased with other terms", NA_character_)
+  tests <- withhold(tests, is.na(at), "constant, or aliased with other terms", TRUE)
   if (solved$separated || !solved$converged) {
     # Along a separating direction the likelihood is flat, so the variance is enormous.
-    spread <- rowSums(solved$root^2)[tests$at] * colMeans(x^2)[kept] * mean(train$weights)
-    tests <- withhold(tests, spread > 1e3, "no finite estimate, as it separates the outcome", TRUE)
+    spread <- rowSums(solved$root^2)[at] * design_variances(design, train$weights)[column]
+    tests <- withhold(tests, spread * mean(train$weights) > 1e3, separated_reason, TRUE)
   }
-  tests$estimate[!is.na(tests$reason)] <- NA
-  tests
+  contrasts <- matrix(0, nrow(solved$root), length(at))
+  contrasts[cbind(at, seq_along(at))[!is.na(at), , drop = FALSE]] <- 1
+  list(solved = solved, tests = tests, contrasts = contrasts)
 }
+
+separated_reason <- "no finite estimate, as it separates the outcome"
+lonely_reason <- "it rests on one row or group, whose noise cannot be estimated"
 
 withhold <- function(tests, which, reason, estimate_too = FALSE) {
   which <- which(which & is.na(tests$reason))
@@ -128,84 +126,97 @@ withhold <- function(tests, which, reason, estimate_too = FALSE) {
   tests
 }
 
+# For each of the `columns` that a regression lost and that is not constant: it, and the kept
+# columns that it is a combination of. None of their coefficients means anything alone.
+aliased_sets <- function(columns, solved, train) {
+  kept <- setdiff(solved$kept, 0L)
+  lost <- setdiff(columns, kept)
+  if (length(lost) == 0L) {
+    return(list())
+  }
+  spread <- sqrt(design_variances(train$design, train$weights))
+  lapply(setdiff(lost, constant_columns(train$design)), function(column) {
+    y <- dense_columns(train$design, column)[, 1L]
+    slopes <- fit_unpenalized(
+      train$design, y, NULL, NULL, "gaussian", has_level(train), train$threads, kept
+    )$coefficients[kept + 1L, 1L]
+    c(kept[which(abs(slopes) * spread[kept] > 1e-7 * spread[column])], column)
+  })
+}
+
+withhold_aliased <- function(tests, sets) {
+  is_aliased <- tests$column %in% unlist(sets)
+  tests$reason[is_aliased] <- NA
+  withhold(tests, is_aliased, "aliased with other candidate terms", TRUE)
+}
+
+# An orthonormal basis of a least-squares regression's whitened design.
+whitened_basis <- function(solved, train) {
+  check_memory(40 * row_count(train) * solved$rank, "Refitting these terms")
+  multiply(centred_columns(solved, train) * sqrt(train$weights), solved$root)
+}
+
 # Each whitened row's weight in each reported coefficient.
-contrast_weights <- function(regression) {
-  root <- regression$root[regression$tests$at, , drop = FALSE]
-  multiply(regression$basis, t(replace(root, is.na(root), 0)))
+contrast_weights <- function(regression, basis) {
+  multiply(basis, contrast_directions(regression$solved, regression$contrasts))
 }
 
-# Degrees of freedom from how many rows a coefficient effectively rests on, given each one's part of
-# its variance. A level's mean uses up one of its rows, and a second goes to allow for skew.
-effective_df <- function(parts) {
-  shares <- parts / rep(colSums(parts), each = nrow(parts))
-  pmax(1 / colSums(shares^2) - 2, 1)
+# A known `sigma` needs no sandwich, unless rows are grouped.
+wants_sandwich <- function(train, request) {
+  request$se == "robust" && (is.null(request$sigma) || is_grouped(train))
 }
 
-lonely_reason <- "it rests on one row or group, whose noise cannot be estimated"
+# A regression's tests, with their `std.error` and `df`.
+with_errors <- function(regression, train, request, sandwich = wants_sandwich(train, request)) {
+  solved <- regression$solved
+  errors <- if (length(regression$contrasts) == 0L) {
+    list(variance = rep(0, ncol(regression$contrasts)), df = 1)
+  } else if (sandwich || is.null(request$sigma)) {
+    family_of(train)$errors(solved, train, regression$contrasts, sandwich)
+  } else {
+    model_errors(solved, train, regression$contrasts, request$sigma)
+  }
+  add_errors(withhold(regression$tests, errors$is_lonely, lonely_reason), errors)
+}
 
-# Adds the columns of a two-sided t test and its interval.
-t_tests <- function(tests, std_error, df, level) {
+add_errors <- function(tests, errors) {
+  std_error <- unname(sqrt(errors$variance))
   tests <- withhold(
-    tests, is.na(std_error) | std_error <= 0, "the residuals leave no noise to estimate"
+    tests, !is.finite(std_error) | std_error <= 0, "the residuals leave no noise to estimate"
   )
-  tests$std.error <- replace(unname(std_error), !is.na(tests$reason), NA)
-  df <- replace(rep_len(df, length(std_error)), !is.na(tests$reason), 1)
+  tests$std.error <- replace(std_error, !is.na(tests$reason), NA)
+  tests$df <- replace(rep_len(errors$df, length(std_error)), !is.na(tests$reason), NA)
+  tests
+}
+
+# Adds the columns of a two-sided t test, and of its interval at one `level`, or one for each.
+t_tests <- function(tests, level) {
   tests$statistic <- tests$estimate / tests$std.error
-  tests$p.value <- 2 * stats::pt(-abs(tests$statistic), df)
-  margin <- stats::qt((1 - level) / 2, df, lower.tail = FALSE) * tests$std.error
+  tests$p.value <- 2 * stats::pt(-abs(tests$statistic), tests$df)
+  margin <- stats::qt((1 - level) / 2, tests$df, lower.tail = FALSE) * tests$std.error
   tests$conf.low <- tests$estimate - margin
   tests$conf.high <- tests$estimate + margin
   tests
 }
 
-# The textbook's errors: those of summary(lm()) and summary(glm()).
-model_tests <- function(regression, train, request) {
-  df <- Inf
-  dispersion <- (request$sigma %||% 1)^2
-  if (train$family == "gaussian" && is.null(request$sigma)) {
-    df <- row_count(train) - regression$solved$rank
-    dispersion <- if (df > 0) regression$solved$deviance / df else 0
-  }
-  variance <- dispersion * rowSums(regression$root^2)[regression$tests$at]
-  t_tests(regression$tests, sqrt(variance), df, request$level)
-}
+slice_tests <- function(tests, rows) lapply(tests, `[`, rows)
 
-# HC3: the sum over rows or groups of the squared change in the estimate when one is left out.
-robust_tests <- function(regression, train, request) {
-  if (!is.null(request$sigma) && anyDuplicated(train$groups) == 0L) {
-    return(model_tests(regression, train, request))
-  }
-  root <- regression$root[regression$tests$at, , drop = FALSE]
-  root <- t(replace(root, is.na(root), 0))
-  deleted <- deletion_effects(regression)
-  spare <- row_count(train) - regression$solved$rank
-  pooled <- if (train$family == "gaussian") regression$solved$deviance / max(spare, 1) else 1
-  lonely <- colSums((deleted$lonely %*% root)^2)
-  variance <- colSums(multiply(deleted$changes, root)^2) + pooled * lonely
-  tests <- withhold(regression$tests, lonely > colSums(root^2) / 2, lonely_reason)
-  parts <- rowsum(contrast_weights(regression)^2, regression$unit, reorder = FALSE)
-  t_tests(tests, sqrt(variance), pmin(effective_df(parts), max(spare, 1)), request$level)
-}
-
-# In the regression's basis: each unit's `changes`, and the `lonely` directions that only one spans.
-deletion_effects <- function(regression) {
-  basis <- regression$basis
-  if (anyDuplicated(regression$unit) == 0L || ncol(basis) == 0L) {
-    leverage <- rowSums(basis^2)
-    is_lonely <- leverage > lonely_leverage
-    scale <- ifelse(is_lonely, 0, regression$residuals / (1 - leverage))
-    return(list(changes = basis * scale, lonely = basis[is_lonely, , drop = FALSE]))
-  }
-  units <- lapply(split(seq_along(regression$unit), regression$unit), function(rows) {
-    part <- svd(basis[rows, , drop = FALSE])
-    is_lonely <- part$d^2 > lonely_leverage
-    scale <- ifelse(
-      is_lonely, 0, part$d / (1 - part$d^2)
-    ) * crossprod(part$u, regression$residuals[rows])
-    list(change = t(part$v %*% scale), lonely = t(part$v[, is_lonely, drop = FALSE]))
+bind_tests <- function(parts) {
+  lapply(stats::setNames(nm = names(parts[[1L]])), function(field) {
+    unlist(lapply(parts, `[[`, field), use.names = FALSE)
   })
+}
+
+# Bonferroni's test for each set of coefficients that share a value of `by`. A Wald test fails with
+# rare levels. A set with a separated coefficient has no test, as the others would miss its effect.
+bonferroni_tests <- function(tests, by) {
+  sets <- unname(split(seq_along(by), by))
+  p_value <- replace(tests$p.value, is.na(tests$p.value), Inf)
+  df <- vapply(sets, function(at) sum(is.finite(p_value[at])), 0L)
+  least <- vapply(sets, function(at) min(p_value[at]), 0)
+  is_blind <- sort(unique(by)) %in% by[tests$reason %in% separated_reason]
   list(
-    changes = do.call(rbind, lapply(units, `[[`, "change")),
-    lonely = do.call(rbind, lapply(units, `[[`, "lonely"))
+    id = sort(unique(by)), size = lengths(sets), df = df,
+    p.value = replace(pmin(pmax(df, 1L) * least, 1), df == 0L | is_blind, NA)
   )
 }

@@ -2,22 +2,38 @@
 
 infer_naive <- function(fit, dataset, request) {
   most <- row_count(dataset) - fit$recipe$spec$intercept - 1L
-  selection <- select_for_inference(fit, fit$recipe, dataset, most)
-  regression <- regress(selection$train)
-  inference(model_tests(regression, selection$train, request), selection, regression)
+  selection <- select_for_inference(fit, fit$recipe, dataset, most, request$terms)
+  train <- selection$train
+  solved <- solve_training(train)
+  regression <- if (solved$separated) regress(train) else regress(train, solved = solved)
+  tests <- t_tests(with_errors(regression, train, request, sandwich = FALSE), request$level)
+  inference(tests, selection, regression, FALSE)
 }
 
 # `rows` are those of the dataset that the estimates come from.
-inference <- function(tests, selection, regression, train = selection$train,
+inference <- function(tests, selection, regression, sandwich, train = selection$train,
                       rows = seq_len(row_count(train))) {
-  columns <- setdiff(regression$solved$kept, 0L)
   list(
-    tests = tests, terms = selection$terms, cut = selection$cut, rows = row_count(train),
-    basis = list(train = train, rows = rows, columns = columns, reported = tests$column)
+    tests = tests, terms = selection$terms, cut = selection$cut, train = train, sandwich = sandwich,
+    estimator = regression$solved$estimator,
+    basis = list(rows = rows, columns = setdiff(regression$solved$kept, 0L))
   )
 }
 
+# Rows that count several observations, once for each: those are what can be split or simulated.
+expand_counts <- function(dataset) {
+  weights <- row_weights(dataset)
+  if (read_weighting(replace(dataset, "weights", list(weights)))$weighting != "frequency") {
+    return(dataset)
+  }
+  columns <- if (is_matrix(dataset$x)) ncol(dataset$x) else length(dataset$x)
+  check_memory(80 * sum(weights) * (columns + 1), "A row for each observation that the weights count")
+  dataset <- slice_dataset(dataset, rep(seq_along(weights), round(weights)))
+  replace(dataset, "weights", list(NULL))
+}
+
 infer_split <- function(fit, dataset, request) {
+  dataset <- expand_counts(dataset)
   halves <- dataset[c("y", "groups", "strata", "family")]
   names(halves) <- c("y", "groups", "strata", "family")
   seed <- derive_seed(fit$seed, streams$refit)
@@ -38,22 +54,23 @@ infer_split <- function(fit, dataset, request) {
 infer_held_out <- function(fit, dataset, request) {
   test <- request$test
   most <- column_budget(row_count(test), fit$recipe, fit$levels)
-  selection <- select_for_inference(fit, fit$recipe, dataset, most)
+  selection <- select_for_inference(fit, fit$recipe, dataset, most, request$terms)
   part <- selection$train
+  part$blueprint$fills <- NULL
   x <- if (is_matrix(test$x)) test$x[, selection$terms, drop = FALSE] else test$x
   if (is_matrix(dataset$x) && !is_matrix(x)) x <- do.call(cbind, as_variables(x[selection$terms]))
-  prepared <- quietly(
-    prepare_values(part$spec, part$blueprint, x %||% matrix(0, row_count(test), 0L), row_count(test))
-  )
+  x <- x %||% matrix(0, row_count(test), 0L)
+  prepared <- quietly(prepare_values(part$spec, part$blueprint, x, row_count(test)))
   part$design <- encode(part$spec, part$blueprint, prepared$values, prepared$rows)
   part$design$assign <- selection$train$design$assign
   part[c("y", "weights", "offset", "groups")] <- list(
     test$y, row_weights(test), test$offset, test$groups
   )
+  part$weighted <- !is.null(test$weights)
   if (is.factor(part$y)) part$y <- factor(part$y, fit$levels)
 
   used <- unique(unlist(part$spec$terms))
-  usable <- !is.na(part$y) & !is.na(part$offset %||% 0) &
+  usable <- stats::complete.cases(part$y) & !is.na(part$offset %||% 0) &
     !incomplete_rows(prepared$values, intersect(prepared$gaps, used), prepared$rows)
   for (j in intersect(prepared$unseen, used)) {
     usable <- usable & prepared$values[[j]] %in% seq_along(part$blueprint$factors[[j]]$levels)
@@ -72,32 +89,16 @@ infer_on_part <- function(selection, part, request, rows = seq_len(row_count(par
   if (is.factor(part$y) && any(tabulate(part$y, nlevels(part$y)) == 0L)) {
     fail("The rows left for inference lack a class of the outcome.")
   }
-  columns <- setdiff(
-    factor_design(whole$design, NULL, whole$spec$intercept, whole$threads)$kept, 0L
-  )
-  regression <- regress(part, columns = columns)
+  part <- read_weighting(part)
+  columns <- setdiff(factor_columns(whole, seq_along(whole$design$names))$kept, 0L)
+  regression <- regress(part, columns)
   tests <- regression$tests
-  lost <- setdiff(columns, regression$solved$kept)
-  tests$reason[tests$column %in% lost] <- NA
+  lost <- c(setdiff(columns, regression$solved$kept), aliased_sets(columns, regression$solved, part))
+  is_lost <- tests$column %in% unlist(lost)
+  tests$reason[is_lost] <- NA
   regression$tests <- withhold(
-    tests, tests$column %in% c(lost, aliased_with(lost, regression$solved$kept, part)),
-    "the rows left for inference cannot estimate it", TRUE
+    tests, is_lost, "the rows left for inference cannot estimate it", TRUE
   )
-  inference(robust_tests(regression, part, request), selection, regression, part, rows)
-}
-
-# The kept columns that the `lost` ones are combinations of.
-aliased_with <- function(lost, kept, train) {
-  if (length(lost) == 0L) {
-    return(integer())
-  }
-  kept <- setdiff(kept, 0L)
-  spread <- sqrt(design_variances(train$design, train$weights))
-  unlist(lapply(lost[spread[lost] > 0], function(column) {
-    y <- design_matrix(train$design, column)[, 1L]
-    solved <- fit_unpenalized(
-      train$design, y, NULL, NULL, "gaussian", train$spec$intercept, 1L, kept
-    )
-    kept[which(abs(solved$coefficients[kept + 1L, 1L]) * spread[kept] > 1e-7 * spread[column])]
-  }))
+  tests <- t_tests(with_errors(regression, part, request), request$level)
+  inference(tests, selection, regression, wants_sandwich(part, request), part, rows)
 }

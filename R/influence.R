@@ -31,7 +31,7 @@ ridge_diagonal <- function(fit, train) {
 # the weights.
 weighted_columns <- function(design, columns, weights, intercept) {
   check_memory(32 * design$rows * length(columns), "Measuring how the columns overlap")
-  x <- design_matrix(design, columns)
+  x <- dense_columns(design, columns)
   if (intercept) x <- x - rep(colSums(x * weights) / sum(weights), each = nrow(x))
   x * sqrt(weights)
 }

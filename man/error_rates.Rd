@@ -26,7 +26,7 @@ error_rates(
 
 \item{level}{A number between 0 and 1: the confidence level.}
 
-\item{adjust}{A string: the adjustment for multiplicity, one of \link[stats:p.adjust]{stats::p.adjust.methods}.}
+\item{adjust}{A string: the adjustment behind \code{p.adjusted}, one of \link[stats:p.adjust]{stats::p.adjust.methods}.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 }
@@ -36,10 +36,15 @@ A data frame with a row for each method:
 \item \code{type_1}: the share of the tested coefficients with a true value of zero that were rejected;
 \item \code{familywise}: the share of outcomes for which any of those was rejected after \code{adjust};
 \item \code{coverage}: the share of intervals that held the true value;
+\item \code{fdr}: the false discovery rate, which is the mean share of an outcome's rejections that were
+false, counting an outcome with none as 0;
 }
 
-and their Monte Carlo errors \code{type_1.se}, \code{familywise.se} and \code{coverage.se}. A share of nothing
-is \code{NA}. It has a \code{plot()}.
+and their Monte Carlo errors \code{type_1.se}, \code{familywise.se}, \code{coverage.se} and \code{fdr.se}. A share of
+nothing is \code{NA}. It has a \code{plot()}.
+
+\code{"adjusted"} promises \code{fdr} and \code{familywise}, which leave out its terms in \code{keep}. The other
+valid methods promise \code{type_1}, \code{familywise} and \code{coverage}.
 }
 \description{
 Simulates new outcomes on the fit's own predictors, runs the whole recipe and \code{\link[=refit]{refit()}} on each,

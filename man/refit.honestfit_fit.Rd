@@ -12,6 +12,9 @@
   adjust = "holm",
   sigma = NULL,
   ...,
+  terms = NULL,
+  imputations = NULL,
+  se = c("robust", "classical"),
   y = NULL,
   weights = NULL,
   offset = NULL
@@ -26,36 +29,64 @@
 
 \item{level}{A number between 0 and 1: the confidence level.}
 
-\item{adjust}{A string: the adjustment for multiplicity, one of \link[stats:p.adjust]{stats::p.adjust.methods}.}
+\item{adjust}{A string: the adjustment behind \code{p.adjusted}, one of \link[stats:p.adjust]{stats::p.adjust.methods}.}
 
 \item{sigma}{A positive number: the noise's standard deviation at weight 1, if it is known and
 constant. For Gaussian fits only.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 
+\item{terms}{A character vector of terms to report in place of the selected ones, or \code{TRUE} for
+all. For \code{"adjusted"}, \code{"holdout"} and \code{"naive"}.}
+
+\item{imputations}{A list of completed copies of the fit's data, or a \code{mids} from mice. Their
+estimates are pooled by Rubin's rules. For \code{"adjusted"}.}
+
+\item{se}{A string. \code{"robust"} errors allow for unequal variance, overdispersion, groups and
+sampling weights (HC2 or CR2, with Bell and McCaffrey's degrees of freedom). \code{"classical"} ones
+are the model's own, as those of \code{"naive"} and \code{"polyhedral"} always are.}
+
 \item{y, weights, offset}{As in \code{\link[=assess]{assess()}}, for \code{newdata}.}
 }
 \value{
-A \code{honestfit_refit}. \code{tidy()} gives \code{term}, \code{estimate}, \code{std.error}, \code{statistic},
-\code{p.value}, \code{p.adjusted}, \code{conf.low} and \code{conf.high}, and \code{tidy(x, joint = TRUE)} the joint
-tests. \code{coef()}, \code{confint()}, \code{selected_terms()}, \code{glance()} and \code{plot()} work too.
+A \code{honestfit_refit}, which prints and knits as a table for a paper. See
+\code{\link[=tidy.honestfit_refit]{tidy.honestfit_refit()}} for its numbers and its plot.
 }
 \description{
 Refitting selected terms on the rows that selected them gives p-values that are too small and
 intervals that are too narrow. \code{refit()} accounts for the selection. It works on lasso,
-elastic-net, stepwise and subset fits. Its randomness comes from the seed stored in the fit, so
-calling it again gives the same table.
+elastic-net, stepwise and subset fits, and calling it again gives the same table.
 }
-\section{Methods}{
+\section{The default, \code{"adjusted"}}{
+
+It reports the fit's own terms and uses no random numbers. Each term is estimated with all the
+other candidates held fixed, and without the interactions that contain it. The selection is paid
+for by counting every candidate coefficient as a test.
+\itemize{
+\item \strong{The model.} With over twice as many rows as columns, all the candidates are fitted, so a
+term gets the same row whichever seed or learner picked it. Otherwise each term's controls are
+found by double selection, which assumes that few columns matter. Classes get Firth's
+estimate, which is finite under separation; so do counts that are separated.
+\item \strong{\code{p.value}} is Benjamini and Hochberg's: of the coefficients with one below 0.05, at most 5\%
+are expected to have no effect.
+\item \strong{The intervals} are widened as Benjamini and Yekutieli do, so they exclude zero just when
+\code{p.value} is below \code{1 - level}.
+\item \strong{\code{p.adjusted}} is Holm's: there is at most a 5\% chance that any coefficient with no effect
+has one below 0.05.
+\item \strong{Terms in \code{keep}} were not selected, and get ordinary p-values and intervals. So
+\code{keep = "exposure"} gives a valid effect after the controls are selected.
+\item \strong{Collinear terms} hide each other, so clusters of them are tested too. The smallest
+significant ones that hold no significant term are reported.
+}
+}
+
+\section{The other methods}{
 
 \itemize{
-\item \code{"randomize"}, the default for Gaussian fits, splits the outcome into two independent noisy
-copies. It runs the whole recipe again on one and estimates on the other, using every row
-twice. Each row has its own noise variance.
-\item \code{"split"}, the default for other families and for grouped rows, runs the recipe again on half
-of the rows (or groups) and estimates on the rest, with robust (HC3 or clustered) errors.
-\item \code{"holdout"}, chosen by giving \code{newdata}, keeps the fit's own terms and estimates on the new
-rows, with robust errors.
+\item \code{"holdout"}, chosen by giving \code{newdata}, estimates the fit's own terms on the new rows.
+\item \code{"split"} runs the recipe again on half of the rows (or groups) and estimates on the rest.
+\item \code{"randomize"}, for Gaussian fits, splits the outcome into two independent noisy copies. It runs
+the recipe again on one and estimates on the other, using every row twice.
 \item \code{"conditional"} keeps the fit's own terms and conditions on each having been selected, tuning
 included. It needs a Gaussian fit with over twice as many rows as columns.
 \item \code{"polyhedral"} keeps the fit's own terms and conditions on the selected set and its signs. It
@@ -64,24 +95,41 @@ needs a Gaussian lasso whose one \code{lambda} was fixed in advance, and constan
 }
 
 \code{"conditional"} estimates coefficients of the model with every term. The others estimate those of
-the best-fitting model on the selected terms. \code{"randomize"} and \code{"split"} select afresh, so their
-terms can differ from the fit's.
+the best-fitting model on the selected terms and the main effects under them. \code{"randomize"} and
+\code{"split"} select afresh, from the fit's seed, so their terms can differ from the fit's. A
+selection too large to estimate is cut in the order in which its terms entered.
+}
+
+\section{In every method}{
 
 A factor is kept whole, in treatment contrasts, and also gets one joint test (Bonferroni's over
-its columns). A selection too large to estimate is cut in the order in which its terms entered. A
-coefficient that cannot be tested, such as that of a level with one row, gets \code{NA} and a reason.
+its columns). A coefficient that cannot be tested, such as that of a level with one row, gets
+\code{NA} and a reason. A value that \code{na = "impute"} filled in is never treated as observed: tests use
+the complete rows, or pool the \code{imputations}.
+
+For classes and counts, whole-number weights count observations, as in \code{\link[=glm]{glm()}}. Other weights are
+sampling weights, whose scale does not matter.
 }
 
 \examples{
 set.seed(1)
-fit <- fit_lasso(mpg ~ ., mtcars)
-result <- refit(fit)
+result <- refit(fit_lasso(Fertility ~ ., swiss))
 result
 plot(result)
+
+# No term stands out alone, but size and power do together.
+refit(fit_lasso(mpg ~ ., mtcars))
+
+# One exposure, with its controls selected.
+refit(fit_lasso(case ~ spontaneous + induced + age + parity, infert,
+  family = "binomial", keep = "induced"
+))
 }
 \references{
-Rasines and Young (2023) \doi{10.1093/biomet/asac070}; Lee, Sun, Sun and Taylor
-(2016) \doi{10.1214/15-AOS1371}.
+Benjamini and Yekutieli (2005), False discovery rate-adjusted multiple confidence
+intervals for selected parameters; Belloni, Chernozhukov and Hansen (2014), Inference on
+treatment effects after selection among high-dimensional controls; Rasines and Young (2023)
+\doi{10.1093/biomet/asac070}; Lee, Sun, Sun and Taylor (2016) \doi{10.1214/15-AOS1371}.
 }
 \seealso{
 \code{\link[=error_rates]{error_rates()}}, and \code{vignette("refitting")}.

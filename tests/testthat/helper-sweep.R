@@ -118,7 +118,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
     try_call(partial_dependence(fit, term)),
     try_call(
       refit(
-        fit, pick(list(NULL, "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional"))
+        fit, pick(list(NULL, NULL, "randomize", "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional"))
       )
     ),
     switch(seed %% 5 + 1,

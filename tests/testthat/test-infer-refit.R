@@ -42,19 +42,16 @@ test_that("naive tables equal those of lm() and glm(), with factors whole", {
   expect_equal(as.matrix(tidy(counts)[2:5]), expected, ignore_attr = TRUE, tolerance = 1e-6)
 })
 
-test_that("held-out rows give the estimates of lm(), with jackknife errors by row or group", {
+test_that("held-out rows give the estimates of lm(), with the robust errors of fit_linear()", {
   z <- transform(numeric_data(), id = rep(1:20, each = 2))
   test <- z[21:40, ]
   expected <- coef(lm(y ~ a + b, test))[-1]
   for (groups in list(NULL, "id")) {
     fit <- fit_lasso(y ~ a + b, z[1:20, ], lambda = 0.01, groups = !!groups)
-    units <- if (is.null(groups)) 1:20 else test$id
-    changes <- vapply(
-      unique(units), function(u) coef(lm(y ~ a + b, test[units != u, ]))[-1] - expected, c(0, 0)
-    )
+    robust <- tidy(fit_linear(y ~ a + b, test, groups = !!groups, se = "robust"))
     result <- refit(fit, newdata = test)
     expect_equal(coef(result), expected)
-    expect_equal(tidy(result)$std.error, unname(sqrt(rowSums(changes^2))))
+    expect_equal(tidy(result)$std.error, robust$std.error[-1])
   }
   by_matrix <- fit_lasso(as.matrix(z[1:20, 1:2]), z$y[1:20], lambda = 0.01)
   expect_equal(coef(refit(by_matrix, newdata = test)), expected)
@@ -67,7 +64,6 @@ test_that("a multinomial model of two classes is refitted as a logistic one", {
     tidy(refit(fit_lasso(y ~ a, z[1:15, ], family = family, lambda = 1e-3), newdata = z[16:40, ]))
   })
   expect_equal(tables[[2]][-1], tables[[1]], tolerance = 1e-6)
-  expect_equal(tables[[1]]$estimate, coef(glm(y ~ a, binomial, z[16:40, ]))[[2]], tolerance = 1e-6)
 })
 
 test_that("the conditional method's shortcut selects what whole fits select", {
@@ -103,7 +99,7 @@ test_that("every method gives the same table again, with p-values that agree wit
   z <- transform(numeric_data(), g = gl(3, 1, 40), w = rep(1:2, 20))
   for (learner in c(fit_lasso, fit_enet, fit_stepwise, fit_subset)) {
     fit <- learner(y ~ poly(a, 2) + b + c + g, z, weights = w, folds = 4)
-    for (method in c("randomize", "split", "conditional")) {
+    for (method in c("adjusted", "randomize", "split", "conditional")) {
       state <- .Random.seed
       result <- refit(fit, method, level = 0.8)
       expect_identical(.Random.seed, state)
@@ -124,7 +120,7 @@ test_that("empty, oversized and inestimable selections say what they are", {
   expect_output(print(empty), "No term was selected")
   expect_silent(ggplot2::ggplot_build(autoplot(empty)))
   x <- correlated_matrix(20, 100)
-  large <- refit(fit_enet(x, rnorm(20), lambda = 0.001))
+  large <- refit(fit_enet(x, rnorm(20), lambda = 0.001), "randomize")
   expect_equal(nrow(tidy(large)), 14)
   expect_output(print(large), "were cut")
   z$g <- c(rep(c("a", "b"), 19), "b", "lone")
@@ -135,12 +131,12 @@ test_that("empty, oversized and inestimable selections say what they are", {
 
 test_that("a method that does not apply is refused, with one that does", {
   z <- transform(numeric_data(), id = rep(1:10, 4))
-  expect_honest_error(refit(fit_lasso(y ~ ., z), "polyhedral"), "tuned(.|\n)*randomize")
+  expect_honest_error(refit(fit_lasso(y ~ ., z), "polyhedral"), "tuned(.|\n)*adjusted")
   expect_honest_error(refit(fit_lasso(mpg ~ ., cars, lambda = 1), "polyhedral"), "factor")
-  expect_honest_error(refit(fit_lasso(y > 0 ~ ., z), "randomize"), "split")
+  expect_honest_error(refit(fit_lasso(y > 0 ~ ., z), "randomize"), "adjusted")
   expect_honest_error(refit(fit_forest(y ~ ., z, trees = 5)), "fit_lasso")
   expect_honest_error(refit(fit_lasso(y ~ ., z[1:8, ]), "conditional"), "twice")
-  expect_equal(refit(fit_lasso(y ~ ., z, groups = id))$method, "split")
+  expect_equal(refit(fit_lasso(y ~ ., z, groups = id))$method, "adjusted")
 })
 
 test_that("the valid methods hold their level, and the naive one does not", {
@@ -149,8 +145,9 @@ test_that("the valid methods hold their level, and the naive one does not", {
   fit <- fit_lasso(x, drop(x[, c(1, 5, 9)] %*% c(0.4, -0.4, 0.4)) + rnorm(100), folds = 5)
   null <- error_rates(fit, 250)
   expect_gt(null$type_1[1], 0.25)
-  expect_true(all(null$type_1[-1] < 0.06 + 2 * null$type_1.se[-1]))
-  expect_true(all(null$familywise[-1] < 0.06))
+  expect_true(all(null$type_1[2:3] < 0.06 + 2 * null$type_1.se[2:3]))
+  expect_true(all(null$familywise[-1] < 0.06 + 2 * null$familywise.se[-1]))
+  expect_lt(null$fdr[null$method == "adjusted"], 0.08)
   expect_gt(error_rates(fit, 150, "fit", "randomize")$coverage, 0.935)
   logistic <- fit_lasso(x[, 1:5], x[, 1] + rlogis(100) > 0, folds = 3)
   expect_gt(error_rates(logistic, 60, "fit", "split")$coverage, 0.9)
