@@ -57,6 +57,26 @@ column_variances <- function(blocks, weights) {
     .Call(`_honestfit_column_variances`, blocks, weights)
 }
 
+scaled_column_means <- function(rows) {
+    .Call(`_honestfit_scaled_column_means`, rows)
+}
+
+cross_columns <- function(blocks, right) {
+    .Call(`_honestfit_cross_columns`, blocks, right)
+}
+
+scaled_cross_product <- function(rows, threads) {
+    .Call(`_honestfit_scaled_cross_product`, rows, threads)
+}
+
+sandwich_variances <- function(rows, root, directions, covariance, threads) {
+    .Call(`_honestfit_sandwich_variances`, rows, root, directions, covariance, threads)
+}
+
+solve_firth <- function(rows, y, offset, counts, start, threads) {
+    .Call(`_honestfit_solve_firth`, rows, y, offset, counts, start, threads)
+}
+
 solve_regression <- function(blocks, columns, response, intercept, threads) {
     .Call(`_honestfit_solve_regression`, blocks, columns, response, intercept, threads)
 }

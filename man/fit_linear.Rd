@@ -15,7 +15,8 @@ fit_linear(
   offset = NULL,
   groups = NULL,
   na = c("omit", "impute", "fail"),
-  threads = NULL
+  threads = NULL,
+  se = NULL
 )
 }
 \arguments{
@@ -47,6 +48,11 @@ training median or mode, and \code{"fail"} stops. Rows with a missing outcome ar
 
 \item{threads}{A whole number. The default is \code{getOption("honestfit.threads", 2)}. Results do not
 depend on it.}
+
+\item{se}{A string: \code{"robust"} for a sandwich (HC2, or CR2 for \code{groups}, with Bell and McCaffrey's
+degrees of freedom), or \code{"classical"} for the model's own errors. By default they are robust
+for groups and sampling weights only. Robust errors also suit unequal variance, overdispersed
+counts, and a numeric outcome with sampling weights.}
 }
 \value{
 A fit of class \code{honestfit_linear}.
@@ -59,6 +65,11 @@ polynomials, splines, interactions and offsets, and factors take R's contrasts.
 Estimates, tests, \eqn{R^2}, AIC and BIC are those of \code{\link[stats:lm]{stats::lm()}} and \code{\link[stats:glm]{stats::glm()}}. They hold
 for terms that were chosen without looking at the outcome; after a selection, use \code{\link[=refit]{refit()}}. A
 multinomial model measures each class against the first.
+
+The exceptions are where those tests would be wrong. With \code{groups}, errors are clustered. For
+classes and counts, weights that are not whole numbers are sampling weights: errors are robust,
+and the likelihood is scaled to the effective number of rows, so that the weights' scale changes
+nothing. With \code{na = "impute"}, the tests are those of the complete rows.
 
 Least squares is solved on centred columns by Householder QR, or, when no column's variance is
 inflated more than 10,000 times, by the normal equations and a step of iterative refinement. A

@@ -46,7 +46,9 @@ model. The others return what they do for an \code{lm}.
 \description{
 Least squares uses the t distribution. The other families use Wald's normal approximation, as
 \code{summary()} and \code{\link[stats:confint]{stats::confint.default()}} do for a \code{glm}. \code{\link[stats:AIC]{stats::AIC()}} and \code{\link[stats:AIC]{stats::BIC()}} work
-through \code{logLik()}.
+through \code{logLik()}. Robust errors, which \code{se} in \code{\link[=fit_linear]{fit_linear()}} governs, use t with each
+coefficient's own degrees of freedom. Under \code{na = "impute"}, \code{tidy()}, \code{confint()} and \code{vcov()}
+are those of the complete rows.
 }
 \examples{
 fit <- fit_linear(mpg ~ wt + hp, mtcars)

@@ -164,6 +164,67 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// scaled_column_means
+std::vector<double> scaled_column_means(const Rcpp::List& rows);
+RcppExport SEXP _honestfit_scaled_column_means(SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(scaled_column_means(rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cross_columns
+Rcpp::NumericMatrix cross_columns(const Rcpp::List& blocks, const Rcpp::NumericMatrix& right);
+RcppExport SEXP _honestfit_cross_columns(SEXP blocksSEXP, SEXP rightSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type right(rightSEXP);
+    rcpp_result_gen = Rcpp::wrap(cross_columns(blocks, right));
+    return rcpp_result_gen;
+END_RCPP
+}
+// scaled_cross_product
+Rcpp::NumericMatrix scaled_cross_product(const Rcpp::List& rows, int threads);
+RcppExport SEXP _honestfit_scaled_cross_product(SEXP rowsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(scaled_cross_product(rows, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// sandwich_variances
+Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix& root, const Rcpp::NumericMatrix& directions, bool covariance, int threads);
+RcppExport SEXP _honestfit_sandwich_variances(SEXP rowsSEXP, SEXP rootSEXP, SEXP directionsSEXP, SEXP covarianceSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type directions(directionsSEXP);
+    Rcpp::traits::input_parameter< bool >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(sandwich_variances(rows, root, directions, covariance, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// solve_firth
+Rcpp::List solve_firth(const Rcpp::List& rows, const Rcpp::NumericMatrix& y, const std::vector<double>& offset, bool counts, const std::vector<double>& start, int threads);
+RcppExport SEXP _honestfit_solve_firth(SEXP rowsSEXP, SEXP ySEXP, SEXP offsetSEXP, SEXP countsSEXP, SEXP startSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type y(ySEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type offset(offsetSEXP);
+    Rcpp::traits::input_parameter< bool >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(solve_firth(rows, y, offset, counts, start, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 // solve_regression
 Rcpp::List solve_regression(const Rcpp::List& blocks, const Rcpp::IntegerVector& columns, const Rcpp::List& response, bool intercept, int threads);
 RcppExport SEXP _honestfit_solve_regression(SEXP blocksSEXP, SEXP columnsSEXP, SEXP responseSEXP, SEXP interceptSEXP, SEXP threadsSEXP) {
@@ -577,6 +638,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_indicator_columns", (DL_FUNC) &_honestfit_indicator_columns, 3},
     {"_honestfit_bind_columns", (DL_FUNC) &_honestfit_bind_columns, 3},
     {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
+    {"_honestfit_scaled_column_means", (DL_FUNC) &_honestfit_scaled_column_means, 1},
+    {"_honestfit_cross_columns", (DL_FUNC) &_honestfit_cross_columns, 2},
+    {"_honestfit_scaled_cross_product", (DL_FUNC) &_honestfit_scaled_cross_product, 2},
+    {"_honestfit_sandwich_variances", (DL_FUNC) &_honestfit_sandwich_variances, 5},
+    {"_honestfit_solve_firth", (DL_FUNC) &_honestfit_solve_firth, 6},
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
     {"_honestfit_multiply_matrices", (DL_FUNC) &_honestfit_multiply_matrices, 2},
