@@ -59,7 +59,7 @@ leaf_response <- function(outputs, class_count) {
 # within a tree they could not, as most of its leaves hold one class.
 tally_response <- function(tally, model, class_count) {
   means <- tally$sums / tally$votes
-  means[tally$votes == 0, ] <- NA
+  if (anyNA(means)) means[tally$votes == 0, ] <- NA
   response <- leaf_response(means, class_count)
   if (is.null(model$class_weights)) {
     return(response)

@@ -18,17 +18,25 @@ Index round_size(Index rows, const Executor& executor) {
   return executor.threads() * std::clamp<Index>((1 << 19) / rows, 4, 256);
 }
 
-// `leaves` has a place for every row of `tally`.
-void add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>& leaves,
-                Tally tally) {
+// `leaves` has a place for every row of `tally`. A tree without votes gives each row a vote of 1,
+// which is returned for the caller to add.
+int add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>& leaves,
+               Tally tally) {
   const Index stride = length(leaves);
+  const auto add = [&](int row, Link leaf, double weight) __attribute__((always_inline)) {
+    tree.read_leaf(leaf,
+                   [=](int k, double value) { tally.sums[row + k * stride] += weight * value; });
+  };
+  if (!tree.has_votes()) {
+    for (const int row : rows) add(row, leaves[row], 1);
+    return 1;
+  }
   for (const int row : rows) {
     const TreeView::Vote vote = tree.vote(leaves[row]);
+    add(row, vote.leaf, vote.weight);
     tally.votes[row] += vote.weight;
-    tree.read_leaf(vote.leaf, [=](int k, double value) {
-      tally.sums[row + k * stride] += vote.weight * value;
-    });
   }
+  return 0;
 }
 
 }  // namespace
@@ -115,11 +123,13 @@ void sum_predictions(const Forest& forest, const Predictors& predictors, Executo
     if (own.empty()) return;
     std::iota(own.begin(), own.end(), first);
     Router router(predictors);
+    int plain_votes = 0;
     for (Index t = 0; t < length(forest); ++t) {
       if (own.size() > 64 || t % 64 == 63) executor.checkpoint();
       router.find_leaves(forest[t], own.data(), static_cast<int>(own.size()), leaves.data());
-      add_leaves(forest[t], own, leaves, tally);
+      plain_votes += add_leaves(forest[t], own, leaves, tally);
     }
+    for (const int row : own) tally.votes[row] += plain_votes;
     executor.advance();
   });
 }
@@ -144,7 +154,8 @@ void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Ba
         }
       },
       [&](Index tree, Index place) {
-        add_leaves(forest[tree], left_out[place], leaves[place], tally);
+        const int plain_vote = add_leaves(forest[tree], left_out[place], leaves[place], tally);
+        for (const int row : left_out[place]) tally.votes[row] += plain_vote;
       });
 }
 

@@ -117,6 +117,8 @@ class TreeView {
     }
   }
 
+  bool has_votes() const { return vote_count_ > 0; }
+
   struct Vote {
     double weight;
     Link leaf;
@@ -124,7 +126,7 @@ class TreeView {
 
   /// What a walk that ends at `end` has reached. The accessors below take its `leaf`.
   Vote vote(Link end) const {
-    if (vote_count_ == 0) return {1, end};
+    if (!has_votes()) return {1, end};
     if (end >= 0 || ~end >= vote_count_ - 1) fail_damaged();
     const double weight = votes_[~end];
     const double leaf = votes_[~end + 1];
