@@ -113,3 +113,39 @@ test_that("ill-conditioned columns and exact fits get the right subsets", {
 test_that("other families are refused", {
   expect_honest_error(fit_subset(factor(am) ~ wt, mtcars), "gaussian")
 })
+
+test_that("no subset beats a proven one, with nearly aliased columns and extreme weights", {
+  # Pivoting, with the heaviest rows first, keeps Householder's method accurate under any weights.
+  rss <- function(x, y, w) {
+    rows <- order(-w)
+    decomposed <- qr((cbind(1, x) * sqrt(w))[rows, , drop = FALSE], LAPACK = TRUE)
+    sum(qr.qty(decomposed, (y * sqrt(w))[rows])[-seq_len(ncol(x) + 1)]^2)
+  }
+  is_independent <- function(x, w) {
+    all(vapply(seq_len(ncol(x)), function(j) {
+      rss(x[, -j, drop = FALSE], x[, j], w) > 2e-14 * rss(x[, 0], x[, j], w)
+    }, NA))
+  }
+  withr::local_seed(1)
+  for (trial in 1:60) {
+    x <- matrix(rnorm(14 * 6), 14)
+    x[, 2] <- x[, 1] + 10^-runif(1, 4, 8) * rnorm(14)
+    if (trial %% 3 == 0) x[, 5] <- x[, 3] + x[, 4] + 10^-runif(1, 4, 16) * rnorm(14)
+    x <- x[, sample(6)]
+    w <- 10^runif(14, -8, 8)
+    y <- drop(x %*% (rnorm(6) * rbinom(6, 1, 0.5))) + rnorm(14)
+    subsets <- unlist(lapply(1:6, combn, x = 6, simplify = FALSE), recursive = FALSE)
+    subsets <- Filter(function(s) is_independent(x[, s, drop = FALSE], w), subsets)
+    every <- vapply(subsets, function(s) rss(x[, s, drop = FALSE], y, w), 0)
+    best <- tapply(every, lengths(subsets), min)
+    fit <- fit_subset(x, y, weights = w, folds = NULL)
+    found <- tuning(fit)[-1, ]
+    expect_lt(max(found$rss[match(names(best), found$size)] / best), 1 + 1e-5)
+    refitted <- vapply(found$size, function(size) {
+      rss(x[, coef(fit, size = size)[-1] != 0, drop = FALSE], y, w)
+    }, 0)
+    expect_equal(found$rss / refitted, rep(1, nrow(found)), tolerance = 1e-5)
+    chosen <- fit_subset(x, y, weights = w, criterion = "bic")
+    expect_lt(BIC(chosen), min(tuning(fit)$bic) + 1e-4)
+  }
+})

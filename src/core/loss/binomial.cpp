@@ -19,7 +19,7 @@ class Binomial final : public Loss {
     is_degenerate_ = use == Use::fit_with_intercept && is_constant() && y_[0] * (1 - y_[0]) == 0;
     for (Index i = 0; i < length(y_) && use != Use::score; ++i) {
       const double y = y_[i];
-      if (y > 0 && y < 1) entropy_ -= weights_[i] * (y * std::log(y) + (1 - y) * std::log1p(-y));
+      if (y * (1 - y) > 0) entropy_ -= weights_[i] * (y * std::log(y) + (1 - y) * std::log1p(-y));
     }
   }
 

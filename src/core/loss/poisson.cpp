@@ -11,20 +11,24 @@ namespace {
 class Poisson final : public Loss {
  public:
   Poisson(const Outcome& outcome, const Indices& rows, Use use)
-      : Loss(outcome, rows), least_link_(use == Use::score ? std::log(kClip) : -HUGE_VAL) {
-    for (const double y : y_) {
-      bases_.push_back(std::max(y, 1.0));
-      log_bases_.push_back(std::log(bases_.back()));
-      if (y > 0 && y < 1) saturated_ += weights_[bases_.size() - 1] * y * std::log(y);
+      : Loss(outcome, rows),
+        least_link_(use == Use::score ? std::log(kClip) : -HUGE_VAL),
+        bases_(rows.size()) {
+    for (Index i = 0; i < length(y_); ++i) {
+      bases_[i] = std::max(y_[i], 1.0);
+      if (y_[i] * (1 - y_[i]) > 0) saturated_ += weights_[i] * y_[i] * std::log(y_[i]);
     }
+    log_bases_ = bases_;
+    take_logarithms(length(y_), log_bases_.data());
     spread_ = std::sqrt(weighted_sums(length(y_), weights_.data(), y_.data()).second) + kClip;
     is_degenerate_ = use == Use::fit_with_intercept && is_constant() && y_[0] == 0;
   }
 
   Vector first_intercepts() const override {
     const double largest = *std::max_element(offset_.begin(), offset_.end());
-    double exposure = 0;
-    for (Index i = 0; i < rows(); ++i) exposure += weights_[i] * std::exp(offset_[i] - largest);
+    standardize(rows(), offset_.data(), largest, 1, scratch_.data());
+    exponentiate(rows(), scratch_.data());
+    const double exposure = dot(weights_, scratch_);
     return {std::log(std::max(dot(weights_, y_), kClip) / exposure) - largest};
   }
 

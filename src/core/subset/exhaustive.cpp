@@ -1,5 +1,8 @@
 // This layer branches on the terms that need care: factors, parents of interactions, and columns
 // that are aliased or nearly so. Once those are decided, `search_columns()` takes over.
+//
+// What little is left of a nearly aliased column can still fit the outcome, and a smaller model may
+// keep it. So the model that gives the bounds keeps it too, and is then no candidate itself.
 #include "core/subset/exhaustive.h"
 
 #include <optional>
@@ -39,9 +42,7 @@ class TermSearch {
       enumerate(inner, free, 0, records_.max_size());
       return;
     }
-    Projection outer = inner;
-    for (const int t : free) outer.add(t);
-    branch(inner, std::move(outer), std::move(free));
+    branch(inner, inner.bound_with(free), free);
   }
 
  private:
@@ -87,14 +88,16 @@ class TermSearch {
     while (true) {
       spend_passes(4);
       const std::vector<Option> options = list_options(inner, outer, free);
-      offer(outer);
-      const int largest = largest_open_size(inner, outer, options);
+      const std::optional<int> doubtful = find_nearly_aliased(outer, options);
+      if (!doubtful) offer(outer);
+      const int largest =
+          doubtful ? largest_unbeaten_size(inner, outer) : largest_open_size(inner, outer, options);
       if (largest < 0) return;
       if (largest <= inner.rank() + 1) {
         enumerate(inner, free, 0, largest);
         return;
       }
-      const std::optional<int> term = choose_term(inner, outer, options);
+      const std::optional<int> term = doubtful ? doubtful : choose_term(inner, outer, options);
       if (!term) {
         search_columns(inner, outer, free, problem_.terms, records_, executor_);
         return;
@@ -103,7 +106,8 @@ class TermSearch {
       Projection larger = inner;
       Indices rest = free;
       for (const int t : take_from(rest, *term, own.parents)) larger.add(t);
-      if (larger.rank() <= largest) branch(larger, outer, std::move(rest));
+      if (larger.rank() <= largest)
+        branch(larger, doubtful ? larger.bound_with(rest) : outer, rest);
       for (const int t : take_from(free, *term, own.children)) outer.drop(t);
     }
   }
@@ -137,6 +141,22 @@ class TermSearch {
       return a.dropped.rss < b.dropped.rss;
     });
     return options;
+  }
+
+  static std::optional<int> find_nearly_aliased(const Projection& outer,
+                                                const std::vector<Option>& options) {
+    for (auto option = options.rbegin(); option != options.rend(); ++option) {
+      if (outer.is_nearly_aliased(option->term)) return option->term;
+    }
+    return std::nullopt;
+  }
+
+  // The largest size whose record `outer` could beat, or -1.
+  int largest_unbeaten_size(const Projection& inner, const Projection& outer) const {
+    for (int size = std::min(outer.rank(), records_.max_size()); size > inner.rank(); --size) {
+      if (outer.rss() < records_.ceiling(size)) return size;
+    }
+    return -1;
   }
 
   // The largest size at which a model here could still set a record, or -1. Whichever terms go,
@@ -211,6 +231,11 @@ Path fit_records(const Problem& problem, const Factor& factor, const Records& re
     }
     for (const int t : wanted) {
       if (!model.has(t)) model.add(t);
+    }
+    // Which of some nearly aliased columns count depends on their order.
+    if (model.rank() != size || model.rss() > (1 + 1e-8) * records.rss(size)) {
+      model = Projection(factor, problem.terms, executor);
+      for (const int t : records.terms(size)) model.add(t);
     }
     model.drop_redundant();
     if (path.empty() || model.rank() > path.back().size()) path.push_back(model.candidate());

@@ -13,6 +13,11 @@ constexpr double kCancellation = 1e-6;
 // On a smaller factor, reading the clock would cost a fair part of a step.
 constexpr Index kLargeFactor = 10000;
 
+// The share of a negligible sum of squares that is rounding.
+constexpr double kRoundingShare = 1e-12;
+// Dropping a column with this variance inflation leaves too few digits in the others' duals.
+constexpr double kRuinousInflation = 1e8;
+
 // x -= v * (v'x) * scale, for `count` vectors x that lie `stride` apart.
 struct Deflate {
   template <int Bytes>
@@ -87,11 +92,11 @@ class Vectors {
 };
 
 // `vectors` holds `columns` and then a target. Returns how many of the columns are independent.
-int sweep_columns(Vectors& vectors, const Indices& columns, const Factor& factor,
+int sweep_columns(Vectors& vectors, const Indices& columns, const Factor& factor, double strictness,
                   Indices* entering) {
   int rank = 0;
   for (Index j = 0; j < length(columns); ++j) {
-    if (!vectors.sweep(j, factor.negligible[columns[j]])) continue;
+    if (!vectors.sweep(j, strictness * factor.negligible[columns[j]])) continue;
     ++rank;
     if (entering != nullptr) entering->push_back(columns[j]);
   }
@@ -130,7 +135,7 @@ Projection::Change Projection::if_added(int term, Indices* entering) const {
   if (columns.size() == 1 && entering == nullptr) {
     const double* x = residual(columns[0]);
     const double squares = dot(size, x, x);
-    if (squares <= factor_->negligible[columns[0]]) return {0, rss_};
+    if (squares <= negligible(columns[0])) return {0, rss_};
     const double product = dot(size, x, residual(outcome()));
     const double rss = rss_ - product / squares * product;
     if (rss > kCancellation * rss_) return {1, std::max(rss, factor_->least_rss)};
@@ -138,7 +143,7 @@ Projection::Change Projection::if_added(int term, Indices* entering) const {
   Vectors vectors(size, length(columns) + 1);
   for (const int j : columns) vectors.append(residual(j));
   vectors.append(residual(outcome()));
-  const int df = sweep_columns(vectors, columns, *factor_, entering);
+  const int df = sweep_columns(vectors, columns, *factor_, strictness_, entering);
   return {df, std::max(vectors.squares(length(columns)), factor_->least_rss)};
 }
 
@@ -180,7 +185,7 @@ Projection::Change Projection::if_dropped(int term, Indices* entering) const {
     }
     parts.append(coordinates.data());
   }
-  const int restored = sweep_columns(parts, others, *factor_, entering);
+  const int restored = sweep_columns(parts, others, *factor_, strictness_, entering);
   return {lost - restored, rss_ + (restored < lost ? parts.squares(count - 1) : 0)};
 }
 
@@ -215,12 +220,31 @@ void Projection::drop_redundant() {
   }
 }
 
+Projection Projection::bound_with(const Indices& terms) const {
+  Projection bound = *this;
+  bound.strictness_ = kRoundingShare;
+  bound.aliased_.clear();
+  for (const int term : terms) bound.add(term);
+  return bound;
+}
+
+bool Projection::is_nearly_aliased(int term) const {
+  const Indices& columns = (*terms_)[term].columns;
+  return std::any_of(columns.begin(), columns.end(), [&](int j) {
+    return slot_[j] >= 0 && dot(rank(), dual(j), dual(j)) * factor_->negligible[j] >= 1;
+  });
+}
+
 void Projection::add_column(int j) {
-  const Index k = rank();
-  if (dot(rows_ - k, residual(j), residual(j)) <= factor_->negligible[j]) {
+  if (dot(residual_length(), residual(j), residual(j)) <= negligible(j)) {
     aliased_.push_back(j);
-    return;
+  } else {
+    extend_basis(j);
   }
+}
+
+void Projection::extend_basis(int j) {
+  const Index k = rank();
   if (length(values_) > kLargeFactor) executor_->checkpoint();
   // A column of a triangular factor that comes in its turn is on its axis already.
   if (std::any_of(column(j) + k + 1, column(j) + rows_, [](double x) { return x != 0; })) {
@@ -240,6 +264,15 @@ void Projection::add_column(int j) {
 // Turns the column's dual onto the last coordinate of the span, which the others then lack.
 void Projection::drop_column(int j) {
   if (length(values_) > kLargeFactor) executor_->checkpoint();
+  if (dot(rank(), dual(j), dual(j)) * dot(rank(), column(j), column(j)) > kRuinousInflation) {
+    values_ = factor_->values;
+    slot_[j] = -1;
+    duals_.clear();
+    for (const int other : std::exchange(basis_, {})) {
+      if (other != j) extend_basis(other);
+    }
+    return;
+  }
   const Index last = rank() - 1;
   const Reflection reflection(dual(j), rank(), last);
   if (slot_[j] < last) std::copy_n(&duals_[last * rows_], rank(), &duals_[slot_[j] * rows_]);

@@ -43,6 +43,13 @@ class Projection {
   /// Drops the terms that the others span, the latest first.
   void drop_redundant();
 
+  /// This model with more terms, whose columns count as aliased only if no more than rounding is
+  /// left of them. No model between the two fits better. Only those terms may then be dropped.
+  Projection bound_with(const Indices& terms) const;
+
+  /// Whether a column of the term is in the basis, yet would be aliased if it came last.
+  bool is_nearly_aliased(int term) const;
+
   Candidate candidate() const;
 
   /// residual_length() entries. The column after the last predictor is the outcome.
@@ -57,7 +64,9 @@ class Projection {
  private:
   const double* column(int j) const { return values_.data() + j * rows_; }
   double* column(int j) { return values_.data() + j * rows_; }
+  double negligible(int j) const { return strictness_ * factor_->negligible[j]; }
   void add_column(int j);
+  void extend_basis(int j);
   void drop_column(int j);
   void update_rss();
 
@@ -75,6 +84,7 @@ class Projection {
   Indices members_;
   std::vector<char> is_in_;
   double rss_ = 0;
+  double strictness_ = 1;
 };
 
 }  // namespace honestfit::subset

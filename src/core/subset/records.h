@@ -12,6 +12,7 @@ class Records {
 
   int max_size() const { return static_cast<int>(rss_.size()) - 1; }
   bool has(int size) const { return std::isfinite(rss_[size]); }
+  double rss(int size) const { return rss_[size]; }
   const Indices& terms(int size) const { return terms_[size]; }
 
   /// A model of this size matters only if its RSS is below this.
