@@ -59,14 +59,6 @@ double longest_move(const Estimate& from, const Estimate& to) {
   return longest;
 }
 
-// Fills in an estimate from its coefficients, in the memory that it has.
-void evaluate(const Columns& x, const Loss& loss, Estimate& estimate, Executor& executor) {
-  estimate.link.assign(x.rows * loss.responses(), 0);
-  add_links(x, estimate.coefficients, estimate.link, executor);
-  estimate.means = estimate.link;
-  estimate.deviance = loss.evaluate(estimate.means, estimate.residual);
-}
-
 // Moves along `step`, or as much of it as lowers the deviance. Returns how far the whole step
 // would move a linear predictor.
 double advance(const Columns& x, const Loss& loss, const Vector& step, Estimate& estimate,
@@ -116,6 +108,14 @@ Matrix<double> joined_information(const Columns& x, const Loss& loss, const Vect
 }
 
 }  // namespace
+
+void evaluate(const Columns& x, const Loss& loss, Estimate& estimate, Executor& executor) {
+  estimate.converged = estimate.separated = false;
+  estimate.link.assign(x.rows * loss.responses(), 0);
+  add_links(x, estimate.coefficients, estimate.link, executor);
+  estimate.means = estimate.link;
+  estimate.deviance = loss.evaluate(estimate.means, estimate.residual);
+}
 
 Estimate evaluate(const Columns& x, const Loss& loss, Vector coefficients, Executor& executor) {
   Estimate estimate;
@@ -181,8 +181,12 @@ Estimate fit_null_model(const Loss& loss, bool intercept, Executor& executor) {
   if (!intercept) return evaluate({loss.rows(), {}}, loss, {}, executor);
   const Vector ones(loss.rows(), 1.0);
   const Columns x{loss.rows(), {ones.data()}};
-  return maximize_likelihood(x, loss, evaluate(x, loss, loss.first_intercepts(), executor),
-                             executor);
+  Estimate start = evaluate(x, loss, loss.first_intercepts(), executor);
+  // The first intercepts are often exact.
+  const Vector gradient = score(x, start.residual, executor);
+  start.converged = dot(gradient, gradient) < 1e-20 * dot(start.residual, start.residual);
+  return start.converged ? std::move(start)
+                         : maximize_likelihood(x, loss, std::move(start), executor);
 }
 
 }  // namespace honestfit::linear

@@ -29,6 +29,9 @@ struct Expansion {
 Estimate evaluate(const Columns& x, const loss::Loss& loss, Vector coefficients,
                   Executor& executor);
 
+/// Fills in an estimate from its coefficients, in the memory that it has.
+void evaluate(const Columns& x, const loss::Loss& loss, Estimate& estimate, Executor& executor);
+
 /// The Fisher information at the given means. Only its upper triangle is to be read.
 Matrix<double> information(const Columns& x, const loss::Loss& loss, const Vector& means,
                            Executor& executor);

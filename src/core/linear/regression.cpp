@@ -29,18 +29,19 @@ void fit_by_likelihood(const CentredDesign& design, const Matrix<double>& root,
   const Index rank = design.cols();
   const Matrix<double> basis = times_upper(design, root, executor);
   const Columns z{design.rows(), basis.columns(0, rank)};
-  const Estimate null = fit_null_model(loss, intercept, executor);
+  Estimate estimate = fit_null_model(loss, intercept, executor);
+  fit.null_deviance = estimate.deviance * loss.total_weight();
   executor.checkpoint();
   Vector start(rank * loss.responses());
-  for (Index k = 0; k < length(null.coefficients); ++k) {
-    start[k * rank] = null.coefficients[k] / root(0, 0);
+  for (Index k = 0; k < length(estimate.coefficients); ++k) {
+    start[k * rank] = estimate.coefficients[k] / root(0, 0);
   }
-  const Estimate estimate =
-      maximize_likelihood(z, loss, evaluate(z, loss, std::move(start), executor), executor);
+  estimate.coefficients = std::move(start);
+  evaluate(z, loss, estimate, executor);
+  estimate = maximize_likelihood(z, loss, std::move(estimate), executor);
   if (!std::isfinite(estimate.deviance)) {
     throw Error("The likelihood overflows. Is the offset on the scale of the linear predictor?");
   }
-  fit.null_deviance = null.deviance * loss.total_weight();
   fit.deviance = estimate.deviance * loss.total_weight();
   fit.converged = estimate.converged;
   fit.separated = estimate.separated;

@@ -1,6 +1,6 @@
 #include "core/linear/triangular.h"
 
-#include <array>
+#include <Eigen/Core>
 #include <cmath>
 
 #include "core/linalg/products.h"
@@ -12,34 +12,21 @@ constexpr double kRounding = 1e-14;
 // Squares below this have lost digits to underflow.
 constexpr double kTiny = 1e-290;
 
+// Eigen is given this many columns at a time, so that threads share the work and Ctrl-C is heard.
+constexpr Index kPanel = 48;
+
 // Reading the clock would cost more than a column of a small matrix does.
 void checkpoint_if_large(Executor& executor, Index work) {
   if (work > 20000) executor.checkpoint();
 }
 
-void forward_substitute(const Matrix<double>& r, Index size, double* x) {
-  // The part of each sum that is known early is taken for a panel of columns at once.
-  constexpr Index kPanel = 8;
-  for (Index first = 0; first < size; first += kPanel) {
-    const Index count = std::min(kPanel, size - first);
-    std::array<const double*, kPanel> columns{};
-    std::array<double, kPanel> sums{};
-    for (Index k = 0; k < count; ++k) columns[k] = r.col(first + k);
-    if (first > 0) add_cross<double>(first, columns.data(), count, &x, 1, sums.data(), 0);
-    for (Index k = 0; k < count; ++k) {
-      const Index i = first + k;
-      const double inverse = 1 / columns[k][i];
-      x[i] = (x[i] - sums[k]) * inverse;
-      for (Index later = k + 1; later < count; ++later) sums[later] += columns[later][i] * x[i];
-    }
-  }
-}
+using View = Eigen::Map<Eigen::MatrixXd, Eigen::Unaligned, Eigen::OuterStride<>>;
 
-void back_substitute(const Matrix<double>& r, Index size, double* x) {
-  for (Index i = size - 1; i >= 0; --i) {
-    x[i] /= r(i, i);
-    add_scaled(i, -x[i], r.col(i), x);
-  }
+View view(Matrix<double>& a) { return {a.col(0), a.rows(), a.cols(), {a.stride()}}; }
+
+auto leading_block(const Matrix<double>& r, Index size) {
+  using Constant = Eigen::Map<const Eigen::MatrixXd, Eigen::Unaligned, Eigen::OuterStride<>>;
+  return Constant(r.col(0), size, size, {r.stride()});
 }
 
 // One reflection of columns `first` on, each made of its entry in row `head_row` of `head` and of
@@ -65,14 +52,24 @@ void reflect(Matrix<double>& head, Index head_row, Matrix<double>& tail, Index t
 
 bool cholesky(Matrix<double>& a, Index size, Executor& executor) {
   bool is_definite = true;
-  for (Index j = 0; j < size; ++j) {
-    checkpoint_if_large(executor, j * j);
-    double* column = a.col(j);
-    forward_substitute(a, j, column);
-    const double pivot = column[j] - dot(j, column, column);
-    const double least = std::max(kRounding * column[j], kTiny);
-    is_definite = is_definite && pivot > least;
-    column[j] = std::sqrt(std::max(pivot, least));
+  for (Index first = 0; first < size; first += kPanel) {
+    checkpoint_if_large(executor, kPanel * first * first);
+    const Index count = std::min(kPanel, size - first);
+    auto above = view(a).block(0, first, first, count);
+    auto corner = view(a).block(first, first, count, count);
+    const Eigen::VectorXd diagonal = corner.diagonal();
+    if (first > 0) {
+      leading_block(a, first).transpose().triangularView<Eigen::Lower>().solveInPlace(above);
+      corner.selfadjointView<Eigen::Upper>().rankUpdate(above.transpose(), -1);
+    }
+    for (Index j = 0; j < count; ++j) {
+      auto column = corner.col(j).head(j);
+      corner.topLeftCorner(j, j).transpose().triangularView<Eigen::Lower>().solveInPlace(column);
+      const double pivot = corner(j, j) - column.squaredNorm();
+      const double least = std::max(kRounding * diagonal[j], kTiny);
+      is_definite = is_definite && pivot > least;
+      corner(j, j) = std::sqrt(std::max(pivot, least));
+    }
   }
   return is_definite;
 }
@@ -105,17 +102,24 @@ double bound_eigenvalues(const Matrix<double>& correlations, Executor& executor)
   return static_cast<double>(m);
 }
 
-void solve_upper(const Matrix<double>& r, Vector& x) { back_substitute(r, length(x), x.data()); }
+void solve_upper(const Matrix<double>& r, Vector& x) {
+  Eigen::Map<Eigen::VectorXd> right(x.data(), length(x));
+  leading_block(r, length(x)).triangularView<Eigen::Upper>().solveInPlace(right);
+}
 
 void solve_transposed(const Matrix<double>& r, Vector& x) {
-  forward_substitute(r, length(x), x.data());
+  Eigen::Map<Eigen::VectorXd> right(x.data(), length(x));
+  leading_block(r, length(x)).transpose().triangularView<Eigen::Lower>().solveInPlace(right);
 }
 
 Matrix<double> invert_upper(const Matrix<double>& r, Index size, Executor& executor) {
   Matrix<double> inverse(size, size);
-  executor.for_each(size, std::pow(size, 3) / 6, [&](Index j, int) {
-    inverse(j, j) = 1;
-    back_substitute(r, j + 1, inverse.col(j));
+  executor.for_each((size + kPanel - 1) / kPanel, std::pow(size, 3) / 6, [&](Index task, int) {
+    const Index last = size - task * kPanel;
+    const Index count = std::min(kPanel, last);
+    auto panel = view(inverse).block(0, last - count, last, count);
+    panel.bottomRows(count).setIdentity();
+    leading_block(r, last).triangularView<Eigen::Upper>().solveInPlace(panel);
   });
   return inverse;
 }
