@@ -57,6 +57,18 @@ column_variances <- function(blocks, weights) {
     .Call(`_honestfit_column_variances`, blocks, weights)
 }
 
+hash_rows <- function(blocks, rows) {
+    .Call(`_honestfit_hash_rows`, blocks, rows)
+}
+
+hash_sparse_rows <- function(matrix) {
+    .Call(`_honestfit_hash_sparse_rows`, matrix)
+}
+
+hash_labels <- function(labels) {
+    .Call(`_honestfit_hash_labels`, labels)
+}
+
 scaled_column_means <- function(rows) {
     .Call(`_honestfit_scaled_column_means`, rows)
 }

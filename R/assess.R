@@ -1,5 +1,8 @@
 #' Measure a fit's error on rows that it has not seen
 #'
+#' Rows that trained the fit are recognised, in any order: the result is then labelled as training
+#' error, or says how many they are. Rows that are equal only by chance do not count.
+#'
 #' @section Metrics:
 #' Losses are pooled over rows, and weighted by the rows' weights.
 #' * `mse`, `rmse`, `mae`: the mean squared error, its root, and the mean absolute error.
@@ -41,6 +44,7 @@ assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = 
     }
     test <- fit_dataset(fit)
     response <- fitted_response(fit, test)
+    source <- list(kind = "Out-of-bag")
   } else {
     test <- read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
     response <- widen_classes(predict_dataset(fit, test), levels(test$y))
@@ -48,34 +52,39 @@ assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = 
   use <- which(stats::complete.cases(response))
   if (length(use) == 0L) fail("No row could be predicted, so there is nothing to assess.")
   left_out <- NROW(newdata %||% response) - length(use)
-  test$x <- NULL
+  test <- slice_dataset(test, use)
+  if (!is.null(newdata)) source <- describe_overlap(training_overlap(fit, test), length(use))
   new_assessment(
-    scored_rows(slice_dataset(test, use)), slice_rows(response, use),
-    if (is.null(newdata)) "Out-of-bag" else "Held-out", left_out, outcome_name(fit$recipe$spec)
+    scored_rows(test), slice_rows(response, use), source, left_out, outcome_name(fit$recipe$spec)
   )
 }
 
-# New rows whose outcome is known, as a dataset.
+# New rows whose outcome is known, as a dataset with their row `names`.
 read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL),
                            offset = rlang::quo(NULL)) {
   new <- read_new_rows(fit, newdata, offset)
   columns <- table_names(new$table)
   # A test set need not carry the training set's weights or groups.
-  own <- Filter(function(role) any(value_names(role$expr) %in% columns), fit$recipe$roles)
+  own <- fit$recipe$roles
+  if (!is_bound(fit$frozen$weights$expr)) own$weights <- fit$frozen$weights %||% own$weights
+  own <- Filter(function(role) any(value_names(role$expr) %in% columns), own)
   read <- function(role, arg) role_values(role, new$table, arg, "newdata")
   test <- list(
     x = new$x, y = read_new_outcome(fit, new$table, y), offset = new$offset,
     weights = check_weights(
       read(read_role(weights, columns, "weights") %||% own$weights, "weights")
     ),
-    groups = read(own$groups, "groups"), family = fit$recipe$family, rows = seq_len(new$rows)
+    groups = read(own$groups, "groups"), family = fit$recipe$family, rows = seq_len(new$rows),
+    names = row_names(new$table)
   )
   use <- which(!is.na(test$y) & row_weights(test) > 0)
   if (length(use) == 0L) fail("{.arg newdata} has no row with an outcome.")
   if (length(use) < new$rows) slice_dataset(test, use) else test
 }
 
-new_assessment <- function(scored, response, kind, left_out, outcome) {
+# `source` has the `kind` of rows that these are, and any `note` on them.
+new_assessment <- function(scored, response, source, left_out, outcome) {
+  kind <- source$kind
   metrics <- family_of(scored)$reported
   scores <- lapply(metrics, function(metric) {
     if (metric == "rsq" && weighted_variance(scored$y, scored$weights) == 0) {
@@ -90,9 +99,9 @@ new_assessment <- function(scored, response, kind, left_out, outcome) {
     ),
     "assessment",
     sprintf("%s error for %s, on %s", kind, outcome, count_of(row_count(scored), "row")),
-    if (left_out > 0L) {
+    c(source$note, if (left_out > 0L) {
       paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row"))
-    },
+    }),
     truth = scored$y, response = response, weights = scored$weights, kind = kind, outcome = outcome,
     family = scored$family
   )

@@ -72,7 +72,21 @@ argument_synonyms <- c(
   nodesize = "min_split", min.node.size = "min_split", minbucket = "min_leaf", cp = "cost",
   case.weights = "weights", classwt = "class_weights", nvmax = "max_size", force.in = "keep",
   na.action = "na", conf.level = "level", min.bucket = "min_leaf",
-  standardise = "standardize"
+  standardise = "standardize", penalty.factor = "penalty_factor", max.depth = "max_depth"
+)
+
+# Other packages' arguments that have no like here, and what to do instead.
+argument_advice <- c(
+  nlambda = "The path finds its own length. To fix it, give the values as `lambda`.",
+  lambda.min.ratio = "The path finds its own end. To fix it, give the values as `lambda`.",
+  thresh = "Fits are always solved to the tolerance that `?fit_lasso` gives.",
+  maxit = "Fits are always solved to the tolerance that `?fit_lasso` gives.",
+  grouped = "Leave it out: the standard error always comes from the folds.",
+  parallel = "Folds run on `threads`.",
+  importance = "Call `var_importance()` on the fit.",
+  probability = "Every classifier gives probabilities, by `predict(type = \"prob\")`.",
+  seed = "Call `set.seed()` first.",
+  subset = "Give just those rows as the data."
 )
 
 # Refuses whatever `...` caught. `given` is `...names()`, and `also` are names that are allowed.
@@ -85,10 +99,13 @@ check_dots <- function(count, given, also = NULL, fn = sys.function(sys.parent()
   }
   unknown <- setdiff(given, also)
   if (length(unknown) > 0L) {
-    hint <- nearest_name(unknown[1L], c(setdiff(names(formals(fn)), "..."), also))
+    advice <- as.list(argument_advice)[[unknown[1L]]]
+    known <- c(setdiff(names(formals(fn)), "..."), also)
+    hint <- if (is.null(advice)) nearest_name(unknown[1L], known)
     fail(c(
       "There is no argument named {.arg {unknown[1L]}}.",
       i = if (length(hint) > 0L) "Did you mean {.arg {hint}}?",
+      i = if (!is.null(advice)) "{advice}",
       i = if (unknown[1L] == "alpha") "Of the learners, only {.fn fit_enet} takes it."
     ))
   }
@@ -100,7 +117,7 @@ nearest_name <- function(name, known) {
     return(unname(synonym))
   }
   distances <- utils::adist(name, known, ignore.case = TRUE)[1L, ]
-  is_near <- distances <= max(2, nchar(name) / 2) | startsWith(known, name)
+  is_near <- distances <= max(min(2, nchar(name) - 1), nchar(name) / 4) | startsWith(known, name)
   known[is_near][which.min(distances[is_near])]
 }
 
@@ -111,7 +128,7 @@ match_terms <- function(names, spec, arg) {
   }
   if (!is.character(names)) fail_argument(names, arg, "a character vector of terms")
   index <- match(names, spec$labels)
-  if (anyNA(index)) index[is.na(index)] <- match(names[is.na(index)], quoted_labels(spec))
+  if (anyNA(index)) index[is.na(index)] <- match(names[is.na(index)], formula_labels(spec))
   if (anyNA(index)) {
     unknown <- names[is.na(index)][1L]
     hint <- if (!is.na(unknown)) nearest_name(unknown, spec$labels)

@@ -75,7 +75,13 @@ own_vifs <- function(fit) {
 # The root is triangular with the intercept first, so the rest of it belongs to centred columns.
 slope_root <- function(factors) factors$root[factors$kept > 0L, factors$kept > 0L, drop = FALSE]
 
-full_vifs <- function(fit, weights) plain_vifs(fit_training(fit, encoding = "contrasts"), weights)
+full_vifs <- function(fit, weights) {
+  term <- absorbable_term(fit)
+  if (is.null(term)) {
+    return(plain_vifs(fit_training(fit, encoding = "contrasts"), weights))
+  }
+  absorbed_vifs(fit, weights, term)
+}
 
 damped_vifs <- function(fit, weights) {
   train <- fit_training(fit)

@@ -18,11 +18,12 @@ learn_blueprint <- function(spec, x, weights, na, encoding) {
   }
   if (!is_matrix(x)) {
     if (length(spec$calls) > 0L) {
-      blueprint$calls <- lapply(spec$calls, freeze_call, x, scope_env(spec$scope), rows)
+      blueprint$calls <- freeze_calls(spec, x, rows)
     }
     x <- as_variables(raw_variables(spec, blueprint$calls, x, rows))
     check_computed(spec, x, rows, encoding)
-    blueprint <- c(blueprint, learn_variables(x, weights, encoding))
+    contrasts <- if (encoding == "contrasts") spec$contrasts
+    blueprint <- c(blueprint, learn_variables(x, weights, contrasts))
     x <- code_factors(x, blueprint$factors)
   }
   blueprint <- c(blueprint, lay_out(spec, blueprint))
@@ -48,91 +49,13 @@ check_computed <- function(spec, values, rows, encoding) {
   }
 }
 
-# Writes the training constants into a call at every depth: the knots of ns(), the centre of
-# scale(), the breaks of cut(), and summaries such as the mean in I(x - mean(x)).
-freeze_call <- function(expr, x, env, rows, outermost = TRUE) {
-  if (!reads_columns(expr, names(x))) {
-    return(expr)
-  }
-  value <- suppressWarnings(evaluate_call(expr, x, env))
-  if (!outermost && is.atomic(value) && NROW(value) != rows) {
-    return(value)
-  }
-  for (i in which(vapply(as.list(expr), is.call, NA)[-1L]) + 1L) {
-    expr[i] <- list(freeze_call(expr[[i]], x, env, rows, FALSE))
-  }
-  if (rlang::is_call(expr, "cut", ns = c("", "base"))) {
-    return(freeze_cut(expr, x, env))
-  }
-  if (rlang::is_call(expr, "scale", ns = "base")) expr[[1L]] <- quote(scale)
-  stats::makepredictcall(value, expr)
-}
-
-reads_columns <- function(expr, columns) {
-  is.call(expr) && !rlang::is_call(expr, "function") && any(all.vars(expr) %in% columns)
-}
-
-# cut(x, 3) places its breaks by the range of x.
-freeze_cut <- function(expr, x, env) {
-  expr <- match.call(cut.default, expr)
-  count <- evaluate_call(expr$breaks, x, env)
-  if (is.numeric(count) && length(count) == 1L) {
-    ends <- range(evaluate_call(expr$x, x, env), na.rm = TRUE)
-    expr$breaks <- c(
-      -Inf, seq(ends[1L], ends[2L], length.out = count + 1L)[-c(1L, count + 1L)], Inf
-    )
-  }
-  expr
-}
-
-evaluate_call <- function(expr, x, env) {
-  in_context(eval(expr, x[intersect(all.vars(expr), names(x))], env), cannot_compute(expr))
-}
-
-# The spec's variables on the given rows, each still of the type that the user gave it.
-raw_variables <- function(spec, calls, x, rows) {
-  if (length(calls) == 0L) {
-    return(x)
-  }
-  env <- scope_env(spec$scope)
-  values <- stats::setNames(x[spec$variables], spec$variables)
-  values[spec$call_at] <- Map(function(expr, name) {
-    value <- evaluate_around_gaps(expr, x[intersect(all.vars(expr), names(x))], env, rows)
-    if (NROW(value) != rows || !any(value_names(expr) %in% names(x))) {
-      fail("{.field {name}} must give one value for each row, computed from columns of the data.")
-    }
-    value
-  }, calls, spec$variables[spec$call_at])
-  values
-}
-
-# Functions such as poly() refuse NA, and others such as is.na() need to see it.
-evaluate_around_gaps <- function(expr, x, env, rows) {
-  if (rows == 1L) {
-    # poly(a, b) would read a single b as its degree.
-    return(slice_rows(evaluate_around_gaps(expr, slice_rows(x, c(1L, 1L)), env, 2L), 1L))
-  }
-  gaps <- incomplete_rows(x, which(vapply(x, anyNA, NA)), rows)
-  if (!any(gaps)) {
-    return(evaluate_call(expr, x, env))
-  }
-  value <- tryCatch(eval(expr, x, env), error = function(error) NULL)
-  if (NROW(value) == rows && !all(is.na(value))) {
-    return(value)
-  }
-  if (all(gaps)) {
-    return(rep(NA, rows))
-  }
-  value <- evaluate_around_gaps(expr, slice_rows(x, which(!gaps)), env, sum(!gaps))
-  slice_rows(value, replace(cumsum(!gaps), gaps, NA))
-}
-
-learn_variables <- function(values, weights, encoding) {
+# `contrasts` names the default ones, or is NULL for an encoding that takes none.
+learn_variables <- function(values, weights, contrasts) {
   factors <- suffixes <- vector("list", length(values))
   for (j in which(!is_plain_double(values))) {
     value <- values[[j]]
     if (is.factor(value)) {
-      factors[[j]] <- learn_factor(value, weights, encoding)
+      factors[[j]] <- learn_factor(value, weights, contrasts)
     } else {
       suffixes[[j]] <- colnames(value) %||% as.character(seq_len(ncol(value)))
     }
@@ -140,23 +63,23 @@ learn_variables <- function(values, weights, encoding) {
   list(factors = factors, suffixes = suffixes)
 }
 
-learn_factor <- function(value, weights, encoding) {
+learn_factor <- function(value, weights, contrasts) {
   totals <- sum_by(weights, value, nlevels(value))
   seen <- totals > 0
   list(
     levels = enc2utf8(levels(value)[seen]), shares = totals[seen] / sum(totals),
     ordered = is.ordered(value),
-    contrasts = if (encoding == "contrasts") chosen_contrasts(value, seen)
+    contrasts = if (!is.null(contrasts)) chosen_contrasts(value, seen, contrasts)
   )
 }
 
 # The user's own contrasts, or NULL for treatment contrasts.
-chosen_contrasts <- function(value, seen) {
+chosen_contrasts <- function(value, seen, default) {
   own <- attr(value, "contrasts")
   if (is.matrix(own) && all(seen)) {
     return(own)
   }
-  name <- if (is.character(own)) own else getOption("contrasts")[[1L]]
+  name <- if (is.character(own)) own else default
   if (name != "contr.treatment" && sum(seen) > 1L) {
     get(name, asNamespace("stats"), mode = "function")(levels(value)[seen])
   }
@@ -170,7 +93,10 @@ code_factors <- function(values, factors) {
     known <- factors[[j]]$levels
     levels <- attr(values[[j]], "levels")
     codes <- unclass(values[[j]])
-    if (!identical(levels, known)) codes <- match(levels, known, length(known) + 1L)[codes]
+    if (!identical(levels, known)) {
+      at <- match_labels(levels, known)
+      codes <- replace(at, is.na(at), length(known) + 1L)[codes]
+    }
     attributes(codes) <- NULL
     values[[j]] <- codes
   }

@@ -36,7 +36,7 @@ column_kind <- function(column) {
 }
 
 special_kind <- function(column) {
-  if (length(dim(column)) > 2L || (is.list(column) && !inherits(column, "POSIXlt"))) {
+  if (length(dim(column)) > 2L || is.list(column)) {
     return(if (is.list(column)) "list" else "array")
   }
   if (NCOL(column) == 0L) {
@@ -75,7 +75,8 @@ as_variable <- function(column) {
     return(if (anyNA(levels(column))) name_missing_level(column) else column)
   }
   if (NCOL(column) != 1L) {
-    return(matrix(as.double(column), nrow(column), ncol(column), FALSE, dimnames(column)))
+    names <- list(NULL, colnames(column))
+    return(matrix(as.double(column), nrow(column), ncol(column), FALSE, names))
   }
   if (is.character(column)) {
     return(as_categories(column))
@@ -83,7 +84,7 @@ as_variable <- function(column) {
   if (is.logical(column)) {
     return(new_factor(as.integer(column) + 1L, c("FALSE", "TRUE")))
   }
-  if (inherits(column, "difftime")) as.double(column, units = "days") else as.double(column)
+  as.double(column)
 }
 
 as_variables <- function(columns) {
@@ -113,32 +114,6 @@ as_categories <- function(column) {
   labels <- labels[order(folded, labels, method = "radix", decreasing = c(FALSE, TRUE))]
   new_factor(match(column, labels), labels)
 }
-
-# Text is a factor unless it is plainly something else: numbers that were misread, or ids.
-check_text <- function(column, name) {
-  column <- column[!is.na(column)]
-  labels <- unique(column)
-  if (length(labels) <= 10L) {
-    return(invisible())
-  }
-  override <- "If it really is categorical, convert it with {.fn factor}."
-  number <- "^[^[:alnum:]]*[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?[^[:alnum:]]*$"
-  is_number <- grepl(number, labels, useBytes = TRUE)
-  if (mean(is_number) >= 0.8) {
-    fail(c(
-      "Column {.field {name}} holds numbers as text, such as {.val {oddest_number(labels)}}.",
-      i = "Convert it to numbers.", i = override
-    ))
-  }
-  if (length(labels) > 0.9 * length(column)) {
-    fail(c(
-      "Column {.field {name}} looks like an id: {length(labels)} values in {length(column)} rows.",
-      i = "Leave it out of the model.", i = override
-    ))
-  }
-}
-
-oddest_number <- function(labels) labels[which.max(is.na(suppressWarnings(as.numeric(labels))))]
 
 # Flags for each variable: bit 1 if it has NA, 2 if it has Inf, 4 if its scale is out of range.
 variable_flaws <- function(values, rows) {

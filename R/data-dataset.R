@@ -1,40 +1,61 @@
 # A dataset is the rows that a recipe can use, as values:
 #   x         the raw predictors: a list of columns, a matrix or a dgCMatrix
 #   y         a double vector or a factor, and `family` its family
-#   weights   positive numbers or NULL; `offset`, `groups`, `strata` and `fold_ids` may be NULL too
+#   weights   positive numbers or NULL; `offset`, `groups`, `strata`, and the user's own folds as
+#             `fold_ids` or `draws`, may be NULL too
 #   rows      where these rows are in `table`, the user's own data; a slice has no table
+#   frozen    the `outcome`, `offsets` and `weights` as roles that give new rows their values as
+#             they gave the table's; a slice has none
 
-per_row_fields <- c("y", "weights", "offset", "groups", "strata", "fold_ids", "rows")
+per_row_fields <- c(
+  "y", "weights", "offset", "groups", "strata", "fold_ids", "draws", "rows", "names"
+)
 
 # `given` holds the values that are not read from the table: `y`, and roles given as vectors.
 build_dataset <- function(recipe, table, given) {
   if (nrow(table) == 0L) fail("The data has no rows.")
   dataset <- read_all_rows(recipe, table, given)
   use <- usable_rows(dataset, recipe)
+  whole <- list(table = table, given = given, units = dataset$units)
+  whole$declared_levels <- levels(dataset$y)
   if (!all(use)) dataset <- slice_dataset(dataset, which(use))
   if (row_count(dataset) < 2L) {
     fail("A fit needs at least 2 usable rows, and the data has {row_count(dataset)}.")
   }
   dataset[c("y", "family")] <- settle_family(dataset$y, recipe$family, outcome_name(recipe$spec))
-  dataset$table <- table
-  dataset$given <- given
+  whole$frozen <- freeze_roles(recipe, table, given)
+  dataset[names(whole)] <- whole
   dataset
+}
+
+freeze_roles <- function(recipe, table, given) {
+  spec <- recipe$spec
+  outcome <- list(expr = spec$outcome, scope = spec$scope)
+  list(
+    outcome = if (is.null(given$y)) freeze_role(outcome, table),
+    offsets = lapply(offset_roles(recipe), freeze_role, table),
+    weights = if (!is.null(recipe$roles$weights)) freeze_role(recipe$roles$weights, table)
+  )
 }
 
 read_all_rows <- function(recipe, table, given) {
   rows <- nrow(table)
   spec <- recipe$spec
   x <- read_inputs(spec, table)
-  y <- given$y %||% evaluate_on(spec$outcome, table, spec$scope)
-  y <- read_outcome(y, outcome_name(spec), rows)
-  c(list(x = x, y = y), read_row_values(recipe, table, given), list(rows = seq_len(rows)))
+  y <- outcome_column(given$y %||% evaluate_on(spec$outcome, table, spec$scope))
+  units <- if (inherits(y, "difftime")) spec$outcome_units %||% units(y)
+  y <- read_outcome(y, outcome_name(spec), rows, units)
+  c(
+    list(x = x, y = y, units = units), read_row_values(recipe, table, given),
+    list(rows = seq_len(rows))
+  )
 }
 
 outcome_name <- function(spec) {
   if (is.name(spec$outcome)) {
     as.character(spec$outcome)
   } else {
-    deparse1(spec$outcome, backtick = FALSE)
+    spec$outcome_name %||% deparse1(spec$outcome, backtick = FALSE)
   }
 }
 
@@ -44,10 +65,10 @@ read_row_values <- function(recipe, table, given) {
   groups <- read("groups")
   list(
     weights = check_weights(read("weights")),
-    offset = read_offset(recipe, table, given$offset),
+    offset = read_offset(c(offset_roles(recipe), list(given$offset)), table),
     groups = if (!is.null(groups)) match(groups, unique(groups), incomparables = NA),
     strata = read("strata"),
-    fold_ids = check_fold_ids(given$fold_ids, nrow(table))
+    fold_ids = check_fold_ids(given$fold_ids, nrow(table)), draws = given$draws
   )
 }
 
@@ -64,18 +85,24 @@ check_weights <- function(weights) {
 }
 
 check_row_numbers <- function(values, arg) {
+  if (inherits(values, "difftime")) values <- as.double(values)
   if (!is.numeric(values) && !is.logical(values)) fail_argument(values, arg, "numeric")
   values <- as.double(unclass(values))
   check_flaws(column_flaws(list(values), length(values)), arg)
   values
 }
 
-# The sum of the formula's offset() terms and the `offset` argument.
-read_offset <- function(recipe, table, given, table_arg = "data") {
+# The formula's offset() terms, and the `offset` argument if it reads columns.
+offset_roles <- function(recipe) {
   roles <- lapply(recipe$spec$offsets, function(expr) list(expr = expr, scope = recipe$spec$scope))
-  roles$argument <- recipe$roles$offset %||% given
+  roles$argument <- recipe$roles$offset
+  roles
+}
+
+# The sum of those roles that are not NULL.
+read_offset <- function(roles, table, table_arg = "data") {
   total <- NULL
-  for (role in roles) {
+  for (role in roles[lengths(roles) > 0L]) {
     values <- role_values(role, table, "offset", table_arg)
     total <- (total %||% 0) + check_row_numbers(values, "offset")
   }

@@ -21,10 +21,12 @@ lay_out <- function(spec, blueprint) {
     }
     Reduce(function(left, right) as.vector(outer(left, right, paste, sep = ":")), parts)
   }, spec$terms[special], full)
-  list(
-    names = make.unique(unlist(names)), assign = rep(seq_along(names), lengths(names)),
-    special = special, full = full
-  )
+  assign <- rep(seq_along(names), lengths(names))
+  names <- unlist(names)
+  # Of a dummy and a real column of the same name, the real column keeps it.
+  order <- order(assign %in% special)
+  names[order] <- make.unique(names[order])
+  list(names = names, assign = assign, special = special, full = full)
 }
 
 first_variables <- function(spec) {

@@ -6,6 +6,11 @@
 #   offsets    the expressions inside offset()
 #   intercept  TRUE or FALSE
 #   inputs     the columns that the variables read
+# Once it is read against a table, it also has
+#   scope      what its calls need from outside, and `formula_scope` what the `formula` as it was
+#              written needs, if that is more. `sources` and `outcome_name` are as written too.
+#   added      the columns that came from outside the data
+#   contrasts  the name of the default ones; `units` has those of durations, by variable
 
 max_interactions <- 50000
 
@@ -166,17 +171,27 @@ term_labels <- function(terms, variables) {
   vapply(terms, function(term) paste(variables[term], collapse = ":"), "")
 }
 
-# The terms as they must be written in a formula.
+# The terms as the fit's own interface takes them: in a formula, or as the names of columns of `x`.
 quoted_labels <- function(spec, which = seq_along(spec$terms)) {
+  if (is.null(spec$formula)) spec$labels[which] else formula_labels(spec, which)
+}
+
+# The terms as they must be written in a formula.
+formula_labels <- function(spec, which = seq_along(spec$terms)) {
   variables <- spec$variables
   odd <- make.names(variables) != variables
   variables[odd] <- encodeString(variables[odd], quote = "`")
-  variables[spec$call_at] <- vapply(spec$calls, deparse1, "", backtick = TRUE)
+  variables[spec$call_at] <- spec$sources
   term_labels(spec$terms[which], variables)
 }
 
 # For trees, which find interactions themselves: one term for each variable.
 main_effects <- function(spec) {
+  products <- spec$labels[lengths(spec$terms) > 1L]
+  if (length(products) > 0L) {
+    notify("Trees find interactions themselves, so they are given the main effects in place of
+            {.field {name_some(products, 3L)}}.")
+  }
   spec$terms <- as.list(seq_along(spec$variables))
   spec$labels <- spec$variables
   spec

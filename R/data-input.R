@@ -8,6 +8,7 @@ read_role <- function(quosure, columns, arg) {
   expr <- rlang::quo_get_expr(quosure)
   env <- rlang::quo_get_env(quosure)
   if (any(value_names(expr) %in% columns)) {
+    expr <- fold_constants(rlang::zap_srcref(expr), columns, env)
     return(list(expr = expr, scope = expression_scope(list(expr), columns, env)))
   }
   values <- in_context(
@@ -16,10 +17,12 @@ read_role <- function(quosure, columns, arg) {
   )
   if (rlang::is_string(values)) {
     locate_columns(values, columns, "data")
-    return(list(expr = as.name(values), scope = list(objects = list())))
+    return(column_role(values))
   }
   if (!is.null(values)) list(values = values)
 }
+
+column_role <- function(name) list(expr = as.name(name), scope = list(objects = list()))
 
 read_roles <- function(quosures, columns) {
   roles <- Map(read_role, quosures, list(columns), names(quosures))
@@ -30,7 +33,12 @@ role_values <- function(role, table, arg, table_arg = "data") {
   if (is.null(role)) {
     return(NULL)
   }
-  values <- role$values %||% evaluate_on(role$expr, table, role$scope, table_arg)
+  values <- if (arg == "groups" && is.name(role$expr) && is.data.frame(table)) {
+    .subset2(table, locate_columns(as.character(role$expr), names(table), table_arg))
+  } else {
+    role$values %||% evaluate_role(role, table, table_arg)
+  }
+  values <- plain_column(values, as_id = arg == "groups")
   if (!is.atomic(values) || length(values) != nrow(table)) {
     fail("{.arg {arg}} must have one value for each of the {nrow(table)} rows of {.arg {table_arg}},
           not {describe_value(values)}.")
@@ -51,6 +59,7 @@ read_interface <- function(x, y, formula, data) {
     if (!missing(y)) list(y = y), if (!missing(data)) list(data = data)
   )
   is_formula <- vapply(given, inherits, NA, "formula")
+  lapply(given, check_not_quoted)
   if (sum(is_formula) == 1L && length(given) <= 2L) {
     return(formula_interface(given[is_formula][[1L]], c(given[!is_formula], list(NULL))[[1L]]))
   }
@@ -60,9 +69,18 @@ read_interface <- function(x, y, formula, data) {
   xy_interface(x, y)
 }
 
+check_not_quoted <- function(x) {
+  if (rlang::is_string(x) && grepl("~", x, fixed = TRUE)) {
+    fail(c(
+      "The formula {.val {x}} is a string.", i = "Drop the quotes, or wrap it in {.fn as.formula}."
+    ))
+  }
+}
+
+# `columns` are those of the data, before any from outside it are added.
 formula_interface <- function(formula, data) {
   table <- if (!is.null(data)) as_frame(as_table(data, "data"))
-  list(formula = formula, table = add_outside_columns(table, formula))
+  list(formula = formula, table = add_outside_columns(table, formula), columns = names(table))
 }
 
 xy_interface <- function(x, y) {
@@ -71,57 +89,55 @@ xy_interface <- function(x, y) {
   list(table = as_table(x, "x"), y = y)
 }
 
-# Vectors that the formula finds outside the data become columns, so that they follow their rows.
-add_outside_columns <- function(table, formula) {
-  if (length(formula) != 3L) {
-    return(table)
+# `offset` is the expression given as that argument, if any.
+read_spec <- function(input, reserved, offset = NULL) {
+  spec <- if (is.null(input$formula)) {
+    read_plain_spec(input$table, reserved)
+  } else {
+    read_formula_spec(input, reserved, offset)
   }
-  outside <- setdiff(all.vars(formula), c(names(table), "."))
-  if (length(outside) > 0L || "$" %in% all.names(formula)) {
-    pieces <- c(formula[[2L]], split_sum(formula[[3L]])$pieces)
-    check_no_extraction(pieces, names(table))
-    outside <- intersect(outside, unlist(lapply(pieces, value_names)))
-  }
-  values <- mget(
-    outside, environment(formula) %||% globalenv(), ifnotfound = list(NULL), inherits = TRUE
-  )
-  values <- Filter(function(value) is.atomic(value) && length(value) > 0L, values)
-  for (name in names(values)) {
-    table <- table %||% list2DF(nrow = NROW(values[[name]]))
-    if (NROW(values[[name]]) == nrow(table)) table[[name]] <- values[[name]]
-  }
-  table %||% fail("{.arg data} is missing, and the formula's variables were not found.")
+  spec$contrasts <- getOption("contrasts")[[1L]]
+  spec
 }
 
-# `d$x` would read the whole of `d` in every fold and at prediction.
-check_no_extraction <- function(pieces, columns) {
-  for (piece in pieces) {
-    if (rlang::is_call(piece, c("$", "[[", "[")) && !any(value_names(piece) %in% columns)) {
-      fail(c(
-        "{.code {deparse1(piece)}} in the formula reaches outside {.arg data}.",
-        i = "Name the column alone, and give its data frame as {.arg data}."
-      ))
-    }
-  }
+read_plain_spec <- function(table, reserved) {
+  columns <- table_names(table)
+  outcome <- as.name(if ("y" %in% columns) rev(make.unique(c(columns, "y")))[1L] else "y")
+  spec <- plain_spec(columns[!columns %in% reserved], outcome)
+  spec$from_matrix <- is_matrix(table)
+  spec$unnamed <- spec$from_matrix && is.null(colnames(table))
+  spec$scope <- list(objects = list())
+  spec
 }
 
-read_spec <- function(input, reserved) {
-  columns <- table_names(input$table)
-  if (is.null(input$formula)) {
-    outcome <- as.name(if ("y" %in% columns) rev(make.unique(c(columns, "y")))[1L] else "y")
-    spec <- plain_spec(columns[!columns %in% reserved], outcome)
-    spec$from_matrix <- is_matrix(input$table)
-    spec$unnamed <- spec$from_matrix && is.null(colnames(input$table))
-    spec$scope <- list(objects = list())
-    return(spec)
-  }
-  spec <- parse_formula(input$formula, columns, reserved)
+read_formula_spec <- function(input, reserved, offset) {
+  table <- input$table
+  columns <- names(table)
   env <- environment(input$formula) %||% globalenv()
-  spec$scope <- expression_scope(c(spec$outcome, spec$calls, spec$offsets), columns, env)
+  formula <- as.call(as.list(input$formula))
+  if ("function" %in% all.names(formula)) formula <- rlang::zap_srcref(formula)
+  added <- if (length(columns) > length(input$columns)) setdiff(columns, input$columns)
+  spec <- parse_formula(formula, columns, c(reserved, added))
+  spec[c("formula", "added")] <- list(formula, added)
+  spec$sources <- vapply(spec$calls, deparse1, "", backtick = TRUE)
   # What a call takes from outside, such as a degree, is a constant and not an input.
   bare <- if (length(spec$call_at) > 0L) spec$variables[-spec$call_at] else spec$variables
   outside <- setdiff(spec$inputs, c(columns, bare))
   spec$inputs <- setdiff(spec$inputs, outside[vapply(outside, exists, NA, envir = env)])
-  spec$formula <- as.call(as.list(input$formula))
+
+  written <- c(spec$calls, spec$offsets)
+  spec$calls <- lapply(spec$calls, settle_variable, table, env)
+  spec$offsets <- lapply(spec$offsets, settle_variable, table, env)
+  spec$outcome_name <- outcome_name(spec)
+  spec$outcome <- settle_variable(spec$outcome, table, env)
+  settled <- c(spec$outcome, spec$calls, spec$offsets)
+  spec$scope <- expression_scope(settled, columns, env)
+  if (!identical(settled, c(formula[[2L]], written))) {
+    spec$formula_scope <- expression_scope(c(formula[[2L]], written), columns, env)
+  }
+  if (is.null(input$y)) {
+    offsets <- c(spec$offsets, offset)
+    check_outcome_unread(spec, offsets, table, expression_scope(written, columns, env))
+  }
   spec
 }

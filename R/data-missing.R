@@ -49,7 +49,9 @@ predictor_gaps <- function(x, recipe, rows, use) {
   if (!is_matrix(x)) {
     values <- raw_variables(spec, spec$calls, x, rows)
     check_column_kinds(values)
-    for (j in which(vapply(values, is.character, NA))) check_text(values[[j]], spec$variables[j])
+    for (j in which(vapply(values, is.character, NA))) {
+      check_text(values[[j]], spec$variables[j], j %in% spec$call_at)
+    }
     values <- as_variables(values)
   }
   flaws <- variable_flaws(values, rows)

@@ -8,7 +8,7 @@ prepare_values <- function(spec, blueprint, x, rows) {
   if (!is_matrix(x)) x <- check_same_kinds(x, blueprint$kinds)
   if (!is.null(blueprint$fills)) x <- impute(x, blueprint$fills)
   if (!is_matrix(x)) {
-    x <- as_variables(raw_variables(spec, blueprint$calls, x, rows))
+    x <- as_variables(raw_variables(spec, blueprint$calls, x, rows, evaluate_frozen))
     x[spec$call_at] <- lapply(spec$call_at, function(j) restore_shape(x[[j]], blueprint, j))
   }
   flaws <- variable_flaws(x, rows)

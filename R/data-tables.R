@@ -9,6 +9,7 @@ as_table <- function(data, arg) {
   if (inherits(data, "Matrix")) {
     return(as_matrix_table(data))
   }
+  if (inherits(data, "integer64")) data <- plain_column(data)
   if (is.matrix(data) && typeof(data) %in% c("double", "integer", "logical")) {
     if (!is.double(data)) storage.mode(data) <- "double"
     return(unclass(data))
@@ -66,11 +67,11 @@ table_names <- function(table) {
   replace(names, blank, sprintf("V%d", blank))
 }
 
-# The named columns of any table, as a list.
+# The named columns of any table, as a list of plain ones.
 table_columns <- function(table, wanted, arg = "data") {
   index <- locate_columns(wanted, table_names(table), arg)
   if (is.data.frame(table)) {
-    return(.subset(table, index))
+    return(plain_columns(.subset(table, index)))
   }
   part <- table[, index, drop = FALSE]
   if (is_sparse(part)) part <- as_dense(part, "A model fitted on a data frame")
@@ -129,17 +130,3 @@ read_by_position <- function(spec, table, arg) {
   colnames(table) <- spec$inputs
   table_columns(table, spec$inputs, arg)
 }
-
-# The value of an expression, such as the outcome or a weight, on a table's rows.
-evaluate_on <- function(expr, table, scope, arg = "data") {
-  wanted <- value_names(expr)
-  names <- table_names(table)
-  known <- c(names(scope$objects), names(scope$packages), "pi", "T", "F", "letters", "LETTERS")
-  columns <- table_columns(table, wanted[wanted %in% names | !wanted %in% known], arg)
-  if (is.name(expr) && length(columns) == 1L) {
-    return(columns[[1L]])
-  }
-  in_context(eval(expr, columns, scope_env(scope)), cannot_compute(expr))
-}
-
-cannot_compute <- function(expr) paste0("Cannot compute `", deparse1(expr), "`.")

@@ -97,14 +97,18 @@ fail_class_count <- function(y, name, family) {
 # Classes that the fit never saw come last.
 align_classes <- function(y, fit, name) {
   labels <- as.character(y)
+  known <- fit$levels[match_labels(labels, fit$levels)]
+  labels[!is.na(known)] <- known[!is.na(known)]
   if (!any(labels %in% fit$levels) && !all(is.na(labels))) {
     fail("The outcome {.field {name}} has none of the fit's classes, {.val {fit$levels}}.")
   }
   factor(labels, union(fit$levels, labels[!is.na(labels)]))
 }
 
+# With the levels of the outcome as it was given, those that no training row had included.
 likeliest_class <- function(response, fit) {
-  classes <- new_factor(max.col(response, "first"), fit$levels)
+  levels <- fit$declared_levels %||% fit$levels
+  classes <- new_factor(match(fit$levels, levels)[max.col(response, "first")], levels)
   if (fit$ordered) class(classes) <- c("ordered", "factor")
   classes
 }

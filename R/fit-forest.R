@@ -287,7 +287,7 @@ learner_forest <- function() {
     selected = function(fit) which(fit$model$impurity$used),
     fitted = function(fit) fit$model$out_of_bag,
     tuning = forest_tuning,
-    per_row = "out_of_bag",
+    slim = function(model) model[names(model) != "out_of_bag"],
     parts = c(trees = "list", impurity = "list", mtry = "numeric"),
     is_whole = function(fit) {
       has_whole_trees(fit) && length(fit$model$trees) == fit$recipe$settings$trees &&

@@ -58,8 +58,8 @@ is_whole_fit <- function(fit) {
   ))
 }
 
-# Format 1 held every penalty factor by column, which left a term's new level without one.
 migrate_from_1 <- function(fit) {
+  # Format 1 held every penalty factor by column, which left a term's new level without one.
   settings <- fit$recipe$settings
   if (!is.null(settings$column_factors)) {
     settings$penalty_factor <- split_penalty_factors(
@@ -68,5 +68,31 @@ migrate_from_1 <- function(fit) {
     settings$column_factors <- NULL
   }
   fit$recipe$settings <- settings
+  migrate_data_from_1(fit)
+}
+
+# Format 1 read the session's contrasts each time, froze less of a call, counted durations in days,
+# and took padded text and codes for missing answers as they stood.
+migrate_data_from_1 <- function(fit) {
+  spec <- fit$recipe$spec
+  spec$sources <- vapply(spec$calls, deparse1, "", backtick = TRUE)
+  is_treatment <- all(lengths(lapply(fit$blueprint$factors, `[[`, "contrasts")) == 0L)
+  spec$contrasts <- if (is_treatment) "contr.treatment" else getOption("contrasts")[[1L]]
+  fit$recipe$spec <- spec
+  table <- fit$data$table
+  if (!is.data.frame(table)) {
+    return(fit)
+  }
+  fit$data$table[] <- lapply(table, function(column) {
+    if (is.character(column) && !identical(trim_text(column), column)) {
+      return(as_categories(column))
+    }
+    `attr<-`(`attr<-`(column, "na_values", NULL), "na_range", NULL)
+  })
+  # A term that gives other values each time cannot be frozen, and stays as it is.
+  tryCatch(honestfit_error = function(error) NULL, {
+    fit$frozen <- freeze_roles(fit$recipe, fit$data$table, fit$data$given)
+    if (length(spec$calls) > 0L) fit$blueprint$calls <- fit_training(fit)$blueprint$calls
+  })
   fit
 }

@@ -176,6 +176,7 @@ learner_knn <- function() {
     tuning = knn_tuning,
     diagnostic_fitted = knn_left_out,
     parts = c(x = "list", y = "numeric", weights = "numeric"),
+    slim = function(model) replace(model, "x", list(lapply(model$x, unname))),
     is_whole = is_whole_knn,
     title = function(fit) "Nearest neighbours",
     describe = describe_knn,

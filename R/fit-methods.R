@@ -7,8 +7,8 @@
 #'   and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
 #'   by classes, or a list of them.
 #'
-#'   `selected_terms()`: a character vector that can go back into a formula, or a list of them for
-#'   several candidates.
+#'   `selected_terms()`: a character vector that can go back into a formula or, for a fit made from
+#'   `x` and `y`, pick columns of `x`. Several candidates give a list of them.
 #' @examples
 #' set.seed(1)
 #' fit <- fit_lasso(mpg ~ ., mtcars)
@@ -118,11 +118,12 @@ training_rows <- function(fit, predict_used = fitted_response, predict_unused = 
 }
 
 # A weight of zero may be there to excuse an infinite predictor, and such a row has no prediction.
+# Nor has any, if a term is bound to the training rows.
 weightless_rows <- function(fit) {
   dataset <- read_all_rows(fit$recipe, fit$data$table, fit$data$given)
   dataset <- slice_dataset(dataset, which(dataset$weights == 0 & !is.na(dataset$y)))
   rows <- row_count(dataset)
-  if (rows == 0L) {
+  if (rows == 0L || any(vapply(fit$blueprint$calls, is_bound, NA))) {
     return(NULL)
   }
   values <- dataset$x
@@ -174,7 +175,7 @@ nobs.honestfit_fit <- function(object, ...) {
 formula.honestfit_fit <- function(x, ...) {
   x <- as_current_fit(x)
   spec <- x$recipe$spec
-  env <- scope_env(spec$scope)
+  env <- scope_env(spec$formula_scope %||% spec$scope)
   parent.env(env) <- globalenv()
   stats::as.formula(spec$formula %||% call("~", spec$outcome, quote(.)), env)
 }
@@ -183,8 +184,12 @@ formula.honestfit_fit <- function(x, ...) {
 #'
 #' The slim fit is smaller to save, and still prints and predicts. What reruns the recipe or reads
 #' the training rows, such as [fitted()], [cross_validate()] without `data`, or a `lambda` off the
-#' path, needs the whole fit. Nearest neighbours keep their encoded training rows, which are the
-#' model.
+#' path, needs the whole fit.
+#'
+#' It holds only the values that prediction needs, and no row names. That is not anonymous: every
+#' fit has the labels of its factors' levels and the constants of its terms, such as knots. Nearest
+#' neighbours keep their encoded training rows and outcomes, which are the model. Trees and forests
+#' keep thresholds between training values, and a leaf of one row holds that row's outcome.
 #'
 #' @param fit A honestfit fit.
 #' @return The fit, without its data.
@@ -195,6 +200,7 @@ formula.honestfit_fit <- function(x, ...) {
 slim <- function(fit) {
   fit <- as_current_fit(fit)
   fit["data"] <- list(NULL)
-  fit$model[learner_of(fit$recipe)$per_row] <- NULL
+  fit$recipe$spec$formula_scope <- NULL
+  fit$model <- learner_of(fit$recipe)$slim(fit$model)
   fit
 }

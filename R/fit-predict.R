@@ -69,7 +69,8 @@ read_new_offset <- function(fit, table, given, is_training) {
   if ("offset" %in% recipe$given && !is_training) {
     fail("The model was fitted with an offset vector, so give {.arg offset} for the new rows.")
   }
-  if (has_offset) read_offset(recipe, table, fit$data$given$offset, "newdata")
+  roles <- fit$frozen$offsets %||% offset_roles(recipe)
+  if (has_offset) read_offset(c(roles, list(fit$data$given$offset)), table, "newdata")
 }
 
 # A list with an entry for each candidate asked for: a linear learner's linear predictor, or any

@@ -37,7 +37,8 @@ describe_fit <- function(fit) {
   spec <- fit$recipe$spec
   c(
     sprintf(
-      "%s for %s (%s)", learner$title(fit), outcome_name(spec),
+      "%s for %s (%s)", learner$title(fit),
+      paste(c(outcome_name(spec), spec$outcome_units), collapse = ", in "),
       family_of(fit$recipe)$task(fit$levels)
     ),
     paste0(

@@ -7,10 +7,10 @@
 # The body of every `fit_*()`. `input` is from `read_interface()`, `roles` are the quosures of the
 # arguments that may name a column, and `...` are the shared arguments that `read_recipe()` lists.
 fit_learner <- function(learner, settings, input, roles, ..., label = learner) {
-  recipe <- list(learner = learner, label = label, settings = settings)
-  roles <- read_roles(roles, table_names(input$table))
-  read <- read_recipe(recipe, input, roles, ...)
-  dataset <- build_dataset(read$recipe, read$table, read$given)
+  recipe <- list(learner = learner, label = label, settings = own_copy(settings))
+  input$table <- own_copy(input$table)
+  read <- read_recipe(recipe, input, read_roles(roles, table_names(input$table)), ...)
+  dataset <- build_dataset(read$recipe, read$table, own_copy(read$given))
   recipe <- settle_recipe(read$recipe, dataset)
   check_fold_count(recipe$plan, dataset)
   with_new_seed(function(seed) run_recipe(recipe, dataset, seed))
@@ -23,18 +23,20 @@ read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", thread
   if (is_sparse(table) && !learner$sparse) {
     table <- as_dense(table, paste0("`fit_", recipe$label, "()`"))
   }
-  folds <- read_folds(folds, table_names(table))
+  folds <- read_folds(folds, table, input$y)
+  roles$groups <- roles$groups %||% folds$groups
+  spec <- read_spec(input, role_columns(roles), roles$offset$expr)
   roles$strata <- folds$strata
   is_vector <- vapply(roles, function(role) is.null(role$expr), NA)
   recipe$roles <- roles[!is_vector]
-  recipe$spec <- adapt_spec(read_spec(input, role_columns(roles)), learner, recipe)
+  recipe$spec <- adapt_spec(spec, learner, recipe)
   recipe$family <- check_family(family)
   recipe$na <- check_choice(na, c("omit", "impute", "fail"))
   recipe$plan <- folds$plan
   recipe$metric <- metric
   recipe$rule <- check_choice(rule, c("min", "1se"))
   if (!is.null(threads)) recipe$threads <- check_threads(threads)
-  given <- c(list(y = input$y, fold_ids = folds$fold_ids), roles[is_vector])
+  given <- c(list(y = input$y, fold_ids = folds$fold_ids, draws = folds$draws), roles[is_vector])
   given <- given[lengths(given) > 0L | names(given) == "y" & !is.null(input$y)]
   recipe$given <- names(given)
   list(recipe = recipe, table = table, given = given)
@@ -59,9 +61,24 @@ settle_recipe <- function(recipe, dataset) {
   if (!is.null(dataset$offset) && !family_of(recipe)$offset) {
     fail("An offset has no effect on a {recipe$family} model: it would move every class alike.")
   }
+  check_unnamed_columns(recipe, dataset)
+  recipe$spec$units <- duration_units(recipe$spec, dataset)
+  recipe$spec$outcome_units <- dataset$units
   recipe$metric <- check_metric(recipe$metric, family_of(recipe), learner$linear)
   recipe$settings <- learner$settle(recipe$settings, recipe, dataset)
   recipe
+}
+
+# By variable that is a duration, its units. Other rows are converted to them.
+duration_units <- function(spec, dataset) {
+  x <- dataset$x
+  special <- if (!is_matrix(x)) x[!is_plain_double(x)]
+  if (!any(vapply(special, inherits, NA, c("difftime", "POSIXct")))) {
+    return(NULL)
+  }
+  computed <- lapply(spec$calls, evaluate_term, "", x, spec$scope, row_count(dataset))
+  x[spec$variables[spec$call_at]] <- computed
+  unlist(lapply(x[spec$variables], function(value) if (inherits(value, "difftime")) units(value)))
 }
 
 # Fits a recipe to a dataset. The result depends on the three arguments alone.
@@ -71,7 +88,8 @@ run_recipe <- function(recipe, dataset, seed) {
   if (!is.null(dataset$table)) dataset$x <- NULL
   fit <- list(
     format = format_version, recipe = recipe, seed = seed, blueprint = train$blueprint,
-    levels = levels(train$y), ordered = is.ordered(train$y), nobs = row_count(train),
+    frozen = dataset$frozen, levels = levels(train$y), declared_levels = dataset$declared_levels,
+    ordered = is.ordered(train$y), nobs = row_count(train),
     dropped = max(NROW(dataset$table) - row_count(train), 0L),
     constant = constant_columns(train$design), model = trained$model, tuning = trained$tuning,
     resampling = trained$resampling, data = dataset
@@ -110,8 +128,8 @@ fit_dataset <- function(fit) {
       i = "Use the fit as it was before {.fn slim}."
     ))
   }
-  sizes <- vapply(dataset[per_row_fields], NROW, 0L)
-  if (!all(sizes %in% c(0L, fit$nobs), sizes[c("y", "rows")] > 0L, !anyNA(dataset$y))) {
+  sizes <- vapply(dataset[intersect(per_row_fields, names(dataset))], NROW, 0L)
+  if (!isTRUE(all(sizes %in% c(0L, fit$nobs), sizes[c("y", "rows")] > 0L, !anyNA(dataset$y)))) {
     fail_damaged()
   }
   if (is.null(dataset$x)) {

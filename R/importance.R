@@ -157,9 +157,10 @@ held_out_importance <- function(fit, test, times, metric) {
     progress(i)
   }
   change <- if (metric_sign(metric) > 0) "rise" else "fall"
-  measure <- paste(change, "in held-out", metric_label(metric))
+  source <- describe_overlap(training_overlap(fit, test), length(rows))
+  measure <- paste(change, "in", tolower(source$kind), metric_label(metric))
   values <- list(importance = importance, mc.error = mc_error)
-  new_importance(fit, values, "Permutation", measure, terms = names(groups))
+  new_importance(fit, values, "Permutation", measure, source$note, names(groups))
 }
 
 # A function from predictions of the `test` rows to their loss.

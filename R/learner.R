@@ -14,7 +14,7 @@
 # Reading
 #   is_whole(fit)          whether a saved model is sound, given that it has its `parts`
 #   parts                  by name, the mode of each part that its model always has
-#   per_row                the parts that `slim()` drops
+#   slim(model)            the model without what prediction does not need
 #   title, describe, summarise, plots   what `print()`, `summary()` and `plot()` show
 #   fitted, diagnostic_fitted, tuning, glance, importance   its own versions of these
 # What it opts in to
@@ -28,7 +28,7 @@
 new_learner <- function(encoding, train, parts, is_whole, title, describe, summarise, plots,
                         coefficients = NULL, predict = NULL, selected = NULL, families = NULL,
                         sparse = FALSE, settle = function(settings, recipe, dataset) settings,
-                        selectors = NULL, per_row = NULL, fitted = NULL, diagnostic_fitted = NULL,
+                        selectors = NULL, slim = identity, fitted = NULL, diagnostic_fitted = NULL,
                         tuning = NULL, glance = NULL, importance = NULL, full_model = FALSE,
                         entry_order = NULL, selects = function(fit) !is.null(entry_order),
                         fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,

@@ -85,7 +85,7 @@ dependence_axes <- function(columns, grid) {
   }
   Map(function(column, name) {
     if (NCOL(column) > 1L) fail("{.field {name}} is a matrix, so it has no one axis to vary.")
-    values <- given[[name]]
+    values <- with_type_of(plain_column(given[[name]]), column)
     if (is.null(values)) typical_values(column, size, name) else given_values(values, column, name)
   }, columns, names(columns))
 }
@@ -122,10 +122,8 @@ given_values <- function(values, column, name) {
 # A matrix of points by outputs. Several points are predicted in one call, within a modest memory.
 mean_predictions <- function(fit, background, at, points) {
   rows <- row_count(background)
-  width <- if (learner_of(fit$recipe)$linear) {
-    sum(fit$blueprint$assign %in% terms_reading(term_inputs(fit$recipe$spec), at))
-  }
-  width <- max(width %||% length(fit$blueprint$names), length(fit$levels), 20L)
+  width <- if (learner_of(fit$recipe)$linear) varied_width(fit, at) else length(fit$blueprint$names)
+  width <- max(width, length(fit$levels), 20L)
   count <- length(points[[1L]])
   batches <- split(seq_len(count), (seq_len(count) - 1L) %/% max(1, floor(4e6 / rows / width)))
   respond <- vary_inputs(fit, background, at)

@@ -70,9 +70,7 @@ residual_table <- function(fit, standardize = FALSE) {
 }
 
 row_labels <- function(fit, rows) {
-  table <- fit$data$table
-  names <- if (is.data.frame(table)) attr(table, "row.names") else rownames(table)
-  shorten(as.character(names[rows] %||% rows), 20L)
+  shorten(as.character(row_names(fit$data$table)[rows]), 20L)
 }
 
 check_plottable <- function(values) {

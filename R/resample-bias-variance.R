@@ -120,7 +120,7 @@ simulation_entrant <- function(learner, design, world) {
   if (is_fit(learner)) {
     entrant <- list(recipe = learner$recipe)
     # Vectors given by row still apply where the design is the fit's own data.
-    own <- is.data.frame(world$x) && identical(world$x, learner$data$table)
+    own <- is.data.frame(world$x) && is_same_table(world$x, learner$data$table)
     if (own) entrant$given <- learner$data$given
     if (!own && any(learner$recipe$given %in% c("weights", "offset", "groups"))) {
       fail("A fit's weights, offset and groups must be columns to be used on another design.")
@@ -135,7 +135,8 @@ simulation_entrant <- function(learner, design, world) {
   }
   entrant$dataset <- simulation_dataset(entrant, design)
   entrant$test <- read_new_rows(
-    list(recipe = entrant$recipe, data = entrant$dataset), world$test,
+    list(recipe = entrant$recipe, data = entrant$dataset, frozen = entrant$dataset$frozen),
+    world$test,
     rlang::quo(!!entrant$given$offset$values)
   )
   entrant$test$table <- NULL

@@ -51,7 +51,7 @@ compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = 
                          weights = NULL, groups = NULL) {
   learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L])
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
-  run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
+  run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
 }
 
 #' @rdname compare_fits
@@ -62,15 +62,17 @@ cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outc
   check_learner(learner, "")
   learners <- collect_learners(list(learner), list(substitute(learner)))
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
-  run_comparison(new_contest(learners, data, outcome, quosures), folds, metric)
+  run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
 }
 
-run_comparison <- function(contest, folds, metric) {
+check_folds <- function(folds) folds %||% fail("{.arg folds} cannot be NULL here.")
+
+run_comparison <- function(contest, metric) {
   judged <- contest$judged
   contest$metric <- check_metric(metric, family_of(judged), linear = FALSE)
-  given <- read_folds(
-    folds %||% fail("{.arg folds} cannot be NULL here."), table_names(contest$table)
-  )
+  given <- contest$given_folds
+  contest$given_folds <- NULL
+  judged$draws <- slice_rows(given$draws, judged$rows)
   judged$strata <- role_values(given$strata, contest$table, "strata")[judged$rows]
   judged$fold_ids <- slice_rows(check_fold_ids(given$fold_ids, nrow(contest$table)), judged$rows)
   check_fold_count(given$plan, judged)
@@ -135,7 +137,8 @@ leave_one_out_shortcut <- function(entrant, contest) {
   recipe <- entrant$recipe
   is_least_squares <- !is.null(recipe) && family_of(recipe)$least_squares
   shortcut <- if (is_least_squares) learner_of(recipe)$leave_one_out
-  if (is.null(shortcut) || any(lengths(contest$folds) > 1L) || recipe$na == "impute") {
+  is_left_out <- all(lengths(contest$folds) == 1L) && is.null(attr(contest$folds, "training"))
+  if (is.null(shortcut) || !is_left_out || recipe$na == "impute") {
     return(NULL)
   }
   fit <- attempt(run_recipe(recipe, entrant$dataset, contest$seed))$value
@@ -150,17 +153,15 @@ leave_one_out_shortcut <- function(entrant, contest) {
 # poly() and scale() beside an intercept only change the basis.
 has_fixed_span <- function(fit) {
   spec <- fit$recipe$spec
-  learned <- which(
-    !vapply(
-      seq_along(spec$calls), function(i) identical(spec$calls[[i]], fit$blueprint$calls[[i]]), NA
-    )
-  )
+  frozen <- lapply(fit$blueprint$calls, without_types)
+  learned <- which(!as.logical(Map(identical, spec$calls, frozen)))
   is_basis <- function(expr) {
     rlang::is_call(expr, c("poly", "scale")) && !any(vapply(as.list(expr)[-1L], is.call, NA))
   }
   interacting <- unlist(spec$terms[lengths(spec$terms) > 1L])
   length(learned) == 0L ||
-    (spec$intercept && all(vapply(spec$calls[learned], is_basis, NA)) &&
+    (spec$intercept && !any(vapply(frozen, is_bound, NA)) &&
+      all(vapply(spec$calls[learned], is_basis, NA)) &&
       !any(spec$call_at[learned] %in% interacting))
 }
 

@@ -2,9 +2,10 @@
 #   entrants  by name, each with a `dataset` of exactly those rows, or a function `train`
 #   judged    a dataset without predictors: the outcome, weights and groups that all are scored on
 #   frame     the same rows as a data frame, if any entrant is a function
+#   given_folds   the `folds` argument, as `read_folds()` gives it
 
 # `quosures` holds the `weights` and `groups` arguments.
-new_contest <- function(learners, data, outcome, quosures) {
+new_contest <- function(learners, data, outcome, quosures, folds = NULL) {
   if (!is.null(outcome) && !rlang::is_string(outcome)) {
     fail_argument(outcome, "outcome", "a column name")
   }
@@ -17,8 +18,11 @@ new_contest <- function(learners, data, outcome, quosures) {
     if (is.null(table)) fit_frame(fits[[1L]]) else as_frame(table)
   }
   roles <- read_roles(quosures, table_names(own_table))
+  given_folds <- read_folds(folds, own_table, if (is.null(table)) fits[[1L]]$data$given$y)
+  roles$groups <- roles$groups %||% given_folds$groups
   formulas <- Filter(function(learner) inherits(learner, "formula"), learners)
   entrants <- c(entrants, formula_entrants(formulas, frame, roles, entrants))
+  for (entrant in entrants) check_outcome_apart(entrant$recipe, entrant$dataset)
   judged <- if (length(entrants) > 0L) {
     shared_rows(entrants, roles, own_table, outcome)
   } else {
@@ -28,7 +32,8 @@ new_contest <- function(learners, data, outcome, quosures) {
   functions <- lapply(Filter(is.function, learners), function_entrant)
   list(
     entrants = c(entrants, functions)[names(learners)], judged = judged, table = own_table,
-    frame = if (length(functions) > 0L) frame[judged$rows, , drop = FALSE]
+    frame = if (length(functions) > 0L) frame[judged$rows, , drop = FALSE],
+    given_folds = given_folds
   )
 }
 
@@ -98,7 +103,8 @@ outcome_rows <- function(train, frame, roles, outcome) {
     if (is_name_in(family, the$families)) family
   )
   dataset <- quietly(build_dataset(read$recipe, read$table, read$given))
-  c(dataset[c("y", "weights", "groups", "rows", "family")], name = outcome_name(read$recipe$spec))
+  judged <- own_copy(dataset[c("y", "weights", "groups", "rows", "family")])
+  c(judged, name = outcome_name(read$recipe$spec))
 }
 
 restrict_entrant <- function(entrant, judged) {
@@ -114,10 +120,13 @@ train_entrant <- function(entrant, contest, rows, seed) {
   if (is.null(entrant$recipe)) {
     frame <- function(rows) contest$frame[rows, , drop = FALSE]
     model <- with_stream(seed, 1L, train_function(entrant$train, frame(rows), contest$judged$name))
+    check_ignored_data(model, contest$judged$y, rows)
     predict <- function(rows) with_stream(seed, 2L, predict_model(model, frame(rows), levels))
     return(list(model = model, predict = predict))
   }
   training <- slice_dataset(entrant$dataset, rows)
+  # Copies of a row must stay on one side of the tuning folds.
+  if (is.null(training$groups) && anyDuplicated(rows) > 0L) training$groups <- rows
   if (!is.null(levels) && all(training$y == training$y[1L])) {
     certain <- function(rows) {
       matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))

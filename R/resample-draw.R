@@ -13,12 +13,16 @@ fold_training <- function(folds, fold, rows) {
   attr(folds, "training")[[fold]] %||% seq_len(rows)[-folds[[fold]]]
 }
 
-# `dataset` needs `y` and `family`, and may have `groups`, `strata` and `fold_ids`.
+# `dataset` needs `y` and `family`, and may have `groups`, `strata`, and `fold_ids` or `draws`.
 draw_folds <- function(plan, dataset) {
   units <- row_units(dataset)
   count <- max(units)
   if (count < 2L) {
     fail("Resampling needs at least two {unit_name(dataset)}.")
+  }
+  drawn <- drawn_folds(dataset$draws, units)
+  if (length(drawn) > 0L) {
+    return(drawn)
   }
   ids <- dataset$fold_ids
   if (is.null(ids) || !all(apply(ids, 2L, function(id) any(id != id[1L])))) {
@@ -36,6 +40,22 @@ draw_folds <- function(plan, dataset) {
   new_folds(folds, repeats = ncol(ids))
 }
 
+# The resamples in `draws` that have rows on both sides. Where they hold out the same rows again and
+# again, that counts as repeats.
+drawn_folds <- function(draws, units) {
+  if (is.null(draws)) {
+    return(NULL)
+  }
+  draws <- draws[, colSums(draws < 0L) > 0L & colSums(draws > 0L) > 0L, drop = FALSE]
+  held_out <- lapply(seq_len(ncol(draws)), function(k) which(draws[, k] < 0L))
+  training <- lapply(seq_len(ncol(draws)), function(k) rep(seq_along(units), pmax(draws[, k], 0L)))
+  if (any(unlist(Map(function(out, kept) units[out] %in% units[kept], held_out, training)))) {
+    fail_split_group()
+  }
+  times <- sum(draws < 0L) / sum(rowSums(draws < 0L) > 0L)
+  new_folds(held_out, training, max(min(times, ncol(draws) / 2), 1))
+}
+
 # The units that are held out whole, numbered from 1: groups, or else rows.
 row_units <- function(dataset) {
   groups <- dataset$groups
@@ -50,12 +70,14 @@ rows_by_id <- function(ids) {
 }
 
 check_groups_whole <- function(ids, units) {
-  if (any(ids != ids[match(units, units), , drop = FALSE])) {
-    fail(c(
-      "{.arg folds} puts rows of one group in different folds.",
-      i = "Give a count of folds, and whole groups will be held out."
-    ))
-  }
+  if (any(ids != ids[match(units, units), , drop = FALSE])) fail_split_group()
+}
+
+fail_split_group <- function() {
+  fail(c(
+    "{.arg folds} puts rows of one group in different folds.",
+    i = "Give a count of folds, and whole groups will be held out."
+  ))
 }
 
 # A stratum for each unit. A group takes that of its rarest row, so that rare classes spread out.
@@ -96,6 +118,9 @@ deal_parts <- function(strata, props) {
 
 # What was done to these folds, in words.
 describe_folds <- function(folds, rows) {
+  if (!is.null(attr(folds, "training"))) {
+    return(count_of(length(folds), "given resample"))
+  }
   repeats <- attr(folds, "repeats")
   describe_plan(if (length(folds) == 1L) {
     list(kind = "holdout", prop = length(folds[[1L]]) / rows)

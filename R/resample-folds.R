@@ -4,16 +4,19 @@
 #' other rows draws the same kind of plan afresh. Give one as the `folds` argument of a learner,
 #' [cross_validate()] or [compare_fits()].
 #'
-#' `folds` also takes a count, `"loo"` for leave-one-out, a vector with a fold id for each row, a
-#' V-fold or validation `rset` from rsample, or `NULL` for no resampling. Rows that share a value
-#' of `groups` are always held out together. The default of ten folds becomes leave-one-out on
-#' fewer than ten rows.
+#' `folds` also takes a count, `"loo"` for leave-one-out, a vector with a fold id for each row, an
+#' `rset` from rsample, or `NULL` for no resampling. Rows that share a value of `groups` are always
+#' held out together. The default of ten folds becomes leave-one-out on fewer than ten rows.
+#'
+#' An `rset` must have been made from the same rows in the same order. Each of its resamples trains
+#' on its own analysis rows, so bootstraps and sliding windows work. One that was made by group
+#' supplies `groups`, unless they are given.
 #'
 #' @param k A whole number: the count of folds.
 #' @param repeats A whole number: how many times the rows are divided.
 #' @param strata A bare column name or a vector, whose mix is kept the same in every fold.
 #'   Numbers are cut at their quartiles. `NULL` stratifies by the outcome's classes, if it has
-#'   any, and `FALSE` does not stratify.
+#'   any, and `FALSE` does not stratify. A column that stratifies stays among the predictors.
 #' @param prop A number between 0 and 1: the share of the rows that is held out.
 #' @return A plan, of class `honestfit_plan`.
 #' @examples
@@ -47,7 +50,7 @@ capture_strata <- function(quosure) {
   if (!rlang::quo_is_null(quosure)) {
     expr <- rlang::quo_get_expr(quosure)
     value <- tryCatch(rlang::eval_tidy(quosure), error = function(error) NULL)
-    list(expr = expr, value = if (is.atomic(value)) value)
+    list(expr = expr, value = if (is.atomic(value)) own_copy(value))
   }
 }
 
@@ -67,22 +70,23 @@ describe_plan <- function(plan) {
   )
 }
 
-# Splits any form of `folds` into a plan with no data in it, `fold_ids` and a `strata` role.
-read_folds <- function(folds, columns) {
+# Splits any form of `folds` into a plan with no data in it, `fold_ids` or `draws`, and the roles
+# `strata` and `groups`. `y` is the outcome, if it is not in the table.
+read_folds <- function(folds, table, y = NULL) {
   if (is.null(folds)) {
     return(list())
   }
   if (inherits(folds, "honestfit_plan")) {
-    return(read_plan(folds, columns))
+    return(read_plan(folds, table_names(table)))
   }
   if (inherits(folds, "rset")) {
-    return(read_fold_ids(rset_ids(folds)))
+    return(read_rset(folds, table, y))
   }
   if (identical(folds, "loo")) {
     return(list(plan = new_plan("loo")))
   }
   if (is.atomic(folds) && length(folds) > 1L) {
-    return(read_fold_ids(vector_ids(folds)))
+    return(read_fold_ids(vector_ids(plain_column(folds))))
   }
   if (!is.numeric(folds)) {
     fail_argument(folds, "folds", "a count, \"loo\", fold ids, a plan such as cv_folds(), or NULL")
@@ -117,23 +121,6 @@ read_fold_ids <- function(ids) {
     new_plan("folds", k = max(ids), repeats = ncol(ids))
   }
   list(plan = plan, fold_ids = ids)
-}
-
-rset_ids <- function(rset) {
-  rows <- nrow(rset$splits[[1L]]$data)
-  repeats <- if (is.null(rset[["id2"]])) rep(1L, nrow(rset)) else match(rset$id, unique(rset$id))
-  ids <- matrix(0L, rows, max(repeats))
-  for (i in seq_along(repeats)) {
-    training <- rset$splits[[i]]$in_id
-    held_out <- setdiff(seq_len(rows), training)
-    stated <- rset$splits[[i]]$out_id
-    if (anyDuplicated(training) || any(ids[held_out, repeats[i]] > 0L) ||
-      !(anyNA(stated) || setequal(stated, held_out))) {
-      fail("{.arg folds} must be a V-fold or validation {.cls rset}, not {.cls {class(rset)[1L]}}.")
-    }
-    ids[held_out, repeats[i]] <- sum(repeats[seq_len(i)] == repeats[i])
-  }
-  ids
 }
 
 check_fold_ids <- function(ids, rows) {

@@ -21,6 +21,7 @@ check_learner <- function(learner, name) {
     return(as_current_fit(learner))
   }
   if (!inherits(learner, "formula") && !is.function(learner)) {
+    check_not_quoted(learner)
     hint <- if (nzchar(name)) nearest_name(name, names(formals(compare_fits))[-1L])
     fail(c(
       "A learner must be a honestfit fit, a formula or a {.code function(data)}, not
@@ -79,7 +80,7 @@ poly_formulas <- function(formula, degrees = 1:10) {
 # The fit's recipe on `table`, or on its own rows if that is NULL or its own table.
 fit_entrant <- function(fit, table = NULL, outcome = NULL) {
   recipe <- fit$recipe
-  if (is.null(table) || identical(table, fit$data$table)) {
+  if (is.null(table) || is_same_table(table, fit$data$table)) {
     return(list(recipe = recipe, dataset = fit_dataset(fit)))
   }
   vectors <- intersect(recipe$given, c("weights", "offset", "groups"))
@@ -140,7 +141,7 @@ train_function <- function(train, frame, outcome = NULL) {
 # The expression on the left of a model's formula, if it has one.
 model_outcome <- function(model) {
   if (is_fit(model)) {
-    if (!"y" %in% model$recipe$given) model$recipe$spec$outcome
+    model$recipe$spec$formula[[2L]]
   } else if (!is.function(model)) {
     stats::formula(model)[[2L]]
   }

@@ -27,45 +27,49 @@ map_on_workers <- function(count, task, shared, progress) {
   chunks <- split(seq_len(count), ceiling(seq_len(count) * min(count, 3L * workers) / count))
   job <- list(run = run_chunk, task = task, shared = shared, options = options()[worker_options])
   rlang::local_options(future.globals.maxSize = Inf)
-  finished <- FALSE
-  on.exit(if (!finished) restart_workers())
   futures <- results <- vector("list", length(chunks))
+  on.exit(abandon_futures(futures))
   collect <- function(at) {
-    results[[at]] <<- future::value(futures[[at]])
+    results[[at]] <<- withCallingHandlers(await(futures[[at]]), FutureError = function(error) {
+      # future replaces dead workers by itself, unless their futures are cancelled.
+      futures <<- list()
+      fail(c(
+        "A worker process stopped before it finished. It may have run out of memory.",
+        i = "If the next call fails too, start fresh workers with {.fn future::plan}."
+      ), parent = error)
+    })
+    futures[at] <<- list(NULL)
     progress(max(chunks[[at]]))
   }
-  withCallingHandlers(
-    {
-      for (at in seq_along(chunks)) {
-        futures[[at]] <- future::future(
-          quote(job$run(job, chunk)),
-          substitute = FALSE, envir = baseenv(), globals = list(job = job, chunk = chunks[[at]])
-        )
-        if (at > workers) collect(at - workers)
-      }
-      for (at in utils::tail(seq_along(chunks), workers)) collect(at)
-    },
-    FutureError = function(error) {
-      fail(
-        "A worker process stopped before it finished. It may have run out of memory.",
-        parent = error
-      )
-    }
-  )
-  finished <- TRUE
+  for (at in seq_along(chunks)) {
+    futures[[at]] <- future::future(
+      quote(job$run(job, chunk)),
+      substitute = FALSE, envir = baseenv(), globals = list(job = job, chunk = chunks[[at]])
+    )
+    if (at > workers) collect(at - workers)
+  }
+  for (at in utils::tail(seq_along(chunks), workers)) collect(at)
   unlist(results, recursive = FALSE)
 }
 
 worker_options <- c("honestfit.threads", "honestfit.max_memory", "contrasts")
 
-# Workers that died, or are still busy with abandoned tasks, would fail the user's next call.
-restart_workers <- function() {
-  plans <- future::plan("list")
-  try(suppressWarnings(future::plan("sequential")), silent = TRUE)
-  # A plan remembers its workers, and closing their old connections would close the new ones'.
-  attr(plans[[1L]], "backend") <- NULL
-  attr(plans[[1L]], "init") <- identical(attr(plans[[1L]], "init"), "done")
-  try(future::plan(plans), silent = TRUE)
+# Waits here and not inside future, which would take a time limit for the death of its worker.
+await <- function(future) {
+  pause <- 0.001
+  while (!future::resolved(future)) {
+    Sys.sleep(pause)
+    pause <- min(1.2 * pause, 0.1)
+  }
+  future::value(future)
+}
+
+# Stops those of our futures that still run, and none of the user's own. Versions of future that
+# cannot cancel let them finish.
+abandon_futures <- function(futures) {
+  if ("cancel" %in% getNamespaceExports("future")) {
+    for (future in futures[lengths(futures) > 0L]) getExportedValue("future", "cancel")(future)
+  }
 }
 
 # Runs in a worker, where future has already divided the cores.

@@ -12,7 +12,7 @@
 tuning <- function(fit) {
   fit <- as_current_fit(fit)
   own <- learner_of(fit$recipe)$tuning
-  if (is.null(own)) fit$tuning else own(fit)
+  own_copy(if (is.null(own)) fit$tuning else own(fit))
 }
 
 # `settings` is a named list of vectors. `scores` is from `score_estimates()`, or NULL.

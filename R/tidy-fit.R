@@ -3,6 +3,9 @@
 #' @param x A honestfit fit.
 #' @param newdata A data frame or a matrix. By default, the training data.
 #' @param ... For `tidy()` of a linear fit, a candidate as in [coef.honestfit_fit()].
+#' @param conf.int,conf.level As in broom. A fit that selects or shrinks has no valid intervals of
+#'   its own, so `conf.low` and `conf.high` are `NA`: see [refit()].
+#' @param exponentiate `TRUE` or `FALSE`: whether to give coefficients as odds, rate or hazard ratios.
 #' @return
 #' * `tidy()`: a row for each non-zero coefficient (`term`, `estimate`, and `class` if the model
 #'   is multinomial), with tests for [fit_linear()] only. Trees and forests give importances.
@@ -17,15 +20,25 @@
 #' glance(fit)
 #' head(augment(fit))
 #' @export
-tidy.honestfit_fit <- function(x, ...) {
+tidy.honestfit_fit <- function(x, ..., conf.int = FALSE, # nolint: object_name_linter.
+                               conf.level = 0.95, # nolint: object_name_linter.
+                               exponentiate = FALSE) {
   x <- as_current_fit(x)
   learner <- learner_of(x$recipe)
   check_dots(...length(), ...names(), learner$selectors)
-  if (!learner$linear) {
-    return(learner$summarise(x)$table)
+  check_number(conf.level, 0, 1, open = TRUE)
+  if (check_flag(exponentiate) && !learner$linear) {
+    fail("A {x$recipe$label} fit has no coefficients to {.arg exponentiate}.")
   }
-  candidates <- learner$coefficients(x, ...)
-  tables <- lapply(candidates, coefficient_table, x)
+  table <- if (learner$linear) coefficient_tables(x, ...) else learner$summarise(x)$table
+  if (exponentiate) table$estimate <- exp(table$estimate)
+  if (check_flag(conf.int)) table[c("conf.low", "conf.high")] <- list(rep(NA_real_, nrow(table)))
+  table
+}
+
+coefficient_tables <- function(fit, ...) {
+  candidates <- learner_of(fit$recipe)$coefficients(fit, ...)
+  tables <- lapply(candidates, coefficient_table, fit)
   if (length(tables) == 1L) {
     return(tables[[1L]])
   }
@@ -68,7 +81,8 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
     new <- read_new_rows(x, newdata)
     response <- as_response(predict_scores(x, new$x, new$rows, new$offset)[[1L]], x)
     table <- new$table
-    y <- if (all(value_names(spec$outcome) %in% table_names(table))) read_new_outcome(x, table)
+    is_known <- all(value_names(spec$outcome) %in% c(table_names(table), names(spec$scope$objects)))
+    y <- if (is_known && !is_bound(x$frozen$outcome$expr)) read_new_outcome(x, table)
   }
   added <- prediction_columns(response, x)
   if (!is.null(y) && !family_of(x$recipe)$by_class) {
@@ -76,7 +90,7 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
   }
   frame <- as_frame(table)
   frame[names(added)] <- added
-  frame
+  if (is.null(newdata)) own_copy(frame) else frame
 }
 
 # `fit` needs `levels` and `ordered` only.
@@ -95,6 +109,7 @@ read_new_outcome <- function(fit, table, y = NULL) {
   if (is.null(y) && "y" %in% fit$recipe$given && !name %in% table_names(table)) {
     fail("The model was fitted on {.arg x} and {.arg y}, so give the new outcomes as {.arg y}.")
   }
-  y <- y %||% evaluate_on(spec$outcome, table, spec$scope, "newdata")
-  family_of(fit$recipe)$align(read_outcome(y, name, nrow(table)), fit, name)
+  role <- fit$frozen$outcome %||% list(expr = spec$outcome, scope = spec$scope)
+  y <- y %||% evaluate_role(role, table, "newdata")
+  family_of(fit$recipe)$align(read_outcome(y, name, nrow(table), spec$outcome_units), fit, name)
 }

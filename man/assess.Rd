@@ -24,7 +24,8 @@ A data frame \code{metric}, \code{estimate}, \code{std.error}. Its \code{plot()}
 \code{"predictions"} for numbers, and \code{"confusion"}, \code{"roc"} and \code{"calibration"} for classes.
 }
 \description{
-Measure a fit's error on rows that it has not seen
+Rows that trained the fit are recognised, in any order: the result is then labelled as training
+error, or says how many they are. Rows that are equal only by chance do not count.
 }
 \section{Metrics}{
 

@@ -16,7 +16,7 @@ cv_holdout(prop = 0.25, strata = NULL)
 
 \item{strata}{A bare column name or a vector, whose mix is kept the same in every fold.
 Numbers are cut at their quartiles. \code{NULL} stratifies by the outcome's classes, if it has
-any, and \code{FALSE} does not stratify.}
+any, and \code{FALSE} does not stratify. A column that stratifies stays among the predictors.}
 
 \item{prop}{A number between 0 and 1: the share of the rows that is held out.}
 }
@@ -29,10 +29,13 @@ other rows draws the same kind of plan afresh. Give one as the \code{folds} argu
 \code{\link[=cross_validate]{cross_validate()}} or \code{\link[=compare_fits]{compare_fits()}}.
 }
 \details{
-\code{folds} also takes a count, \code{"loo"} for leave-one-out, a vector with a fold id for each row, a
-V-fold or validation \code{rset} from rsample, or \code{NULL} for no resampling. Rows that share a value
-of \code{groups} are always held out together. The default of ten folds becomes leave-one-out on
-fewer than ten rows.
+\code{folds} also takes a count, \code{"loo"} for leave-one-out, a vector with a fold id for each row, an
+\code{rset} from rsample, or \code{NULL} for no resampling. Rows that share a value of \code{groups} are always
+held out together. The default of ten folds becomes leave-one-out on fewer than ten rows.
+
+An \code{rset} must have been made from the same rows in the same order. Each of its resamples trains
+on its own analysis rows, so bootstraps and sliding windows work. One that was made by group
+supplies \code{groups}, unless they are given.
 }
 \examples{
 set.seed(1)

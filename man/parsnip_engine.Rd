@@ -7,9 +7,7 @@
 parsnip_engine(x, y, weights = NULL, model, ...)
 }
 \arguments{
-\item{x}{A data frame of predictors.}
-
-\item{y}{A vector: the outcome.}
+\item{x, y}{A formula and a data frame, or the predictors and the outcome.}
 
 \item{weights}{A numeric vector, or \code{NULL}.}
 
@@ -22,7 +20,9 @@ A honestfit fit. parsnip calls this function; users need not.
 }
 \description{
 Once honestfit and parsnip are both loaded, \code{set_engine("honestfit")} works for these models.
-Other arguments of \code{set_engine()} go to the learner.
+Other arguments of \code{set_engine()} go to the learner. The formula of \code{fit()}, or of a workflow's
+\code{add_model(formula = )}, reaches the learner as it was written. A workflow's \code{add_formula()}
+computes its terms first, and refuses offsets and interactions with factors.
 }
 \details{
 \tabular{lll}{
@@ -36,7 +36,8 @@ Other arguments of \code{set_engine()} go to the learner.
 
 \code{penalty} is \code{lambda}, and \code{mixture} is \code{alpha}, by default 1. With neither, the learner is
 \code{\link[=fit_linear]{fit_linear()}}. Where \code{penalty}, \code{cost_complexity} or \code{neighbors} is otherwise left out, the
-learner tunes it by its own cross-validation. Factors need no dummy variables.
+learner tunes it by its own cross-validation. Factors need no dummy variables. Neighbours are
+Euclidean and count alike, so \code{weight_func} and \code{dist_power} can only be \code{"rectangular"} and 2.
 }
 \examples{
 if (requireNamespace("parsnip", quietly = TRUE)) {

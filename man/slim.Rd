@@ -15,8 +15,13 @@ The fit, without its data.
 \description{
 The slim fit is smaller to save, and still prints and predicts. What reruns the recipe or reads
 the training rows, such as \code{\link[=fitted]{fitted()}}, \code{\link[=cross_validate]{cross_validate()}} without \code{data}, or a \code{lambda} off the
-path, needs the whole fit. Nearest neighbours keep their encoded training rows, which are the
-model.
+path, needs the whole fit.
+}
+\details{
+It holds only the values that prediction needs, and no row names. That is not anonymous: every
+fit has the labels of its factors' levels and the constants of its terms, such as knots. Nearest
+neighbours keep their encoded training rows and outcomes, which are the model. Trees and forests
+keep thresholds between training values, and a leaf of one row holds that row's outcome.
 }
 \examples{
 set.seed(1)

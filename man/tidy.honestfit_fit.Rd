@@ -6,7 +6,7 @@
 \alias{augment.honestfit_fit}
 \title{Fits as tidy data frames}
 \usage{
-\method{tidy}{honestfit_fit}(x, ...)
+\method{tidy}{honestfit_fit}(x, ..., conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE)
 
 \method{glance}{honestfit_fit}(x, ...)
 
@@ -16,6 +16,11 @@
 \item{x}{A honestfit fit.}
 
 \item{...}{For \code{tidy()} of a linear fit, a candidate as in \code{\link[=coef.honestfit_fit]{coef.honestfit_fit()}}.}
+
+\item{conf.int, conf.level}{As in broom. A fit that selects or shrinks has no valid intervals of
+its own, so \code{conf.low} and \code{conf.high} are \code{NA}: see \code{\link[=refit]{refit()}}.}
+
+\item{exponentiate}{\code{TRUE} or \code{FALSE}: whether to give coefficients as odds, rate or hazard ratios.}
 
 \item{newdata}{A data frame or a matrix. By default, the training data.}
 }

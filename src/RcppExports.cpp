@@ -164,6 +164,37 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// hash_rows
+Rcpp::NumericVector hash_rows(const Rcpp::List& blocks, int rows);
+RcppExport SEXP _honestfit_hash_rows(SEXP blocksSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(hash_rows(blocks, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// hash_sparse_rows
+Rcpp::NumericVector hash_sparse_rows(const Rcpp::S4& matrix);
+RcppExport SEXP _honestfit_hash_sparse_rows(SEXP matrixSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::S4& >::type matrix(matrixSEXP);
+    rcpp_result_gen = Rcpp::wrap(hash_sparse_rows(matrix));
+    return rcpp_result_gen;
+END_RCPP
+}
+// hash_labels
+Rcpp::NumericVector hash_labels(const std::vector<std::string>& labels);
+RcppExport SEXP _honestfit_hash_labels(SEXP labelsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type labels(labelsSEXP);
+    rcpp_result_gen = Rcpp::wrap(hash_labels(labels));
+    return rcpp_result_gen;
+END_RCPP
+}
 // scaled_column_means
 std::vector<double> scaled_column_means(const Rcpp::List& rows);
 RcppExport SEXP _honestfit_scaled_column_means(SEXP rowsSEXP) {
@@ -638,6 +669,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_indicator_columns", (DL_FUNC) &_honestfit_indicator_columns, 3},
     {"_honestfit_bind_columns", (DL_FUNC) &_honestfit_bind_columns, 3},
     {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
+    {"_honestfit_hash_rows", (DL_FUNC) &_honestfit_hash_rows, 2},
+    {"_honestfit_hash_sparse_rows", (DL_FUNC) &_honestfit_hash_sparse_rows, 1},
+    {"_honestfit_hash_labels", (DL_FUNC) &_honestfit_hash_labels, 1},
     {"_honestfit_scaled_column_means", (DL_FUNC) &_honestfit_scaled_column_means, 1},
     {"_honestfit_cross_columns", (DL_FUNC) &_honestfit_cross_columns, 2},
     {"_honestfit_scaled_cross_product", (DL_FUNC) &_honestfit_scaled_cross_product, 2},

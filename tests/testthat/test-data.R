@@ -191,3 +191,26 @@ test_that("bad input names its cause and leaves the generator alone", {
   expect_identical(.Random.seed, state)
   expect_honest_error(coef(lasso(y ~ ., z), s = 0.1), "lambda")
 })
+
+test_that("trees take the main effects of an interaction, and say so once", {
+  expect_message(fit <- fit_forest(mpg ~ wt:hp, mtcars, trees = 5), "main effects")
+  expect_no_message(cross_validate(fit, folds = 2))
+})
+
+test_that("a penalty factor for a term holds for a level that only other rows have", {
+  g <- transform(factor_data(), x = sin(1:60))
+  for (factors in list(c(g = Inf), c(Inf, 1))) {
+    fit <- fit_lasso(y ~ g + x, g[g$g != "c", ], penalty_factor = factors)
+    expect_gt(cross_validate(fit, g, folds = 3)$estimate, 0.9 * var(g$y))
+  }
+})
+
+test_that("other packages' habits get advice that leads somewhere", {
+  z <- numeric_data()
+  expect_honest_error(fit_lasso("y ~ .", z), "is a string")
+  expect_honest_error(cross_validate("y ~ .", z), "is a string")
+  for (name in c("nlambda", "thresh", "grouped")) {
+    error <- expect_honest_error(do.call(fit_lasso, c(list(y ~ ., z), stats::setNames(list(1), name))))
+    expect_false(grepl("Did you mean", conditionMessage(error)))
+  }
+})

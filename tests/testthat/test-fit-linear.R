@@ -130,7 +130,8 @@ test_that("constant and aliased columns are named, and do not stop the fit", {
 
 test_that("separation gives a warning that names the cause, and overlap does not", {
   d <- mixed_data(60)
-  expect_warning(fit_linear(a > 0 ~ a, d), "separate.*involves a", class = "honestfit_separation")
+  d$high <- d$a > 0
+  expect_warning(fit_linear(high ~ a, d), "separate.*involves a", class = "honestfit_separation")
   d$event[d$g == "c"] <- 0
   expect_warning(fit_linear(factor(event) ~ a + g, d), "involves gc\\.")
   d$count[d$g == "b"] <- 0

@@ -103,7 +103,8 @@ test_that("with more columns than rows, forward steps stop early and backward on
 
 test_that("separation warns for the chosen model only", {
   z <- numeric_data()
-  expect_warning(fit_stepwise(a > 0 ~ b + a, z, criterion = "bic"), class = "honestfit_separation")
+  z$high <- z$a > 0
+  expect_warning(fit_stepwise(high ~ b + a, z, criterion = "bic"), class = "honestfit_separation")
   withr::local_seed(1)
   expect_no_warning(fit <- fit_stepwise(factor(vs) ~ . - qsec, mtcars, rule = "1se"))
   expect_true(any(fit$model$separated))

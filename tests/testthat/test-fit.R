@@ -12,6 +12,17 @@ test_that("a saved fit of each learner opens whole", {
   }
 })
 
+# Fits of format 1 on columns that format 2 reads in another way, with their `fitted` values.
+test_that("a saved fit keeps the reading of its data", {
+  for (entry in readRDS(test_path("fixtures", "format-1-data.rds"))) {
+    expect_equal(fitted(entry$fit), entry$fitted)
+    expect_equal(predict(entry$fit, entry$data[4:9, ]), entry$fitted[4:9])
+    expect_equal(predict(slim(entry$fit), entry$data[5, ]), entry$fitted[5])
+    expect_equal(assess(entry$fit, entry$data[4:9, ])$estimate[1], mean(entry$residuals[4:9]^2))
+    expect_true(is.finite(cross_validate(entry$fit, folds = rep(1:2, 16))$estimate))
+  }
+})
+
 test_that("a fit of a newer format is refused", {
   fit <- saved[[1]]$fit
   fit$format <- format_version + 1L

@@ -71,3 +71,38 @@ test_that("tune_grid() finds the errors that the learners' own tuning finds", {
   )
   expect_true(all(suppressMessages(tuned_mae(forest, 3)) < sd(mtcars$mpg)))
 })
+
+test_that("a formula gives the direct call's model, through fit() and through a workflow", {
+  skip_if_not_installed("workflows")
+  d <- transform(mtcars, cyl = factor(cyl))
+  formulas <- c(mpg ~ wt * hp, mpg ~ wt + offset(qsec), mpg ~ wt - 1, mpg ~ poly(hp, 2) + wt * cyl)
+  for (formula in formulas) {
+    for (penalty in list(NULL, 0.1)) {
+      spec <- engine(parsnip::linear_reg(penalty = !!penalty))
+      direct <- if (is.null(penalty)) fit_linear(formula, d) else fit_lasso(formula, d, lambda = 0.1)
+      flow <- workflows::add_variables(workflows::workflow(), mpg, c(wt, hp, qsec, cyl))
+      flow <- workflows::add_model(flow, spec, formula = formula)
+      for (fitted in list(parsnip::fit(spec, formula, d), parsnip::fit(flow, d))) {
+        expect_equal(coef(parsnip::extract_fit_engine(fitted)), coef(direct))
+        expect_equal(predict(fitted, d[3:4, ])$.pred, predict(direct, d[3:4, ]))
+      }
+    }
+  }
+  flow <- parsnip::fit(workflows::workflow(mpg ~ wt * hp + cyl, engine(parsnip::linear_reg())), d)
+  expect_equal(predict(flow, d)$.pred, unname(fitted(lm(mpg ~ wt * hp + cyl, d))))
+  by_xy <- parsnip::fit_xy(engine(parsnip::linear_reg()), d[c("wt", "cyl")], d$mpg)
+  expect_equal(coef(by_xy$fit), coef(lm(mpg ~ wt + cyl, d)))
+})
+
+test_that("no argument is ignored", {
+  skip_if_not_installed("parsnip")
+  run <- function(spec, ...) parsnip::fit(engine(spec, ...), mpg ~ ., mtcars)$fit
+  expect_equal(
+    coef(run(parsnip::linear_reg(), lambda = 0.5)), coef(fit_lasso(mpg ~ ., mtcars, lambda = 0.5))
+  )
+  expect_honest_error(run(parsnip::linear_reg(penalty = 1), lambda = 0.5), "twice")
+  neighbors <- function(...) run(parsnip::nearest_neighbor("regression", neighbors = 3, ...))
+  expect_honest_error(neighbors(weight_func = "triangular"), "weight_func")
+  expect_honest_error(neighbors(dist_power = 1), "dist_power")
+  expect_equal(glance(neighbors(weight_func = "rectangular", dist_power = 2))$k, 3)
+})

@@ -5,7 +5,7 @@ test_that("a bar shows for the outermost job only, and closes even after an erro
   fit <- fit_lasso(y ~ ., numeric_data(), lambda = 0.1)
   nested <- function(data) {
     selection_frequency(fit, 2)
-    fit
+    fit_linear(y ~ a, data)
   }
   log <- capture.output(invisible(cross_validate(nested, numeric_data(), 3, outcome = "y")))
   expect_equal(sum(grepl("created", log)), 1)

@@ -1,5 +1,5 @@
 draw <- function(folds, dataset) {
-  read <- read_folds(folds, character())
+  read <- read_folds(folds, data.frame(y = dataset$y))
   dataset$family <- if (is.factor(dataset$y)) "multinomial" else "gaussian"
   draw_folds(read$plan, c(dataset, list(fold_ids = read$fold_ids, strata = read$strata$values)))
 }
@@ -38,13 +38,12 @@ test_that("each form of `folds` holds out what it says", {
   expect_honest_error(fit_lasso(y ~ ., numeric_data(), folds = 1:7), "covers 7 rows")
 })
 
-test_that("an rset gives its own folds, and a bootstrap is refused", {
+test_that("an rset gives its own folds", {
   skip_if_not_installed("rsample")
   withr::local_seed(1)
   z <- numeric_data()
   rset <- rsample::vfold_cv(z, 4, repeats = 2)
   expect_equal(draw(rset, z), lapply(rset$splits, rsample::complement), ignore_attr = TRUE)
-  expect_honest_error(fit_lasso(y ~ ., z, folds = rsample::bootstraps(z, 3)), "V-fold")
 })
 
 test_that("fold ids and strata follow their rows past dropped ones", {
@@ -55,7 +54,9 @@ test_that("fold ids and strata follow their rows past dropped ones", {
     tuning(suppressMessages(fit_lasso(y ~ ., gaps, folds = ids))),
     tuning(fit_lasso(y ~ ., z[-(1:3), ], folds = ids[-(1:3)]))
   )
-  expect_false("site" %in% names(coef(fit_lasso(y ~ ., z, folds = cv_folds(4, strata = site)))))
+  for (folds in list(cv_folds(4, strata = site), cv_holdout(strata = "site"))) {
+    expect_named(coef(fit_lasso(y ~ ., z, folds = folds)), c("(Intercept)", "a", "b", "c", "site"))
+  }
 })
 
 test_that("split_data() deals every row once, by strata and by whole groups", {

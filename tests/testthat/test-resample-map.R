@@ -27,7 +27,7 @@ test_that("a killed worker gives a clear error and leaves R usable", {
   expect_honest_error(
     suppressWarnings(cross_validate(deadly, z, outcome = "y")), "worker process stopped"
   )
-  expect_true(is.finite(cross_validate(y ~ a, z)$estimate))
+  expect_true(is.finite(suppressWarnings(cross_validate(y ~ a, z))$estimate))
 })
 
 test_that("fits work in forked children, after threads have run in the parent", {
@@ -41,4 +41,21 @@ test_that("fits work in forked children, after threads have run in the parent", 
   }
   expected <- fit()
   expect_identical(parallel::mclapply(1:2, fit, mc.cores = 2), list(expected, expected))
+})
+
+test_that("a time limit cancels our futures, and none of the user's", {
+  local_workers()
+  skip_if_not_installed("future", "1.49.0")
+  own <- future::future({
+    Sys.sleep(2)
+    42
+  })
+  withr::defer(setTimeLimit())
+  expect_error({
+    setTimeLimit(elapsed = 1, transient = TRUE)
+    cross_validate(function(data) Sys.sleep(600), numeric_data(), outcome = "y")
+  })
+  setTimeLimit()
+  expect_equal(future::value(own), 42)
+  expect_true(is.finite(suppressWarnings(cross_validate(y ~ a, numeric_data()))$estimate))
 })

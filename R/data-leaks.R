@@ -1,0 +1,123 @@
+# Predictors that would give the outcome away.
+
+# The outcome may share some columns with the predictors, as in `I(y - x) ~ x`, but not all. A column
+# also counts as read if the predictors take a copy of it from outside the data.
+check_outcome_unread <- function(spec, offsets, table, outside) {
+  own <- intersect(value_names(spec$outcome), table_names(table))
+  read <- c(spec$inputs, unlist(lapply(offsets, value_names)))
+  unread <- own[!own %in% read]
+  if (length(own) > 0L && all(vapply(unread, function(name) scope_holds(outside, table[[name]]), NA))) {
+    fail(c(
+      "The predictors read the outcome {.field {outcome_name(spec)}}: they use {.field {own}}.",
+      i = "A held-out row would be predicted from its own outcome. Leave out the term that does so."
+    ))
+  }
+}
+
+scope_holds <- function(scope, column) {
+  any(vapply(scope$objects, function(object) {
+    if (is.function(object) && identical(parent.env(environment(object) %||% baseenv()), globalenv())) {
+      inner <- as.list(environment(object))
+      return(scope_holds(list(objects = inner[!vapply(inner, is.function, NA)]), column))
+    }
+    parts <- if (isTRUE(attr(object, "honestfit_parts"))) object else list(object)
+    any(vapply(parts, identical, NA, column))
+  }, NA))
+}
+
+# Checks the columns that came in unnamed, by a dot or as part of `x`, beside other predictors.
+check_unnamed_columns <- function(recipe, dataset) {
+  spec <- recipe$spec
+  if (length(spec$inputs) < 2L || row_count(dataset) <= 10L) {
+    return(invisible())
+  }
+  is_unnamed <- if (is.null(spec$formula)) TRUE else !spec$inputs %in% all.vars(spec$formula)
+  if (!isTRUE(spec$unnamed)) {
+    for (j in which(is_unnamed & grepl(index_names, spec$inputs, perl = TRUE, useBytes = TRUE))) {
+      check_not_index(input_columns(dataset$x, j)[[1L]], spec$inputs[j], dataset, spec$inputs)
+    }
+  }
+  is_added <- is.name(spec$outcome) && as.character(spec$outcome) %in% spec$added
+  outside <- if (is_added) dataset$table[[as.character(spec$outcome)]] else dataset$given$y
+  if (!is.null(outside) && is.null(dim(outside))) {
+    check_not_outcome(dataset$x, slice_rows(plain_column(outside), dataset$rows), is_unnamed, spec)
+  }
+}
+
+# What readers call a first column that has no name, and what people call an id.
+saved_index <- "^(X|X1|V1|X\\.\\d+|X?\\.\\.\\.\\d+|Unnamed(: |\\.\\.)0|row[._]?names?|rn)$"
+index_names <- paste0(saved_index, "|^(?i:id|index|row[._]?(id|number)?)$")
+
+check_not_index <- function(column, name, dataset, inputs) {
+  is_count <- is.numeric(column) && is.null(dim(column)) && !anyNA(column) &&
+    all(column == round(column) & column >= 0) && anyDuplicated(column) == 0L
+  if (!is_count) {
+    return(invisible())
+  }
+  is_index <- if (!grepl(saved_index, name, perl = TRUE)) {
+    is_sorted_by(dataset$y, column)
+  } else if (name %in% c("X", "X1", "V1")) {
+    # These are names for real predictors too, and X1 then has an X2.
+    !sub("1", "2", name) %in% setdiff(inputs, name) &&
+      (max(column) <= 20 * length(column) || !is.unsorted(column))
+  } else {
+    TRUE
+  }
+  if (is_index) {
+    fail(c(
+      "Column {.field {name}} looks like an id: it numbers the rows, as a saved file does.",
+      i = "If the rows were sorted, it gives the outcome away. Leave it out of the model.",
+      i = "If it really is a predictor, name it in the formula, or rename it."
+    ))
+  }
+}
+
+# Whether each value of `y` makes one run, and numbers run one way, in the order of `column`.
+is_sorted_by <- function(y, column) {
+  if (!is.null(dim(y))) {
+    return(FALSE)
+  }
+  y <- y[order(column)]
+  if (is.factor(y)) y <- match(y, unique(y))
+  !is.unsorted(y) || !is.unsorted(rev(y))
+}
+
+check_not_outcome <- function(x, y, is_unnamed, spec) {
+  at <- which.max(y != y[1L])
+  if (is_matrix(x)) {
+    suspects <- if (is.numeric(y)) which(x[1L, ] == y[1L] & x[at, ] == y[at])
+    is_copy <- function(j) isTRUE(all(x[, j] == y))
+  } else {
+    suspects <- seq_along(x)
+    is_copy <- function(j) identical(x[[j]], y)
+  }
+  copy <- Find(is_copy, intersect(suspects, which(rep_len(is_unnamed, length(spec$inputs)))))
+  if (length(at) == 1L && at > 1L && !is.null(copy)) {
+    fail(c(
+      "Column {.field {spec$inputs[copy]}} is the outcome itself.",
+      i = "Leave it out of the predictors."
+    ))
+  }
+}
+
+# An outcome such as `ave(y, id)` passes from held-out rows to training rows, by way of `id`.
+check_outcome_apart <- function(recipe, dataset) {
+  outcome <- dataset$frozen$outcome
+  if (is_bound(outcome$expr) && any(value_names(outcome$expr) %in% recipe$spec$inputs)) {
+    fail(c(
+      "The outcome {.field {outcome$name}} mixes rows by a predictor, so none can be held out.",
+      i = "Compute it as a column, and give the rows that it mixes as {.arg groups}."
+    ))
+  }
+}
+
+# A function that fits to the whole data, and not to the rows that it is given, has seen every row.
+check_ignored_data <- function(model, y, rows) {
+  own <- if (is_fit(model)) model$data$y else if (!is.function(model)) model$model[[1L]]
+  if (length(rows) < NROW(y) && identical(as.vector(own), as.vector(y))) {
+    fail(c(
+      "The learner's model was fitted to all rows, the held-out ones too.",
+      i = "Its function must fit to the data that it is given."
+    ))
+  }
+}
