@@ -20,7 +20,8 @@ using honestfit::penalized::Source;
 namespace bridge = honestfit::bridge;
 
 constexpr std::array<const char*, 2> kSources{"moments", "rows"};
-constexpr std::array<const char*, 4> kMethods{"active_set", "lanczos", "newton", "lockstep"};
+constexpr std::array<const char*, 5> kMethods{"active_set", "lanczos", "newton", "lockstep",
+                                              "subspace"};
 
 template <class Choice, std::size_t N>
 std::optional<Choice> find_choice(const std::array<const char*, N>& names, SEXP wanted) {

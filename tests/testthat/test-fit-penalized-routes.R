@@ -1,6 +1,6 @@
 routes <- list(
   c("moments", "active_set"), c("moments", "lanczos"), c("rows", "lanczos"), c("rows", "newton"),
-  c("rows", "lockstep")
+  c("rows", "lockstep"), c("rows", "subspace")
 )
 
 for (route in routes) {

@@ -160,6 +160,27 @@ Indices UpdatedCholesky::append(Matrix<double>& columns, Index count, Index forc
   return added;
 }
 
+void UpdatedCholesky::extend(const Matrix<double>& symmetric, const Indices& candidates,
+                             const Vector& shifts, Index forced, Indices& members,
+                             Executor& executor) {
+  constexpr Index width = 32;
+  lower_.reserve(size_ + length(candidates), size_ + length(candidates));
+  for (Index first = 0; first < length(candidates); first += width) {
+    if (size_ > 256) executor.checkpoint();
+    const Index count = std::min(width, length(candidates) - first);
+    const int* batch = &candidates[first];
+    batch_.reserve(size_ + count, count);
+    for (Index k = 0; k < count; ++k) {
+      const double* column = symmetric.col(batch[k]);
+      double* out = batch_.col(k);
+      for (Index i = 0; i < size_; ++i) out[i] = column[members[i]];
+      for (Index i = 0; i <= k; ++i) out[size_ + i] = column[batch[i]];
+      out[size_ + k] += shifts[first + k];
+    }
+    for (const int k : append(batch_, count, forced - first)) members.push_back(batch[k]);
+  }
+}
+
 // Without the row, the columns after `position` reach one past the diagonal. Rotating the removed
 // column into each of them in turn restores the triangle.
 void UpdatedCholesky::remove(Index position) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/linalg/matrix.h"
+#include "core/parallel/executor.h"
 
 namespace honestfit {
 
@@ -16,6 +17,14 @@ class UpdatedCholesky {
   /// Returns the positions, among the `count`, of those that were added.
   Indices append(Matrix<double>& columns, Index count, Index forced);
 
+  /// The same for `candidates` of a symmetric matrix, with `shifts` added to their diagonal
+  /// entries. `members` lists the present variables, and gains those that are added. An entry is
+  /// read from the column of the later of its two variables.
+  void extend(const Matrix<double>& symmetric, const Indices& candidates, const Vector& shifts,
+              Index forced, Indices& members, Executor& executor);
+
+  double pivot(Index position) const { return lower_(position, position); }
+
   void remove(Index position);
 
   /// Overwrites `right` with the solution of LL'x = right.
@@ -26,6 +35,7 @@ class UpdatedCholesky {
   Matrix<double> lower_;
   Vector inverse_pivots_;
   Vector scratch_;
+  Matrix<double> batch_;
 };
 
 }  // namespace honestfit

@@ -9,6 +9,10 @@
 
 namespace honestfit::simd {
 
+template <class T>
+inline constexpr T kLastOnes[32] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                    1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 // A tile of M by N dot products whose running sums stay in registers.
 template <class T, int Bytes, int M, int N>
 HONESTFIT_INLINE void cross_tile(Index first, Index last, const T* const* a, const T* const* b,
@@ -27,6 +31,22 @@ HONESTFIT_INLINE void cross_tile(Index first, Index last, const T* const* a, con
       load(left, a[i] + row);
       HONESTFIT_UNROLL for (int j = 0; j < N; ++j) sums[i][j] += left * right[j];
     }
+  }
+  // The last rows end a pack that overlaps the one before, and a mask hides the overlap.
+  if (row < last && last - first >= lanes) {
+    Pack<T, Bytes> mask;
+    load(mask, kLastOnes<T> + 16 - lanes + (last - row));
+    HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
+      Pack<T, Bytes> right;
+      load(right, b[j] + last - lanes);
+      right *= mask;
+      HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
+        Pack<T, Bytes> left;
+        load(left, a[i] + last - lanes);
+        sums[i][j] += left * right;
+      }
+    }
+    row = last;
   }
   T totals[M][N];
   HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {

@@ -16,7 +16,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// What a fit is made from, and the solver that makes it. See `engines/route.h`.
 enum class Source : std::uint8_t { moments, rows };
-enum class Method : std::uint8_t { active_set, lanczos, newton, lockstep };
+enum class Method : std::uint8_t { active_set, lanczos, newton, lockstep, subspace };
 
 struct Problem : loss::Outcome {
   /// The name of a `PenaltyKind`, and the numbers that it reads.

@@ -60,6 +60,9 @@ class Engine {
   virtual Index folds() const = 0;
   virtual Source source() const = 0;
 
+  /// Of all rows, with the predictors first.
+  virtual Moments moments() const = 0;
+
   /// The penalty must outlive the solver.
   virtual std::unique_ptr<PathSolver> solver(Index fold, const Penalty& penalty) const = 0;
 

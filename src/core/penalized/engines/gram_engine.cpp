@@ -196,6 +196,7 @@ class GramEngine final : public Engine {
 
   const Rows* rows() const override { return rows_; }
   Index folds() const override { return moments_.folds(); }
+  Moments moments() const override { return moments_.all(); }
   Source source() const override { return Source::moments; }
 
   std::unique_ptr<PathSolver> solver(Index fold, const Penalty& penalty) const override {

@@ -1,6 +1,8 @@
 // Every choice between ways of solving. They reach the same solutions, so only time depends on it.
 #pragma once
 
+#include <set>
+
 #include "core/penalized/solvers/working_set.h"
 
 namespace honestfit::penalized {
@@ -18,9 +20,11 @@ struct Situation {
   Strength strength;
   /// Null where the source is moments.
   const WorkingSet* set = nullptr;
-  /// The method of the last solution, and whether lockstep has given up on this path.
+  /// The non-zero slopes of the last solution.
+  Index used = 0;
+  /// The method of the last solution, and those that have given up on this path.
   std::optional<Method> last = std::nullopt;
-  bool has_yielded = false;
+  std::set<Method> yielded = {};
 };
 
 Method choose_method(const Situation& situation);

@@ -6,6 +6,7 @@
 #include "core/penalized/solvers/lanczos.h"
 #include "core/penalized/solvers/lockstep.h"
 #include "core/penalized/solvers/screening.h"
+#include "core/penalized/solvers/subspace.h"
 
 namespace honestfit::penalized {
 namespace {
@@ -55,12 +56,19 @@ class RowSolver final : public PathSolver {
     for (bool goes_on = true; goes_on && path.size() < goals.size();) {
       const Goal& goal = goals[path.size()];
       if (goal.strength.lasso == 0) admit(set_.outside());
-      switch (choose_method(situation(goal))) {
+      const Method method = choose_method(situation(goal));
+      if (method != Method::lanczos) lanczos_.reset();
+      if (method != Method::subspace) subspace_.reset();
+      if (method != Method::lockstep) lockstep_.reset();
+      switch (method) {
         case Method::lanczos:
           goes_on = solve_by_lanczos(goals, stop, path);
           break;
         case Method::lockstep:
           goes_on = solve_in_lockstep(goals, stop, path);
+          break;
+        case Method::subspace:
+          goes_on = solve_in_subspace(goals, stop, path);
           break;
         default:
           goes_on = solve_by_newton(goals, stop, path);
@@ -73,16 +81,16 @@ class RowSolver final : public PathSolver {
   double bytes() const override {
     const auto hessian = static_cast<double>(newton_ ? newton_->newton().model_size() : 0);
     const auto vectors = static_cast<double>(set_.responses() * set_.loss().rows() + set_.size());
-    return set_.block().bytes() * (lockstep_ ? 1.5 : 1) + 16 * hessian * hessian +
-           (lockstep_ ? 400 : 100) * vectors + (lanczos_ ? lanczos_->bytes() : 0) +
+    return set_.block().bytes() + 16 * hessian * hessian + (lockstep_ ? 400 : 100) * vectors +
+           (lanczos_ ? lanczos_->bytes() : 0) + (subspace_ ? subspace_->bytes() : 0) +
            40 * static_cast<double>(set_.problem().cols());
   }
 
  private:
   Situation situation(const Goal& goal) const {
     const std::optional<Method> last = lockstep_ ? std::optional(Method::lockstep) : std::nullopt;
-    return {set_.problem(), set_.penalty(), set_.variables(), goal.strength,
-            &set_,          last,           has_yielded_};
+    return {set_.problem(),       set_.penalty(), set_.variables(), goal.strength, &set_,
+            length(last_.values), last,           yielded_};
   }
 
   void admit(const Indices& columns) {
@@ -107,7 +115,7 @@ class RowSolver final : public PathSolver {
       return true;
     };
     Situation exact = situation(goal);
-    exact.has_yielded = true;
+    exact.yielded = {Method::lockstep};
     const bool is_solved =
         choose_method(exact) == Method::lockstep
             ? Lockstep(set_, false, newton.trail(), executor_).run({goal}, accept, nullptr)
@@ -117,11 +125,16 @@ class RowSolver final : public PathSolver {
     }
   }
 
+  Accept adding_to(std::vector<Solution>& path, Method method, const StopRule& stop) const {
+    return [this, &path, method, &stop](const Point& point, double violation) {
+      path.push_back(set_.solution(point.beta, point.deviance, method, violation));
+      return !stop(path);
+    };
+  }
+
   // These add to the path, and return whether it goes on.
   bool solve_by_newton(const std::vector<Goal>& goals, const StopRule& stop,
                        std::vector<Solution>& path) {
-    lockstep_.reset();
-    lanczos_.reset();
     if (!newton_) newton_.emplace(set_, set_.adopt(last_), *workspace_, executor_);
     const auto suits = [&](const Goal& goal) {
       return choose_method(situation(goal)) == Method::newton;
@@ -135,24 +148,39 @@ class RowSolver final : public PathSolver {
       if (!newton_) newton_.emplace(set_, set_.adopt(last_), *workspace_, executor_);
       lockstep_.emplace(set_, !set_.outside().empty(), newton_->newton().trail(), executor_);
       newton_.reset();
-      lanczos_.reset();
     }
-    const auto accept = [&](const Point& point, double violation) {
-      path.push_back(set_.solution(point.beta, point.deviance, Method::lockstep, violation));
-      return !stop(path);
-    };
+    const Accept accept = adding_to(path, Method::lockstep, stop);
     const auto patience = [&] { return lockstep_patience(situation(goals.back())); };
     if (lockstep_->run({goals.begin() + length(path), goals.end()}, accept, patience)) return false;
     lockstep_.reset();
-    const bool may_try_again = !has_yielded_;
-    has_yielded_ = true;
-    return may_try_again;
+    const bool is_first_failure = yielded_.insert(Method::lockstep).second;
+    return is_first_failure;
+  }
+
+  bool solve_in_subspace(const std::vector<Goal>& goals, const StopRule& stop,
+                         std::vector<Solution>& path) {
+    newton_.reset();
+    if (!subspace_) subspace_.emplace(set_, set_.adopt(last_), executor_);
+    const Index count = count_suited(goals, length(path), Method::subspace);
+    const Accept accept = adding_to(path, Method::subspace, stop);
+    bool goes_on = true;
+    const bool is_solved =
+        subspace_->run(&goals[path.size()], count, [&](const Point& point, double violation) {
+          goes_on = accept(point, violation);
+          return goes_on;
+        });
+    if (!is_solved) yielded_.insert(Method::subspace);
+    return goes_on;
+  }
+
+  Index count_suited(const std::vector<Goal>& goals, Index first, Method method) const {
+    const auto suits = [&](const Goal& goal) { return choose_method(situation(goal)) == method; };
+    return std::partition_point(goals.begin() + first, goals.end(), suits) - goals.begin() - first;
   }
 
   bool solve_by_lanczos(const std::vector<Goal>& goals, const StopRule& stop,
                         std::vector<Solution>& path) {
     newton_.reset();
-    lockstep_.reset();
     if (!lanczos_) {
       origin_.beta.assign(set_.size(), 0);
       set_.evaluate(origin_);
@@ -173,11 +201,8 @@ class RowSolver final : public PathSolver {
       path.push_back(set_.solution(beta, point.deviance, Method::lanczos, violation));
       return !stop(path);
     };
-    const auto first = goals.begin() + length(path);
-    const auto last = std::partition_point(first, goals.end(), [&](const Goal& goal) {
-      return choose_method(situation(goal)) == Method::lanczos;
-    });
-    return lanczos_->run(&*first, last - first, accept);
+    return lanczos_->run(&goals[path.size()], count_suited(goals, length(path), Method::lanczos),
+                         accept);
   }
 
   Executor& executor_;
@@ -187,7 +212,8 @@ class RowSolver final : public PathSolver {
   Solution last_;
   std::optional<ScreenedNewton> newton_;
   std::optional<Lockstep> lockstep_;
-  bool has_yielded_ = false;
+  std::optional<Subspace> subspace_;
+  std::set<Method> yielded_;
   std::optional<Lanczos> lanczos_;
   Point origin_;
 };
@@ -199,6 +225,7 @@ class RowEngine final : public Engine {
 
   const Rows* rows() const override { return &rows_; }
   Index folds() const override { return length(rows_.resamples); }
+  Moments moments() const override { return rows_.predictors.moments(); }
   Source source() const override { return Source::rows; }
 
   std::unique_ptr<PathSolver> solver(Index fold, const Penalty& penalty) const override {

@@ -5,13 +5,15 @@
 #include "core/penalized/path/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace honestfit::penalized {
 namespace {
 
-// Past the main grid there are ten lambdas to a decade.
+// Past the main grid the steps lengthen, until there are ten to a decade.
 constexpr double kFurtherStep = 0.7943282347242815;
+constexpr double kLengthening = 0.98;
 constexpr Index kFurtherStretch = 20;
 // The number of lambdas over which a trend is judged.
 constexpr Index kTrend = 5;
@@ -38,6 +40,22 @@ Index place_of_least(const Vector& values) {
 
 double size_of(const Solution& solution) { return static_cast<double>(solution.values.size()); }
 
+// Whether the earlier columns leave one of the first `cols` far less of its variance than chance
+// would, yet more than rounding.
+bool has_near_alias(const Moments& moments, Index cols, Executor& executor) {
+  Indices all(cols);
+  std::iota(all.begin(), all.end(), 0);
+  UpdatedCholesky factor;
+  Indices kept;
+  factor.extend(moments.cross, all, Vector(cols), 0, kept, executor);
+  for (Index k = 0; k < length(kept); ++k) {
+    const double by_chance = 1 - static_cast<double>(k + 1) / static_cast<double>(moments.rows);
+    if (std::pow(factor.pivot(k), 2) < 0.04 * by_chance * moments.cross(kept[k], kept[k]))
+      return true;
+  }
+  return false;
+}
+
 class AutomaticLambdas final : public Schedule {
  public:
   AutomaticLambdas(const PathContext& context, const Path& path, TrainingFit& all, Scorer* scorer)
@@ -56,26 +74,31 @@ class AutomaticLambdas final : public Schedule {
     for (Index k = 0; k < kPathLength; ++k) {
       grid_.push_back(top * std::pow(fall, static_cast<double>(k) / (kPathLength - 1)));
     }
+    main_length_ = length(grid_);
+    step_ = std::pow(fall, 1.0 / (kPathLength - 1));
   }
 
   Vector next() override {
     const Index done = length(path_.lambdas);
     if (done > 0 && is_complete()) return {};
-    if (done < length(grid_)) return {grid_.begin() + done, grid_.end()};
-    Vector lambdas{path_.lambdas.back() * kFurtherStep};
-    while (length(lambdas) < kFurtherStretch) lambdas.push_back(lambdas.back() * kFurtherStep);
-    return lambdas;
+    const Index last = done < main_length_ ? main_length_ : done + kFurtherStretch;
+    while (length(grid_) < last) {
+      step_ = std::max(step_ * kLengthening, kFurtherStep);
+      grid_.push_back(grid_.back() * step_);
+    }
+    return {grid_.begin() + done, grid_.begin() + last};
   }
 
   bool pauses(const std::vector<Solution>& stretch) const override {
     const Index done = length(path_.solutions);
     const Index count = length(stretch);
     if (is_spent(stretch)) return true;
-    if (count < kTrend || is_short_of_goal(done + count, stretch.back())) return false;
+    if (is_short_of_goal(done + count, stretch.back())) return false;
     if (is_flat(stretch)) return true;
-    const bool is_on_grid = done + count < length(grid_);
-    return may_end_early(done + count) && !(is_on_grid && context_.is_direct()) &&
-           may_overfit(stretch);
+    const bool is_on_grid = done + count < main_length_;
+    const Index fewest = all_.keeps_solver() ? (is_on_grid ? kTrend : 3) : 2 * kTrend;
+    return count >= fewest && may_end_early(done + count) &&
+           !(is_on_grid && context_.is_direct()) && may_overfit(stretch);
   }
 
  private:
@@ -85,16 +108,12 @@ class AutomaticLambdas final : public Schedule {
   bool may_end_early(Index done) const {
     const bool is_costly =
         rows_ * cols_ * context_.problem.responses > 2e4 && (cols_ > 100 || !is_least_squares_);
-    return scorer_ != nullptr && (is_costly || done >= length(grid_));
+    return scorer_ != nullptr && (is_costly || done >= main_length_);
   }
 
   bool is_short_of_goal(Index done, const Solution& last) const {
-    return done < goal_length_ || (last.deviance > goal_deviance_ && lambda_at(done - 1) > floor());
-  }
-
-  double lambda_at(Index place) const {
-    const Index beyond = std::max<Index>(place + 1 - length(grid_), 0);
-    return grid_[place - beyond] * std::pow(kFurtherStep, beyond);
+    const double lambda = grid_[done - 1];
+    return lambda > goal_lambda_ || (last.deviance > goal_deviance_ && lambda > floor());
   }
 
   // What a fit's deviance on new rows may be. Without folds, it is that of the last fit too small
@@ -134,8 +153,8 @@ class AutomaticLambdas final : public Schedule {
   // Whether the folds should be asked: the model has grown by more than Akaike's criterion would
   // allow, or is large for the rows and fits them much better than when the stretch began.
   bool may_overfit(const std::vector<Solution>& stretch) const {
-    const Solution& first = stretch.front();
-    const Solution& recent = stretch[stretch.size() - kTrend];
+    const Solution& first = path_.solutions.empty() ? stretch.front() : path_.solutions.back();
+    const Solution& recent = stretch[std::max<Index>(length(stretch) - kTrend, 0)];
     const Solution& last = stretch.back();
     const double dispersion = is_least_squares_ ? last.deviance : std::max(last.deviance, 1.0);
     const double price = 2 * dispersion / rows_;
@@ -153,22 +172,37 @@ class AutomaticLambdas final : public Schedule {
     return losses[last - kTrend] - losses[last] > share * with_least_unit(std::abs(losses[last]));
   }
 
-  // A rise is clear at 5%, or sooner if there are rows enough to tell.
+  // A rise is clear at 3%, or sooner if there are rows enough to tell, or if it goes on long after
+  // the fit has begun to interpolate.
   bool has_passed_least() const {
     const Vector& deviances = path_.deviances;
     const Index done = length(deviances);
     const Index best = place_of_least(deviances);
-    if (done >= length(grid_) && best == done - 1) {
+    if (done >= main_length_ && best == done - 1) {
       return !is_gaining(deviances, 10 * kSlightGain) &&
              !is_gaining(path_.losses, 10 * kSlightGain);
     }
-    if (std::max(best, place_of_least(path_.losses)) + kTrend >= done) return false;
-    const double rise = std::min(0.05, 12 / rows_);
-    return done >= length(grid_) || deviances.back() > (1 + rise) * deviances[best];
+    const Index latest = std::max(best, place_of_least(path_.losses));
+    const double fall = path_.lambdas[latest] / path_.lambdas.back();
+    if (fall < 1.3 || done - latest < 3) return false;
+    const bool interpolates = path_.solutions.back().deviance < 0.1 * deviances[best];
+    return done >= main_length_ || (interpolates && fall > 2) ||
+           deviances.back() > (1 + std::min(0.03, 8 / rows_)) * deviances[best];
   }
 
-  // Below this lambda, only columns that are aliased to within rounding could gain anything.
-  double floor() const {
+  // Only a combination of columns that is small on the penalty's scale can enter long after the
+  // others. Where that costs little beside the path, the moments show whether there is one.
+  bool may_hide_signal() {
+    if (may_hide_signal_) return *may_hide_signal_;
+    const auto [least, most] = factor_range();
+    const bool is_known = context_.problem.standardize && most <= 2 * least && !is_wide() &&
+                          cols_ <= 800 && context_.problem.centers();
+    return may_hide_signal_.emplace(
+        !is_known ||
+        has_near_alias(context_.engine.moments(), context_.problem.cols(), context_.executor));
+  }
+
+  std::pair<double, double> factor_range() const {
     double least = kInfinity;
     double most = 0;
     for (const double factor : all_.penalty().factors()) {
@@ -176,6 +210,12 @@ class AutomaticLambdas final : public Schedule {
       least = std::min(least, factor);
       most = std::max(most, factor);
     }
+    return {least, most};
+  }
+
+  // Below this lambda, only columns that are aliased to within rounding could gain anything.
+  double floor() const {
+    const auto [least, most] = factor_range();
     const double left = path_.solutions.back().deviance / null_deviance_;
     return all_.natural_lambda() * std::sqrt(left) * (context_.alpha == 1 ? 1e-8 : 1e-12) *
            (context_.problem.standardize ? 1 : 1e-12) * least / most;
@@ -193,6 +233,7 @@ class AutomaticLambdas final : public Schedule {
   }
 
   bool finds_hidden_fit() {
+    if (!may_hide_signal()) return false;
     const double enough = (1 - kHiddenFit) * path_.solutions.back().deviance;
     const auto is_lower = [&](const std::vector<Solution>& ahead) {
       return !ahead.empty() && ahead.back().deviance < enough;
@@ -204,20 +245,26 @@ class AutomaticLambdas final : public Schedule {
   }
 
   // The scouts stop once they fit their own rows far better than any fit has predicted others.
+  // Where a crowd of columns is entering, those will fit the rows before anything hidden can.
   bool finds_hidden_gain() {
     const double least = path_.deviances[place_of_least(path_.deviances)];
-    const double spent = least * (is_wide() && context_.problem.standardize ? 0.25 : 0.05);
-    if (path_.solutions.back().deviance < spent) return false;
-    const Vector lambdas = strides({0.5, 0.5, 0.4, 0.3, 0.2, 0.1, 0.03, 0.01, 1e-3});
-    const Vector shares = scorer_->look_ahead(
-        lambdas, [&](const std::vector<Solution>& ahead) { return ahead.back().deviance < spent; });
+    const auto [least_factor, most_factor] = factor_range();
+    const bool is_crowded =
+        is_wide() && context_.problem.standardize && most_factor <= 2 * least_factor;
+    const auto is_overfitted = [&](const std::vector<Solution>& ahead) {
+      if (!is_crowded) return ahead.back().deviance < 0.05 * least;
+      return ahead.back().deviance < 0.25 * least ||
+             (context_.alpha > 0 && size_of(ahead.back()) > 0.15 * rows_);
+    };
+    if (is_overfitted(path_.solutions) || !may_hide_signal()) return false;
+    const Vector lambdas = strides({0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.03, 0.01, 1e-3});
+    const Vector shares = scorer_->look_ahead(lambdas, is_overfitted);
     const auto wins = [&](double share) {
       return share * path_.deviances.back() < least - kHiddenGain * with_least_unit(least);
     };
     const Index first = std::find_if(shares.begin(), shares.end(), wins) - shares.begin();
     if (first == length(shares)) return false;
-    goal_length_ = length(path_.lambdas) + 1;
-    while (lambda_at(goal_length_ - 1) > lambdas[first]) ++goal_length_;
+    goal_lambda_ = lambdas[first];
     return true;
   }
 
@@ -239,9 +286,13 @@ class AutomaticLambdas final : public Schedule {
   double cols_;
   bool is_least_squares_;
   Vector grid_;
-  /// What looking ahead has found: the path goes on until it is this long, and fits this well.
-  Index goal_length_ = 0;
+  Index main_length_;
+  /// The ratio of the grid's last two lambdas.
+  double step_;
+  /// What looking ahead has found: the path goes on to this lambda, and until it fits this well.
+  double goal_lambda_ = kInfinity;
   double goal_deviance_ = kInfinity;
+  std::optional<bool> may_hide_signal_;
 };
 
 }  // namespace

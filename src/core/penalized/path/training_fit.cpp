@@ -99,7 +99,7 @@ std::vector<Solution> TrainingFit::solve(const Vector& lambdas, const StopRule& 
     last_ = solutions.back();
     lambda_ = std::min(lambda_, lambdas[solutions.size() - 1]);
   }
-  if (solver_ && solver_->bytes() > context_.kept_bytes) solver_.reset();
+  if (!keeps_solver()) solver_.reset();
   return solutions;
 }
 

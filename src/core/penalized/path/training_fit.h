@@ -50,6 +50,9 @@ class TrainingFit {
   /// The lambda at which the penalty starts to matter: where a lasso is null.
   double natural_lambda() const;
 
+  /// Whether the next stretch would go on from the solver's present state, and not rebuild it.
+  bool keeps_solver() const { return solver_ && solver_->bytes() <= context_.kept_bytes; }
+
   /// Goes on down the path, until `stop` holds or a lambda cannot be solved.
   std::vector<Solution> solve(const Vector& lambdas, const StopRule& stop);
 

@@ -7,7 +7,6 @@
 namespace honestfit::penalized {
 namespace {
 
-constexpr Index kBatch = 32;
 // Iterations with an old factor end at this share of the squared residual.
 constexpr double kEnough = 1e-3;
 // Below this size a new factor is cheaper than iterating with an old one.
@@ -88,21 +87,9 @@ void ActiveSetSolver::refactor() {
 // Returns how many of the variables joined the active set.
 Index ActiveSetSolver::append(const Indices& variables, Index forced) {
   const Index before = length(active_);
-  for (Index first = 0; first < length(variables); first += kBatch) {
-    if (length(active_) > 256) executor_.checkpoint();
-    const Index count = std::min(kBatch, length(variables) - first);
-    const Index old = length(active_);
-    const int* batch = &variables[first];
-    block_.reserve(old + count, count);
-    for (Index k = 0; k < count; ++k) {
-      const double* column = hessian_.col(batch[k]);
-      double* out = block_.col(k);
-      for (Index i = 0; i < old; ++i) out[i] = column[active_[i]];
-      for (Index i = 0; i < count; ++i) out[old + i] = column[batch[i]];
-      out[old + k] += scales_[batch[k]].ridge(factored_);
-    }
-    for (const int k : factor_.append(block_, count, forced - first)) active_.push_back(batch[k]);
-  }
+  values_.clear();
+  for (const int variable : variables) values_.push_back(scales_[variable].ridge(factored_));
+  factor_.extend(hessian_, variables, values_, forced, active_, executor_);
   return length(active_) - before;
 }
 

@@ -75,7 +75,6 @@ class ActiveSetSolver final : public QuadraticSolver {
   Vector change_;
   Indices moved_;
 
-  Matrix<double> block_;
   std::vector<const double*> pointers_;
   Vector values_;
   Indices chosen_;

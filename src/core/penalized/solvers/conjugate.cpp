@@ -68,7 +68,8 @@ class ConjugateGradients {
       : set_(set),
         block_(*columns.block),
         models_(models),
-        size_(set.size()),
+        positions_(choose_positions(set, models)),
+        size_(first_of(set.responses())),
         rows_(length(set.rows())),
         curvature_(set.loss().lane_curvature(means_of(models))),
         pull_unit_(
@@ -78,6 +79,7 @@ class ConjugateGradients {
         direction_(size_),
         product_(size_),
         change_(rows_ * set.responses()) {
+    block_.use_lanes(length(models));
     load_states();
     load_variables();
     hold_twins(columns.is_twin);
@@ -112,12 +114,31 @@ class ConjugateGradients {
     return means;
   }
 
+  // By response, the positions of the variables that may move.
+  static std::vector<Indices> choose_positions(const WorkingSet& set,
+                                               const std::vector<Quadratic>& models) {
+    if (!set.is_selective()) return {sequence(0, set.positions())};
+    std::vector<char> marks(set.size());
+    for (const Quadratic& model : models) set.mark_near(*model.point, model.goal.strength, marks);
+    std::vector<Indices> positions(set.responses());
+    for (int j = 0; j < set.size(); ++j) {
+      if (marks[j]) positions[j % set.responses()].push_back(j / set.responses());
+    }
+    return positions;
+  }
+
   // The lanes hold one response's variables after another's.
+  Index first_of(int response) const {
+    Index count = 0;
+    for (int k = 0; k < response; ++k) count += length(positions_[k]);
+    return count;
+  }
+
   template <class Visit>
   void for_each_variable(const Visit& visit) const {
-    const int responses = set_.responses();
+    const Index responses = set_.responses();
     for (Index k = 0, at = 0; k < responses; ++k) {
-      for (Index j = k; j < size_; j += responses) visit(j, at++);
+      for (const int position : positions_[k]) visit(position * responses + k, at++);
     }
   }
 
@@ -152,10 +173,10 @@ class ConjugateGradients {
     Vector diagonal;
     Vector weights(rows_);
     for (int k = 0; k < set_.responses(); ++k) {
-      Vector part(set_.positions(), 1);
+      Vector part(positions_[k].size(), 1);
       if (!set_.loss().has_constant_curvature()) {
         set_.loss().positive_curvature(last.point->means, k, k, weights.data());
-        part = set_.block().weighted_squares(set_.positions(), weights.data());
+        part = set_.block().weighted_squares(positions_[k], weights.data());
       }
       diagonal.insert(diagonal.end(), part.begin(), part.end());
     }
@@ -275,7 +296,7 @@ class ConjugateGradients {
 
   void multiply_direction() {
     for (int k = 0; k < set_.responses(); ++k) {
-      block_.multiply(&direction_[k * set_.positions()], &change_[k * rows_]);
+      block_.multiply(positions_[k], direction_.data() + first_of(k), &change_[k * rows_]);
     }
   }
 
@@ -294,7 +315,7 @@ class ConjugateGradients {
       multiply_direction();
     }
     for (int k = 0; k < set_.responses(); ++k) {
-      block_.cross(&change_[k * rows_], &product_[k * set_.positions()]);
+      block_.cross(positions_[k], &change_[k * rows_], product_.data() + first_of(k));
     }
     return steps;
   }
@@ -320,27 +341,28 @@ class ConjugateGradients {
   std::array<Floats, 2> stop_at_zero(const Floats& steps) {
     std::array<Floats, 2> added;
     for (int k = 0; k < set_.responses(); ++k) {
-      const Index first = k * set_.positions();
+      const Index first = first_of(k);
       crossing_.clear();
       cuts_.clear();
-      simd::sweep<float>(set_.positions(), [&, steps, first](Index position, auto part,
-                                                             auto* /*total*/) HONESTFIT_LAMBDA {
-        using V = typename decltype(part)::V;
-        const Index j = first + position;
-        const V beta = part(states_[j].start) + part(states_[j].moved);
-        const V next = beta + part(steps) * part(direction_[j]);
-        Bits<V> stops;
-        find_crossing(stops, Signed<V>(beta), next, variables_[j].lasso * part(lassos_));
-        if (!simd::any(stops)) return;
-        if (crossing_.empty() || crossing_.back() != position) {
-          crossing_.push_back(static_cast<int>(position));
-          cuts_.emplace_back();
-        }
-        const V cut = V(Bits<V>(-next / part(steps)) & stops);
-        part(cuts_.back()) = cut;
-        part(added[0]) += part(states_[j].slack) * cut;
-        part(added[1]) += variables_[j].ridge * cut * (cut + 2.0F * part(direction_[j]));
-      });
+      simd::sweep<float>(
+          length(positions_[k]),
+          [&, steps, first](Index at, auto part, auto* /*total*/) HONESTFIT_LAMBDA {
+            using V = typename decltype(part)::V;
+            const Index j = first + at;
+            const V beta = part(states_[j].start) + part(states_[j].moved);
+            const V next = beta + part(steps) * part(direction_[j]);
+            Bits<V> stops;
+            find_crossing(stops, Signed<V>(beta), next, variables_[j].lasso * part(lassos_));
+            if (!simd::any(stops)) return;
+            if (crossing_.empty() || crossing_.back() != positions_[k][at]) {
+              crossing_.push_back(positions_[k][at]);
+              cuts_.emplace_back();
+            }
+            const V cut = V(Bits<V>(-next / part(steps)) & stops);
+            part(cuts_.back()) = cut;
+            part(added[0]) += part(states_[j].slack) * cut;
+            part(added[1]) += variables_[j].ridge * cut * (cut + 2.0F * part(direction_[j]));
+          });
       if (!crossing_.empty()) block_.add_product(crossing_, cuts_.data(), &change_[k * rows_]);
     }
     return added;
@@ -349,6 +371,7 @@ class ConjugateGradients {
   const WorkingSet& set_;
   LaneBlock& block_;
   const std::vector<Quadratic>& models_;
+  std::vector<Indices> positions_;
   Index size_;
   Index rows_;
   std::unique_ptr<loss::LaneCurvature> curvature_;

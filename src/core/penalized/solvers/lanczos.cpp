@@ -28,18 +28,6 @@ double orthogonalize(const Matrix<double>& basis, Index count, Vector& v) {
 
 }  // namespace
 
-bool Lanczos::is_accurate(const Variables& variables, const Strength& strength) {
-  if (strength.lasso > 0) return false;
-  double least = kInfinity;
-  double most = 0;
-  for (Index j = 0; j < variables.size(); ++j) {
-    if (variables.columns[j] == Variables::kIntercept) continue;
-    least = std::min(least, variables.scales[j].ridge(strength));
-    most = std::max(most, variables.scales[j].ridge(strength));
-  }
-  return most > 0 && most <= 1e4 * least && least > 1e-9;
-}
-
 Lanczos::Lanczos(Product hessian, const Variables& variables, Vector pull, Executor& executor)
     : hessian_(std::move(hessian)),
       executor_(executor),

@@ -14,10 +14,6 @@ class Lanczos {
   /// Receives coefficients, their pull and their violation, and returns whether to go on.
   using Accept = std::function<bool(const Vector&, const Vector&, double)>;
 
-  /// Whether there is no lasso, and every column is penalised enough and so nearly alike that
-  /// rounding in one does not swamp another.
-  static bool is_accurate(const Variables& variables, const Strength& strength);
-
   /// `pull` is that at zero. Any intercept stays there, so the columns must then be centred.
   Lanczos(Product hessian, const Variables& variables, Vector pull, Executor& executor);
 

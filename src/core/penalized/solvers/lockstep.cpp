@@ -17,6 +17,15 @@ constexpr Index kBaseline = 3;
 constexpr double kReach = 0.45;
 // Once a column must enter, so do those within this share of having to.
 constexpr double kNear = 0.95;
+constexpr double kWatched = 0.75;
+
+Indices above(double least, const Indices& columns, const Vector& values) {
+  Indices chosen;
+  for (Index k = 0; k < length(columns); ++k) {
+    if (values[k] > least) chosen.push_back(columns[k]);
+  }
+  return chosen;
+}
 
 }  // namespace
 
@@ -117,11 +126,29 @@ void Lockstep::extend(const Goal* next, Index available) {
 }
 
 void Lockstep::revise_columns() {
-  std::vector<const Attempt*> moved;
+  // Every column is screened before a solution is accepted, and at a new last goal, whose nearest
+  // columns then stand for the rest.
+  std::vector<const Attempt*> fully;
+  std::vector<const Attempt*> partly;
   for (Attempt& attempt : window_) {
-    if (!std::exchange(attempt.is_screened, true)) moved.push_back(&attempt);
+    if (std::exchange(attempt.is_screened, true)) continue;
+    const bool leads = &attempt == &window_.back() && attempt.steps <= 1;
+    (attempt.violation <= 1 || leads ? fully : partly).push_back(&attempt);
   }
-  const Indices violators = find_violators(moved);
+  const Indices outside = set_.outside();
+  Indices violators;
+  if (12 * length(outside) <= set_.positions()) {
+    // The last few cost less to carry than to screen.
+    violators = outside;
+  } else {
+    const Vector far = nearness(outside, fully);
+    if (!fully.empty() && fully.back() == &window_.back()) watch_ = above(kWatched, outside, far);
+    watch_ = set_.outside_among(watch_);
+    const Vector near = nearness(watch_, partly);
+    violators = above(kNear, outside, far);
+    for (const int column : above(kNear, watch_, near)) violators.push_back(column);
+    if (above(1, outside, far).empty() && above(1, watch_, near).empty()) violators.clear();
+  }
   if (!violators.empty()) {
     const Index old = set_.size();
     set_.admit(violators, points());
@@ -139,27 +166,22 @@ void Lockstep::revise_columns() {
   if (set_.prune(points(), marks)) columns_.reset();
 }
 
-Indices Lockstep::find_violators(const std::vector<const Attempt*>& attempts) {
-  Indices columns = set_.outside();
-  // The last few cost less to carry than to screen.
-  if (12 * length(columns) <= set_.positions()) return columns;
+// By column, the largest ratio of its entry bound to an attempt's penalty.
+Vector Lockstep::nearness(const Indices& columns, const std::vector<const Attempt*>& attempts) {
+  Vector ratios(columns.size());
+  if (attempts.empty() || columns.empty()) return ratios;
   std::vector<const Vector*> residuals;
   residuals.reserve(attempts.size());
   for (const Attempt* attempt : attempts) residuals.push_back(&attempt->point.residual);
   const Matrix<double> bounds = set_.entry_bounds(columns, residuals);
-  Vector nearness(columns.size());
   for (Index k = 0; k < length(attempts); ++k) {
-    const double inverse = 1 / attempts[k]->goal.strength.lasso;
-    for (Index i = 0; i < length(columns); ++i) {
-      nearness[i] = std::max(nearness[i], bounds(i, k) * inverse);
-    }
+    const auto raise = [inverse = 1 / attempts[k]->goal.strength.lasso](
+                           auto& out, const auto& old, const auto& bound) HONESTFIT_LAMBDA {
+      out = bound * inverse > old ? bound * inverse : old;
+    };
+    simd::transform(length(columns), raise, ratios.data(), ratios.data(), bounds.col(k));
   }
-  if (*std::max_element(nearness.begin(), nearness.end()) <= 1) return {};
-  Indices violators;
-  for (Index i = 0; i < length(columns); ++i) {
-    if (nearness[i] > kNear) violators.push_back(columns[i]);
-  }
-  return violators;
+  return ratios;
 }
 
 // Moves each open attempt to its coefficients, or as far towards them as lowers its objective.

@@ -13,9 +13,6 @@ namespace honestfit::penalized {
 /// the first ones leave as they are solved, and new ones join from the trend of the last.
 class Lockstep {
  public:
-  /// Receives the solution of each goal in turn and its violation, and returns whether to go on.
-  using Accept = std::function<bool(const Point&, double)>;
-
   /// Starts from the last of the `earlier` solutions. If it `screens`, the working set gains and
   /// loses columns, and points held elsewhere no longer match it.
   Lockstep(WorkingSet& set, bool screens, const std::vector<Solved>& earlier, Executor& executor);
@@ -40,7 +37,7 @@ class Lockstep {
   void measure(Attempt& attempt) const;
   void extend(const Goal* next, Index available);
   void revise_columns();
-  Indices find_violators(const std::vector<const Attempt*>& attempts);
+  Vector nearness(const Indices& columns, const std::vector<const Attempt*>& attempts);
   Index search_lines(const Indices& open, std::vector<Vector> betas);
 
   WorkingSet& set_;
@@ -50,6 +47,7 @@ class Lockstep {
   /// The first `accepted_` are kept only for their trend.
   std::deque<Attempt> window_;
   Index accepted_;
+  Indices watch_;
   std::optional<LaneColumns> columns_;
 };
 

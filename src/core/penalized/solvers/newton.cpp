@@ -37,81 +37,13 @@ void Newton::start_at(const Vector& beta) {
 void Newton::prune(const Strength& strength) {
   std::vector<char> marks(set_.size());
   set_.mark_near(current_, strength, marks);
-  for (const int variable : model_->active()) marks[variable] = 1;
-  std::optional<Indices> pruned = set_.prune(points(), marks);
-  if (!pruned) return;
-  Indices& kept = *pruned;
-  kept.erase(std::lower_bound(kept.begin(), kept.end(), model_size()), kept.end());
-  for (Index j = 0; j < length(kept); ++j) {
-    for (Index i = 0; i < length(kept); ++i) hessian_(i, j) = hessian_(kept[i], kept[j]);
-  }
-  model_->keep(kept);
+  model_.mark_active(marks);
+  if (const std::optional<Indices> kept = set_.prune(points(), marks)) model_.keep(*kept);
 }
 
-// Brings the model up to the working set's size, and to the present point if that has jumped.
-void Newton::update_model() {
-  const bool refreshes = has_jumped_ && !set_.loss().has_constant_curvature();
-  const Index first = model_size() / set_.responses();
-  if (hessian_means_.empty()) hessian_means_ = current_.means;
-  if (model_size() < set_.size()) {
-    model_->grow(set_.variables());
-    hessian_.reserve(set_.size(), set_.size());
-    if (!refreshes) fill_hessian(first);
-  }
-  if (refreshes) {
-    refresh_hessian();
-  } else if (has_jumped_) {
-    model_->restart(current_.beta);
-  }
+void Newton::refresh_hessian(const Strength& strength) {
+  model_.restart(current_, strength, precision_);
   has_jumped_ = false;
-}
-
-// Computes the rows and columns of the positions from `first` on.
-void Newton::fill_hessian(Index first) {
-  constexpr Index width = 24;
-  const Index rows = length(set_.rows());
-  const int responses = set_.responses();
-  Vector weights(rows);
-  for (int a = 0; a < responses; ++a) {
-    for (int b = 0; b <= a; ++b) {
-      set_.loss().positive_curvature(hessian_means_, a, b, weights.data());
-      for (Index start = first; start < set_.positions(); start += width) {
-        executor_.checkpoint();
-        const Index last = std::min(set_.positions(), start + width);
-        const Vector products =
-            set_.loss().family().compares_rows()
-                ? set_.joined_curvature(hessian_means_, start, last, precision_)
-                : set_.block().weighted_cross(weights.data(), start, last, precision_);
-        for (Index j = start; j < last; ++j) {
-          for (Index i = 0; i <= j; ++i) {
-            const double value = products[i + (j - start) * last];
-            hessian_(i * responses + a, j * responses + b) = value;
-            hessian_(j * responses + b, i * responses + a) = value;
-            if (a == b) continue;
-            hessian_(i * responses + b, j * responses + a) = value;
-            hessian_(j * responses + a, i * responses + b) = value;
-          }
-        }
-      }
-    }
-  }
-  pin_levels(first);
-}
-
-// Adding one number to a column's coefficient in every class changes nothing, which would make the
-// Hessian singular. With no penalty to settle that number, a curvature along it keeps it in place.
-void Newton::pin_levels(Index first) {
-  const int responses = set_.responses();
-  for (Index j = first * responses; j < set_.size() && set_.loss().has_free_level(); ++j) {
-    if (set_.scales()[j].factor > 0) continue;
-    for (int k = 0; k < responses; ++k) hessian_(j - j % responses + k, j) += 0.1;
-  }
-}
-
-void Newton::refresh_hessian() {
-  hessian_means_ = current_.means;
-  fill_hessian(0);
-  model_->restart(current_.beta);
   hessian_is_fresh_ = true;
   regret_ = 0;
   steps_.clear();
@@ -134,12 +66,6 @@ void Newton::extrapolate(double lambda, Point& guess) const {
   }
 }
 
-Vector Newton::model_step(const Point& from, const Goal& goal) {
-  model_->recenter(from.beta, from.pull);
-  model_->solve({goal.strength, {goal.tolerance.relative / 8, goal.tolerance.floor / 8}});
-  return model_->beta();
-}
-
 // Records the last solution in the path, and tries a step from where that is heading.
 void Newton::first_trial(const Goal& goal, double lambda) {
   const bool is_linear = set_.loss().has_constant_curvature();
@@ -147,7 +73,7 @@ void Newton::first_trial(const Goal& goal, double lambda) {
       !is_linear && !earlier_.empty() && lambda_ - lambda <= 2 * (earlier_.back().lambda - lambda_);
   if (guesses) {
     extrapolate(lambda, trial_);
-    trial_.beta = model_step(trial_, goal);
+    trial_.beta = model_.step(trial_, goal, precision_);
   }
   if (lambda_ > lambda && lambda_ < kNullStrength.lasso) {
     earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, {}, current_.residual}});
@@ -195,7 +121,7 @@ void Newton::mix_steps(const Strength& strength) {
 // The model of a least-squares lasso is exact, so its pull needs no pass over the rows.
 void Newton::evaluate_by_model() {
   set_.evaluate_rows(trial_);
-  trial_.pull = model_->pull();
+  trial_.pull = model_.pull();
   double moved = 0;
   for (Index j = 0; j < set_.size(); ++j) moved += std::abs(trial_.beta[j] - current_.beta[j]);
   trial_.pull_error = current_.pull_error + kRounding * (moved + set_.loss().spread());
@@ -227,7 +153,7 @@ bool Newton::solve(const Goal& goal) {
   const bool is_loose =
       may_be_rough_ && set_.strictest(goal.tolerance) > 1e3 * goal.tolerance.floor;
   precision_ = is_loose ? Precision::rough : Precision::exact;
-  update_model();
+  if (has_jumped_) refresh_hessian(goal.strength);
 
   const double lambda = goal.strength.total();
   if (lambda != lambda_) first_trial(goal, lambda);
@@ -238,7 +164,7 @@ bool Newton::solve(const Goal& goal) {
     may_be_rough_ = false;
     precision_ = Precision::exact;
     start_at(current_.beta);
-    update_model();
+    refresh_hessian(goal.strength);
     lambda_ = lambda;
   }
   return iterate(goal, kMostSteps);
@@ -247,14 +173,12 @@ bool Newton::solve(const Goal& goal) {
 bool Newton::iterate(const Goal& goal, int most_steps) {
   steps_.clear();
   const auto responses = static_cast<double>(set_.responses());
-  const auto variables = static_cast<double>(set_.size());
-  const double pass = set_.block().cost() * responses;
-  const double step_cost =
-      2 * pass + 2 * square(variables) + 40 * static_cast<double>(current_.residual.size());
-  const double hessian_cost = (pass * (variables + static_cast<double>(set_.positions())) / 4 +
-                               std::pow(variables, 3) / 3) /
-                                  kMatrixSpeedup +
-                              responses * pass;
+  const auto variables = static_cast<double>(model_.size());
+  const double column = set_.block().cost() / static_cast<double>(set_.positions());
+  const double step_cost = set_.block().cost() * (1 + responses) + 2 * square(variables) +
+                           40 * static_cast<double>(current_.residual.size());
+  const double hessian_cost = square(variables) * (column / 2 + variables / 3) / kMatrixSpeedup +
+                              responses * column * variables;
   const double allowed_error = set_.strictest(goal.tolerance) / 8;
   double previous = kInfinity;
   for (int step = 0; step < most_steps; ++step) {
@@ -268,15 +192,15 @@ bool Newton::iterate(const Goal& goal, int most_steps) {
     if (step > 0) regret_ += step_cost;
     const bool stalls = step > 2 && violation_ > 0.7 * previous;
     if (ages && !hessian_is_fresh_ && (regret_ > kPatience * hessian_cost || stalls))
-      refresh_hessian();
+      refresh_hessian(goal.strength);
     previous = violation_;
 
-    trial_.beta = model_step(current_, goal);
+    trial_.beta = model_.step(current_, goal, precision_);
     if (ages) mix_steps(goal.strength);
     const bool is_last_resort = !ages || hessian_is_fresh_;
     if (accept_trial(goal.strength, is_last_resort)) continue;
     if (is_last_resort) return false;
-    refresh_hessian();
+    refresh_hessian(goal.strength);
   }
   return false;
 }

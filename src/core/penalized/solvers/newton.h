@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "core/penalized/solvers/working_set.h"
+#include "core/penalized/solvers/model.h"
 
 namespace honestfit::penalized {
 
@@ -16,12 +16,11 @@ class Newton {
       : set_(set),
         executor_(executor),
         may_be_rough_(set.block().gains_from_rough()),
-        hessian_(workspace.hessian),
-        model_(set.penalty().solver(workspace, executor)) {}
+        model_(set, workspace, executor) {}
 
   const Point& point() const { return current_; }
 
-  Index model_size() const { return length(model_->beta()); }
+  Index model_size() const { return model_.size(); }
 
   /// That of the last `solve()`, in multiples of its tolerance.
   double violation() const { return violation_; }
@@ -48,13 +47,9 @@ class Newton {
   };
 
   std::vector<Point*> points();
-  void update_model();
-  void fill_hessian(Index first);
-  void pin_levels(Index first);
-  void refresh_hessian();
+  void refresh_hessian(const Strength& strength);
   void extrapolate(double lambda, Point& guess) const;
   void first_trial(const Goal& goal, double lambda);
-  Vector model_step(const Point& from, const Goal& goal);
   void mix_steps(const Strength& strength);
   bool iterate(const Goal& goal, int most_steps);
   void evaluate_by_model();
@@ -72,11 +67,9 @@ class Newton {
   bool may_be_rough_;
   Precision precision_ = Precision::exact;
 
-  Matrix<double>& hessian_;
-  std::unique_ptr<QuadraticSolver> model_;
+  Model model_;
   bool has_jumped_ = false;
-  /// The means at which the Hessian was computed, and whether they are those of `current_`.
-  Vector hessian_means_;
+  /// Whether the Hessian is that at `current_`.
   bool hessian_is_fresh_ = false;
   /// The time spent, since the Hessian was computed, on steps past each penalty's first.
   double regret_ = 0;

@@ -1,6 +1,6 @@
 #include "core/penalized/solvers/screening.h"
 
-#include <numeric>
+#include <algorithm>
 
 namespace honestfit::penalized {
 namespace {
@@ -14,9 +14,8 @@ ScreenedNewton::ScreenedNewton(WorkingSet& set, const Vector& beta, Workspace& w
                                Executor& executor)
     : set_(set),
       newton_(set, workspace, executor),
-      all_(set.problem().cols()),
+      all_(sequence(0, set.problem().cols())),
       watch_size_(std::max(kShortestWatchList, length(all_) / 24)) {
-  std::iota(all_.begin(), all_.end(), 0);
   newton_.start_at(beta);
 }
 

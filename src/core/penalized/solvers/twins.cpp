@@ -1,7 +1,5 @@
 #include "core/penalized/solvers/twins.h"
 
-#include <numeric>
-
 #include "core/parallel/random.h"
 
 namespace honestfit::penalized {
@@ -13,11 +11,10 @@ std::vector<bool> find_twins(const WorkingSet& set) {
   RandomStream random(0, 0);
   Vector probes(2 * rows);
   for (double& probe : probes) probe = random.uniform() - 0.5;
-  Vector prints = set.block().cross(0, probes.data(), 2, Precision::exact);
+  Vector prints = set.block().cross(sequence(0, count), probes.data(), 2, Precision::exact);
   for (double& print : prints) print = std::abs(print);
 
-  Indices order(count);
-  std::iota(order.begin(), order.end(), 0);
+  Indices order = sequence(0, count);
   std::sort(order.begin(), order.end(), [&](int a, int b) { return prints[a] < prints[b]; });
   const double rounding = 1e-13 * std::sqrt(static_cast<double>(rows));
   const auto strength = [&](Index position) {

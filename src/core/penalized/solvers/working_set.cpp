@@ -45,11 +45,7 @@ Indices WorkingSet::outside_among(const Indices& columns) const {
   return outside;
 }
 
-Indices WorkingSet::outside() const {
-  Indices columns(position_.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  return outside_among(columns);
-}
+Indices WorkingSet::outside() const { return outside_among(sequence(0, length(position_))); }
 
 void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points) {
   const Index first = positions();
@@ -64,7 +60,7 @@ void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points
   }
   if (positions() == first) return;
   for (Point* point : points) point->beta.resize(size());
-  for (const auto& group : groups_of(points)) find_pulls(group, first);
+  find_pulls(points, first);
 }
 
 Matrix<double> WorkingSet::entry_bounds(const Indices& columns,
@@ -77,7 +73,8 @@ void WorkingSet::mark_near(const Point& point, const Strength& strength,
                            std::vector<char>& marks) const {
   const Vector entries = penalty_.entries(variables_, point.pull);
   for (Index j = 0; j < size(); ++j) {
-    marks[j] = static_cast<char>(marks[j] | (entries[j] >= kNear * strength.lasso));
+    marks[j] =
+        static_cast<char>(marks[j] | (entries[j] >= kNear * strength.lasso) | (point.beta[j] != 0));
   }
 }
 
@@ -150,25 +147,20 @@ void WorkingSet::spread(const double* products, Index first, Vector& out) const 
 }
 
 void WorkingSet::cross(const Vector& by_row, Vector& out, Precision precision) const {
-  spread(block_->cross(0, by_row.data(), responses(), precision).data(), 0, out);
+  spread(block_->cross(sequence(0, positions()), by_row.data(), responses(), precision).data(), 0,
+         out);
 }
 
-Vector WorkingSet::joined_curvature(const Vector& means, Index first, Index last,
+Vector WorkingSet::joined_curvature(const Vector& means, const Indices& left, const Indices& right,
                                     Precision precision) const {
   const Index rows = length(rows_);
   const double one = 1;
-  Vector columns(rows * (last - first));
-  for (Index j = first; j < last; ++j) {
-    block_->add_product({static_cast<int>(j)}, &one, 1, Precision::exact,
-                        &columns[(j - first) * rows]);
+  Vector columns(rows * length(right));
+  for (Index j = 0; j < length(right); ++j) {
+    block_->add_product({right[j]}, &one, 1, Precision::exact, &columns[j * rows]);
   }
-  loss_->apply_curvature(means, columns.data(), last - first);
-  const Vector whole = block_->cross(0, columns.data(), last - first, precision);
-  Vector products(last * (last - first));
-  for (Index j = 0; j < last - first; ++j) {
-    std::copy_n(&whole[j * positions()], last, &products[j * last]);
-  }
-  return products;
+  loss_->apply_curvature(means, columns.data(), length(right));
+  return block_->cross(left, columns.data(), length(right), precision);
 }
 
 // Groups just large enough to share the passes over the block.
@@ -182,14 +174,16 @@ std::vector<std::vector<Point*>> WorkingSet::groups_of(const std::vector<Point*>
 }
 
 void WorkingSet::find_pulls(const std::vector<Point*>& points, Index first) {
-  change_.clear();
-  for (const Point* point : points) {
-    change_.insert(change_.end(), point->residual.begin(), point->residual.end());
-  }
-  const Vector products =
-      block_->cross(first, change_.data(), length(points) * responses(), Precision::exact);
-  for (Index k = 0; k < length(points); ++k) {
-    spread(products.data() + k * responses() * (positions() - first), first, points[k]->pull);
+  for (const auto& group : groups_of(points)) {
+    change_.clear();
+    for (const Point* point : group) {
+      change_.insert(change_.end(), point->residual.begin(), point->residual.end());
+    }
+    const Vector products = block_->cross(sequence(first, positions()), change_.data(),
+                                          length(group) * responses(), Precision::exact);
+    for (Index k = 0; k < length(group); ++k) {
+      spread(products.data() + k * responses() * (positions() - first), first, group[k]->pull);
+    }
   }
 }
 
@@ -200,8 +194,7 @@ void WorkingSet::evaluate(const std::vector<Point*>& points) {
 void WorkingSet::evaluate_group(const std::vector<Point*>& points) {
   const int count = responses();
   const Index cells = length(rows_) * count;
-  Indices all(positions());
-  std::iota(all.begin(), all.end(), 0);
+  const Indices all = sequence(0, positions());
   Vector values;
   values.reserve(points.size() * size());
   for (const Point* point : points) {

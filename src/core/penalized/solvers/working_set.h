@@ -27,6 +27,9 @@ struct Solved {
   Point point;
 };
 
+/// Receives the solution of each goal in turn and its violation, and returns whether to go on.
+using Accept = std::function<bool(const Point&, double)>;
+
 /// Moves the coefficients of `trial` halfway back to those of `from`.
 inline void halve_step(const Point& from, Point& trial) {
   for (Index j = 0; j < length(from.beta); ++j) trial.beta[j] = (trial.beta[j] + from.beta[j]) / 2;
@@ -49,6 +52,9 @@ class WorkingSet {
   const Problem& problem() const { return problem_; }
   const Predictors& predictors() const { return predictors_; }
 
+  /// Whether a solver should choose among each column's variables.
+  bool is_selective() const { return responses() > 1 && penalty_.is_elastic_net(); }
+
   /// Whether a column is neither admitted nor known to be unable to enter.
   bool is_outside(int column) const { return position_[column] == kOutside; }
   Indices outside_among(const Indices& columns) const;
@@ -60,7 +66,8 @@ class WorkingSet {
   /// `Penalty::entry_bounds()` of these columns.
   Matrix<double> entry_bounds(const Indices& columns, const std::vector<const Vector*>& residuals);
 
-  /// Marks the variables whose pull is so near their penalty that they may soon enter.
+  /// Marks the variables that are in use, or whose pull is so near their penalty that they soon may
+  /// be.
   void mark_near(const Point& point, const Strength& strength, std::vector<char>& marks) const;
 
   /// Lets go of the columns with no variable that is marked or non-zero in one of `points`, if
@@ -73,14 +80,18 @@ class WorkingSet {
   /// out = the block's transpose times `by_row`, by variable.
   void cross(const Vector& by_row, Vector& out, Precision precision = Precision::exact) const;
 
-  /// The Hessian's entries for positions 0:last against first:last, where the loss joins rows.
-  Vector joined_curvature(const Vector& means, Index first, Index last, Precision precision) const;
+  /// The Hessian's entries for two lists of positions, where the loss joins rows.
+  Vector joined_curvature(const Vector& means, const Indices& left, const Indices& right,
+                          Precision precision) const;
 
   /// Fills in a point from its coefficients.
   void evaluate(Point& point);
 
   /// Fills in all but the pull.
   void evaluate_rows(Point& point);
+
+  /// Fills in only the pulls, from position `first` on.
+  void find_pulls(const std::vector<Point*>& points, Index first = 0);
 
   /// Fills in several, which share the passes over the block. Their links are left empty.
   void evaluate(const std::vector<Point*>& points);
@@ -116,7 +127,6 @@ class WorkingSet {
   void spread(const double* products, Index first, Vector& out) const;
   std::vector<std::vector<Point*>> groups_of(const std::vector<Point*>& points) const;
   void evaluate_group(const std::vector<Point*>& points);
-  void find_pulls(const std::vector<Point*>& points, Index first);
 
   const Predictors& predictors_;
   const Problem& problem_;

@@ -119,6 +119,11 @@ class DensePredictors final : public Predictors {
   Index cols() const override { return x_.cols(); }
   double cost() const override { return static_cast<double>(x_.rows * x_.cols()); }
 
+  Moments moments() const override {
+    const Resamples none;
+    return FoldMoments(dense_source(x_, problem_.weights, executor_), x_.rows, none).all();
+  }
+
   std::unique_ptr<Block> block(const Sample& sample) const override {
     return make_dense_block(x_, problem_, sample, slabs_);
   }

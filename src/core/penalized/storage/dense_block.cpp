@@ -1,7 +1,5 @@
 #include "core/penalized/storage/dense_block.h"
 
-#include <numeric>
-
 #include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 
@@ -41,30 +39,34 @@ class ColumnStore {
   }
 
   void add_product(const Indices& positions, const T* values, Index count, T* out) const {
-    std::vector<const T*> columns(positions.size());
-    for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
-    honestfit::add_product(rows_, columns.data(), length(columns), values, length(columns), count,
-                           out, rows_);
+    honestfit::add_product(rows_, at(positions).data(), length(positions), values,
+                           length(positions), count, out, rows_);
   }
 
-  std::vector<T> cross(Index first, Index last, const T* right, Index stride, Index count) const {
+  std::vector<T> cross(const Indices& positions, const T* right, Index stride, Index count) const {
     std::vector<const T*> pointers(count);
     for (Index k = 0; k < count; ++k) pointers[k] = right + k * stride;
-    std::vector<T> products((last - first) * count);
-    add_cross<T>(rows_, columns_.data() + first, last - first, pointers.data(), count,
-                 products.data(), last - first);
+    std::vector<T> products(positions.size() * count);
+    add_cross<T>(rows_, at(positions).data(), length(positions), pointers.data(), count,
+                 products.data(), length(positions));
     return products;
   }
 
-  std::vector<T> weighted_cross(const T* weights, Index first, Index last) const {
-    weighted_.reserve(rows_, last - first);
-    for (Index j = first; j < last; ++j) {
-      multiply<T>(rows_, columns_[j], weights, weighted_.col(j - first));
+  std::vector<T> weighted_cross(const T* weights, const Indices& left, const Indices& right) const {
+    weighted_.reserve(rows_, length(right));
+    for (Index j = 0; j < length(right); ++j) {
+      multiply<T>(rows_, columns_[right[j]], weights, weighted_.col(j));
     }
-    return cross(0, last, weighted_.col(0), weighted_.stride(), last - first);
+    return cross(left, weighted_.col(0), weighted_.stride(), length(right));
   }
 
  private:
+  std::vector<const T*> at(const Indices& positions) const {
+    std::vector<const T*> columns(positions.size());
+    for (Index k = 0; k < length(positions); ++k) columns[k] = columns_[positions[k]];
+    return columns;
+  }
+
   Index rows_;
   Index capacity_;
   std::vector<Matrix<T>>& slabs_;
@@ -94,38 +96,42 @@ struct Narrowed {
 /// The dense kernels want each lane as a column, and turning them costs little beside a product.
 class DenseLanes final : public LaneBlock {
  public:
-  DenseLanes(const ColumnStore<double>& exact, Index rows)
-      : rows_(rows), columns_(rows, rows, slabs_), all_(exact.size()) {
-    for (Index j = 0; j < exact.size(); ++j) standardize(rows, exact[j], 0, 1, columns_.append());
-    std::iota(all_.begin(), all_.end(), 0);
-  }
+  DenseLanes(const ColumnStore<float>& columns, Index rows) : columns_(columns), rows_(rows) {}
 
-  void multiply(const Floats* by_position, Floats* by_row) override {
-    std::fill_n(by_row, rows_, Floats());
-    add_product(all_, by_position, by_row);
+  void use_lanes(Index count) override { lanes_ = count < 3 ? count : (count + 3) / 4 * 4; }
+
+  void multiply(const Indices& positions, const Floats* values, Floats* by_row) override {
+    by_row_.assign(rows_ * lanes_, 0);
+    finish_product(positions, values, by_row);
   }
 
   void add_product(const Indices& positions, const Floats* values, Floats* by_row) override {
-    by_position_.resize(positions.size() * Floats::kCount);
-    by_row_.resize(rows_ * Floats::kCount);
-    deinterleave(length(positions), values, Floats::kCount, by_position_.data());
-    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
-    columns_.add_product(positions, by_position_.data(), Floats::kCount, by_row_.data());
-    interleave(rows_, by_row_.data(), Floats::kCount, by_row);
+    take_rows(by_row);
+    finish_product(positions, values, by_row);
   }
 
-  void cross(const Floats* by_row, Floats* by_position) override {
-    by_row_.resize(rows_ * Floats::kCount);
-    deinterleave(rows_, by_row, Floats::kCount, by_row_.data());
-    by_position_ = columns_.cross(0, length(all_), by_row_.data(), rows_, Floats::kCount);
-    interleave(length(all_), by_position_.data(), Floats::kCount, by_position);
+  void cross(const Indices& positions, const Floats* by_row, Floats* out) override {
+    take_rows(by_row);
+    by_position_ = columns_.cross(positions, by_row_.data(), rows_, lanes_);
+    interleave(length(positions), by_position_.data(), lanes_, out);
   }
 
  private:
+  void take_rows(const Floats* by_row) {
+    by_row_.resize(rows_ * lanes_);
+    deinterleave(rows_, by_row, lanes_, by_row_.data());
+  }
+
+  void finish_product(const Indices& positions, const Floats* values, Floats* by_row) {
+    by_position_.resize(positions.size() * lanes_);
+    deinterleave(length(positions), values, lanes_, by_position_.data());
+    columns_.add_product(positions, by_position_.data(), lanes_, by_row_.data());
+    interleave(rows_, by_row_.data(), lanes_, by_row);
+  }
+
+  const ColumnStore<float>& columns_;
   Index rows_;
-  std::vector<Matrix<float>> slabs_;
-  ColumnStore<float> columns_;
-  Indices all_;
+  Index lanes_ = Floats::kCount;
   std::vector<float> by_position_;
   std::vector<float> by_row_;
 };
@@ -141,29 +147,25 @@ class DenseBlock final : public Block {
         exact_(count_, x.rows, slabs_->exact),
         rough_(count_, x.rows, slabs_->rough) {}
 
-  void append_intercept() override {
-    std::fill_n(exact_.append(), count_, 1.0);
-    round_last();
-  }
+  void append_intercept() override { std::fill_n(exact_.append(), count_, 1.0); }
 
   ColumnScale append(int column) override {
     const ColumnScale scale = standardize_column(x_, column, problem_, sample_, exact_.append());
-    if (scale.inverse == 0) {
-      exact_.truncate(exact_.size() - 1);
-    } else {
-      round_last();
-    }
+    if (scale.inverse == 0) exact_.truncate(exact_.size() - 1);
     return scale;
   }
 
   void keep(const Indices& positions) override {
     exact_.keep(positions);
-    if (gains_from_rough()) rough_.keep(positions);
+    rough_.keep(
+        {positions.begin(), std::lower_bound(positions.begin(), positions.end(), rough_.size())});
   }
 
   double cost() const override { return static_cast<double>(count_ * exact_.size()); }
 
-  double bytes() const override { return cost() * (gains_from_rough() ? 12 : 8); }
+  double bytes() const override {
+    return static_cast<double>(count_ * (8 * exact_.size() + 4 * rough_.size()));
+  }
 
   // Least squares makes one pass for each penalty, and a small block stays in the cache anyway.
   bool gains_from_rough() const override {
@@ -178,39 +180,44 @@ class DenseBlock final : public Block {
     }
     const Narrowed narrow(values, length(positions) * count);
     std::vector<float> product(count_ * count);
-    rough_.add_product(positions, narrow.values.data(), count, product.data());
+    rough().add_product(positions, narrow.values.data(), count, product.data());
     const auto add = [scale = narrow.scale](auto& sum, const auto& old, const auto& part)
                          HONESTFIT_LAMBDA { sum = old + scale * part; };
     simd::transform<64>(length(product), add, out, out, product.data());
   }
 
-  Vector cross(Index first, const double* right, Index count, Precision precision) const override {
-    const Index last = exact_.size();
-    if (precision == Precision::exact) return exact_.cross(first, last, right, count_, count);
+  Vector cross(const Indices& positions, const double* right, Index count,
+               Precision precision) const override {
+    if (precision == Precision::exact) return exact_.cross(positions, right, count_, count);
     const Narrowed narrow(right, count_ * count);
-    return narrow.widen(rough_.cross(first, last, narrow.values.data(), count_, count));
+    return narrow.widen(rough().cross(positions, narrow.values.data(), count_, count));
   }
 
-  Vector weighted_cross(const double* weights, Index first, Index last,
+  Vector weighted_cross(const double* weights, const Indices& left, const Indices& right,
                         Precision precision) const override {
-    if (precision == Precision::exact) return exact_.weighted_cross(weights, first, last);
+    if (precision == Precision::exact) return exact_.weighted_cross(weights, left, right);
     const Narrowed narrow(weights, count_);
-    return narrow.widen(rough_.weighted_cross(narrow.values.data(), first, last));
+    return narrow.widen(rough().weighted_cross(narrow.values.data(), left, right));
   }
 
-  Vector weighted_squares(Index count, const double* weights) const override {
-    Vector squares(count);
-    for (Index k = 0; k < count; ++k) squares[k] = weighted_sums(count_, weights, exact_[k]).second;
+  Vector weighted_squares(const Indices& positions, const double* weights) const override {
+    Vector squares;
+    for (const int k : positions)
+      squares.push_back(weighted_sums(count_, weights, exact_[k]).second);
     return squares;
   }
 
   std::unique_ptr<LaneBlock> lanes() const override {
-    return std::make_unique<DenseLanes>(exact_, count_);
+    return std::make_unique<DenseLanes>(rough(), count_);
   }
 
  private:
-  void round_last() {
-    if (gains_from_rough()) standardize(count_, exact_[exact_.size() - 1], 0, 1, rough_.append());
+  // The copy in single precision is made as it is needed.
+  const ColumnStore<float>& rough() const {
+    for (Index j = rough_.size(); j < exact_.size(); ++j) {
+      standardize(count_, exact_[j], 0, 1, rough_.append());
+    }
+    return rough_;
   }
 
   const Columns& x_;
@@ -219,7 +226,7 @@ class DenseBlock final : public Block {
   Index count_;
   Pool<Slabs>::Lease slabs_;
   ColumnStore<double> exact_;
-  ColumnStore<float> rough_;
+  mutable ColumnStore<float> rough_;
 };
 
 }  // namespace

@@ -2,13 +2,21 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 
 #include "core/linalg/lanes.h"
-#include "core/linalg/matrix.h"
+#include "core/linalg/moments.h"
 #include "core/parallel/executor.h"
 #include "core/penalized/problem.h"
 
 namespace honestfit::penalized {
+
+/// The numbers from `first` to before `last`.
+inline Indices sequence(Index first, Index last) {
+  Indices values(last - first);
+  std::iota(values.begin(), values.end(), static_cast<int>(first));
+  return values;
+}
 
 /// A rough product may have the relative error of single precision.
 enum class Precision { exact, rough };
@@ -20,14 +28,17 @@ class LaneBlock {
  public:
   virtual ~LaneBlock() = default;
 
-  /// by_row = block * by_position.
-  virtual void multiply(const Floats* by_position, Floats* by_row) = 0;
+  /// Says that only the first `count` lanes matter, and that the others are zero.
+  virtual void use_lanes(Index /*count*/) {}
 
-  /// by_row += block[, positions] * values.
+  /// by_row = block[, positions] * values. The positions ascend.
+  virtual void multiply(const Indices& positions, const Floats* values, Floats* by_row) = 0;
+
+  /// by_row += the same.
   virtual void add_product(const Indices& positions, const Floats* values, Floats* by_row) = 0;
 
-  /// by_position = t(block) * by_row.
-  virtual void cross(const Floats* by_row, Floats* by_position) = 0;
+  /// out = t(block[, positions]) * by_row.
+  virtual void cross(const Indices& positions, const Floats* by_row, Floats* out) = 0;
 };
 
 /// The standardised training rows of the columns that one fit is working with.
@@ -55,17 +66,18 @@ class Block {
   virtual void add_product(const Indices& positions, const double* values, Index count,
                            Precision precision, double* out) const = 0;
 
-  /// t(block[, first:end]) * right, for `count` columns of `right` that follow one another.
-  virtual Vector cross(Index first, const double* right, Index count,
+  /// t(block[, positions]) * right, for `count` columns of `right` that follow one another.
+  virtual Vector cross(const Indices& positions, const double* right, Index count,
                        Precision precision) const = 0;
 
-  /// t(block[, 0:last]) * diag(weights) * block[, first:last].
-  virtual Vector weighted_cross(const double* weights, Index first, Index last,
+  /// t(block[, left]) * diag(weights) * block[, right].
+  virtual Vector weighted_cross(const double* weights, const Indices& left, const Indices& right,
                                 Precision precision) const = 0;
 
-  /// The weighted sums of squares of the first `count` columns.
-  virtual Vector weighted_squares(Index count, const double* weights) const = 0;
+  /// The weighted sums of squares of some columns.
+  virtual Vector weighted_squares(const Indices& positions, const double* weights) const = 0;
 
+  /// It serves until the block changes.
   virtual std::unique_ptr<LaneBlock> lanes() const = 0;
 };
 
@@ -99,6 +111,9 @@ class Predictors {
 
   /// The time of one product with a vector, in multiply-adds of a dense one.
   virtual double cost() const = 0;
+
+  /// Of all rows, in the leading block.
+  virtual Moments moments() const = 0;
 
   virtual std::unique_ptr<Block> block(const Sample& sample) const = 0;
   virtual std::unique_ptr<Screen> screen(const Sample& sample) const = 0;

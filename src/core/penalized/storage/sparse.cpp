@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "core/linalg/gram.h"
 #include "core/linalg/products.h"
 #include "core/linalg/sparse_products.h"
 #include "core/penalized/storage/sparse_block.h"
@@ -99,6 +100,12 @@ class SparsePredictors final : public Predictors {
   Index cols() const override { return x_.cols; }
 
   double cost() const override { return sparse_cost(x_.start[x_.cols], x_.cols); }
+
+  Moments moments() const override {
+    const Resamples none;
+    const Vector& weights = problem_.weights;
+    return FoldMoments(sparse_source(x_, weights, weights, executor_), x_.rows, none).all();
+  }
 
   std::unique_ptr<Block> block(const Sample& sample) const override {
     return make_sparse_block(training(sample));

@@ -56,12 +56,6 @@ struct CenteredColumns {
   std::vector<T> constant;
 };
 
-Indices sequence(Index first, Index last) {
-  Indices values(last - first);
-  std::iota(values.begin(), values.end(), static_cast<int>(first));
-  return values;
-}
-
 // Where each line starts, given their lengths, once all are padded to the kernels' stride.
 Indices padded_starts(const Indices& lengths) {
   Indices start{0};
@@ -103,18 +97,26 @@ class SparseLanes final : public LaneBlock {
     }
   }
 
-  void multiply(const Floats* by_position, Floats* by_row) override {
+  void multiply(const Indices& positions, const Floats* values, Floats* by_row) override {
+    if (2 * positions.size() < positions_.size()) {
+      std::fill_n(by_row, rows_.size(), Floats());
+      add_product(positions, values, by_row);
+      return;
+    }
+    const bool is_whole = positions.size() == positions_.size();
+    if (!is_whole) padded_.assign(positions_.size(), Floats());
+    for (Index k = 0; k < length(positions) && !is_whole; ++k) padded_[positions[k]] = values[k];
     gather<float>({row_start_.data(), row_index_.data(), row_value_.data()}, rows_.data(),
-                  length(rows_), by_position, by_row);
-    columns_.center(positions_, by_position, by_row);
+                  length(rows_), is_whole ? values : padded_.data(), by_row);
+    columns_.center(positions, values, by_row);
   }
 
   void add_product(const Indices& positions, const Floats* values, Floats* by_row) override {
     columns_.add_product(positions, values, by_row);
   }
 
-  void cross(const Floats* by_row, Floats* by_position) override {
-    columns_.cross(positions_, by_row, by_position);
+  void cross(const Indices& positions, const Floats* by_row, Floats* out) override {
+    columns_.cross(positions, by_row, out);
   }
 
  private:
@@ -124,6 +126,7 @@ class SparseLanes final : public LaneBlock {
   Indices row_start_;
   Indices row_index_;
   std::vector<float> row_value_;
+  std::vector<Floats> padded_;
 };
 
 class SparseBlock final : public Block, private CenteredColumns<double> {
@@ -170,7 +173,7 @@ class SparseBlock final : public Block, private CenteredColumns<double> {
     return sparse_cost(length(value), length(constant)) + 2 * static_cast<double>(rows);
   }
 
-  double bytes() const override { return 20 * static_cast<double>(value.size()); }
+  double bytes() const override { return 15 * static_cast<double>(value.size()); }
 
   bool gains_from_rough() const override { return false; }
 
@@ -188,32 +191,65 @@ class SparseBlock final : public Block, private CenteredColumns<double> {
         });
   }
 
-  Vector cross(Index first, const double* right, Index count,
+  Vector cross(const Indices& positions, const double* right, Index count,
                Precision /*precision*/) const override {
-    return cross_range(first, length(constant), right, count);
+    const Index size = length(positions);
+    Vector products(size * count);
+    in_lanes(
+        count, [&](Index c) { cross_one(positions, right + c * rows, products.data() + c * size); },
+        [&](Index c, Index taken) {
+          by_position_.resize(size);
+          interleave(rows, right + c * rows, taken, by_row_.data());
+          CenteredColumns::cross(positions, by_row_.data(), by_position_.data());
+          deinterleave(size, by_position_.data(), taken, products.data() + c * size);
+        });
+    return products;
   }
 
-  Vector weighted_cross(const double* weights, Index first, Index last,
+  // With z a column's stored entries and c its constant, (z - c)'W(z - c) expands into terms that
+  // need only the stored entries.
+  Vector weighted_cross(const double* weights, const Indices& left, const Indices& right,
                         Precision /*precision*/) const override {
-    Vector columns(rows * (last - first));
-    for (Index j = first; j < last; ++j) {
-      double* column = &columns[(j - first) * rows];
-      standardize(rows, weights, 0, -constant[j], column);
-      for (Index k = start[j]; k < start[j + 1]; ++k)
-        column[index[k]] += weights[index[k]] * value[k];
+    constexpr Index width = Lanes<double>::kCount;
+    const double total = std::reduce(weights, weights + rows);
+    Vector sums(left.size());
+    for (Index i = 0; i < length(left); ++i) sums[i] = lines().dot(left[i], weights);
+    Vector products(left.size() * right.size());
+    by_row_.assign(rows, Lanes<double>());
+    by_position_.resize(left.size());
+    for (Index first = 0; first < length(right); first += width) {
+      const Index count = std::min(width, length(right) - first);
+      const auto spread = [&](double scale) {
+        for (Index lane = 0; lane < count; ++lane) {
+          for (Index k = start[right[first + lane]]; k < start[right[first + lane] + 1]; ++k) {
+            by_row_[index[k]][lane] = scale * weights[index[k]] * value[k];
+          }
+        }
+      };
+      spread(1);
+      gather(lines(), left.data(), length(left), by_row_.data(), by_position_.data());
+      spread(0);
+      for (Index lane = 0; lane < count; ++lane) {
+        const double shift = constant[right[first + lane]];
+        const double centered = lines().dot(right[first + lane], weights) - shift * total;
+        double* out = &products[(first + lane) * left.size()];
+        for (Index i = 0; i < length(left); ++i) {
+          out[i] = by_position_[i][lane] - shift * sums[i] - constant[left[i]] * centered;
+        }
+      }
     }
-    return cross_range(0, last, columns.data(), last - first);
+    return products;
   }
 
-  Vector weighted_squares(Index count, const double* weights) const override {
+  Vector weighted_squares(const Indices& positions, const double* weights) const override {
     const double total = std::reduce(weights, weights + rows);
-    Vector squares(count);
-    for (Index j = 0; j < count; ++j) {
+    Vector squares;
+    for (const int j : positions) {
       double square = total * constant[j] * constant[j];
       for (Index k = start[j]; k < start[j + 1]; ++k) {
         square += weights[index[k]] * value[k] * (value[k] - 2 * constant[j]);
       }
-      squares[j] = square;
+      squares.push_back(square);
     }
     return squares;
   }
@@ -247,24 +283,9 @@ class SparseBlock final : public Block, private CenteredColumns<double> {
     standardize(rows, out, shift, 1, out);
   }
 
-  void cross_one(Index first, Index last, const double* right, double* out) const {
+  void cross_one(const Indices& positions, const double* right, double* out) const {
     const double total = std::reduce(right, right + rows);
-    for (Index j = first; j < last; ++j) *out++ = lines().dot(j, right) - constant[j] * total;
-  }
-
-  Vector cross_range(Index first, Index last, const double* right, Index count) const {
-    const Index size = last - first;
-    Vector products(size * count);
-    in_lanes(
-        count,
-        [&](Index c) { cross_one(first, last, right + c * rows, products.data() + c * size); },
-        [&](Index c, Index taken) {
-          by_position_.resize(size);
-          interleave(rows, right + c * rows, taken, by_row_.data());
-          CenteredColumns::cross(sequence(first, last), by_row_.data(), by_position_.data());
-          deinterleave(size, by_position_.data(), taken, products.data() + c * size);
-        });
-    return products;
+    for (const int j : positions) *out++ = lines().dot(j, right) - constant[j] * total;
   }
 
   void close_column(double shift) {
