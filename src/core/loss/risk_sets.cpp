@@ -1,5 +1,6 @@
 #include "core/loss/risk_sets.h"
 
+#include <array>
 #include <cmath>
 
 #include "core/linalg/elementary.h"
@@ -18,6 +19,19 @@ int roundest_place(const Span& span) {
   int anchor = span.last - 1;
   while (anchor > span.first && (anchor & (anchor - 1)) >= span.first) anchor &= anchor - 1;
   return anchor;
+}
+
+// Several running maxima, so that no comparison waits for the last.
+double largest(Index count, const double* values) {
+  constexpr Index kWays = 8;
+  std::array<double, kWays> tops{};
+  tops.fill(values[0]);
+  Index i = 0;
+  for (; i + kWays <= count; i += kWays) {
+    HONESTFIT_UNROLL for (Index k = 0; k < kWays; ++k) tops[k] = std::max(tops[k], values[i + k]);
+  }
+  for (; i < count; ++i) tops[0] = std::max(tops[0], values[i]);
+  return *std::max_element(tops.begin(), tops.end());
 }
 
 }  // namespace
@@ -172,7 +186,7 @@ double RiskSets::log_likelihood(const double* links,
                                 const std::function<void(const Band&)>& visit) const {
   const Index rows = y_.rows;
   const Index count = length(terms_);
-  const double top = *std::max_element(links, links + rows);
+  const double top = largest(rows, links);
   Vector& risks = band_.risks;
   risks.resize(rows);
   band_.inverses.resize(count);
@@ -188,21 +202,9 @@ double RiskSets::log_likelihood(const double* links,
     simd::transform(rows, exponent, risks.data(), links);
     exponentiate(rows, risks.data());
     sums_.gather(risks.data(), y_.weights, by_place_.data(), scratch_);
-    const Index waiting = open.empty() ? count : length(open);
-    Indices later;
-    std::fill(logs_.begin(), logs_.end(), 1.0);
-    std::fill(band_.inverses.begin(), band_.inverses.end(), 0.0);
-    for (int k = 0; k < waiting; ++k) {
-      const int e = open.empty() ? k : open[k];
-      const Term& term = terms_[e];
-      const double* sum = &by_place_[term.place];
-      if (!(sum[0] > kLeastSum)) {
-        later.push_back(e);
-        continue;
-      }
-      logs_[e] = term.share * sum[0] + (1 - term.share) * sum[1];
-      band_.inverses[e] = 1 / logs_[e];
-      if (!open.empty()) total -= term.weight * (band_.shift - top);
+    Indices later = find_denominators(open);
+    for (const int e : open) {
+      if (band_.inverses[e] > 0) total -= term_weights_[e] * (band_.shift - top);
     }
     take_logarithms(count, logs_.data());
     total -= dot(term_weights_, logs_);
@@ -211,6 +213,34 @@ double RiskSets::log_likelihood(const double* links,
     if (length(later) == length(open) || !std::isfinite(total)) return NAN;
     open = std::move(later);
   }
+}
+
+// From the sums of risks, fills in the band's inverses, and leaves in `logs_` its denominators and
+// ones elsewhere. Returns those of the `open` terms that are too small for it.
+Indices RiskSets::find_denominators(const Indices& open) const {
+  const Index count = length(terms_);
+  double* denominators = logs_.data();
+  const double* sums = by_place_.data();
+  Index small = 0;
+  for (Index e = 0; e < count; ++e) {
+    const Term& term = terms_[e];
+    denominators[e] = term.share * sums[term.place] + (1 - term.share) * sums[term.place + 1];
+    small += denominators[e] > kLeastSum ? 0 : 1;
+  }
+  const auto invert = [](auto& out, const auto& x) HONESTFIT_LAMBDA { out = 1.0 / x; };
+  simd::transform(count, invert, band_.inverses.data(), denominators);
+  if (open.empty() && small == 0) return {};
+  Indices later;
+  auto next = open.begin();
+  for (int e = 0; e < count; ++e) {
+    const bool is_open = open.empty() || (next != open.end() && *next == e);
+    if (is_open && !open.empty()) ++next;
+    if (is_open && denominators[e] > kLeastSum) continue;
+    if (is_open) later.push_back(e);
+    denominators[e] = 1;
+    band_.inverses[e] = 0;
+  }
+  return later;
 }
 
 // The largest link of a row that is at risk in one of the `open` terms.

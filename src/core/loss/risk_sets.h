@@ -128,6 +128,7 @@ class RiskSets {
   void add_expected(const Band& band, const double* factors, double* by_row) const;
 
  private:
+  Indices find_denominators(const Indices& open) const;
   double next_shift(const double* links, const Indices& open) const;
 
   SurvivalRows y_;
