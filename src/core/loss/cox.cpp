@@ -39,7 +39,7 @@ class Cox final : public Loss {
           sets_.add_expected(band, nullptr, means.data());
           if (!has_run_away(means)) append_curvature(band, means);
         });
-    find_residuals(&y_[2 * count], means, residual);
+    if (!is_score_) find_residuals(&y_[2 * count], means, residual);
     return std::max(2 * (saturated_ - log_likelihood), 0.0);
   }
 

@@ -16,6 +16,12 @@ const Family*& last_family() noexcept {
   return last;
 }
 
+void check_columns(const Outcome& outcome, Index columns) {
+  if (length(outcome.y) != columns * outcome.rows()) {
+    throw Error("The outcome has the wrong number of columns for its family.");
+  }
+}
+
 }  // namespace
 
 Family::Family(std::string_view name, Kind kind, Make make) noexcept
@@ -30,6 +36,7 @@ const Family& Family::named(std::string_view name) {
 
 Vector Outcome::least_squares_target() const {
   if (!family->is_least_squares()) return Vector(rows());
+  check_columns(*this, 1);
   Vector target = y;
   add_scaled(-1, offset, target);
   return target;
@@ -46,9 +53,7 @@ Loss::Loss(const Outcome& outcome, const Indices& rows, Index columns)
       offset_(rows.size()),
       classes_(outcome.responses),
       scratch_(rows.size()) {
-  if (length(outcome.y) != columns * outcome.rows()) {
-    throw Error("The outcome has the wrong number of columns for its family.");
-  }
+  check_columns(outcome, columns);
   const auto select = [&](const double* from, double* to) {
     for (const int row : rows) *to++ = from[row];
   };
