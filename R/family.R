@@ -59,8 +59,9 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
 working_values <- function(train, link) {
   family <- family_of(train)
   response <- family$mean(link)
+  variance <- family$variance(response)
   list(
-    weights = rowMeans(as.matrix(family$variance(response))),
+    weights = if (family$by_class) rowMeans(variance) else variance,
     residuals = family$residuals(train$y, response)
   )
 }

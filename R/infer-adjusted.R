@@ -9,7 +9,7 @@ infer_adjusted <- function(fit, dataset, request) {
   # The `whole` holds the rows of all the imputations, so that they share one encoding.
   study <- list(
     whole = whole, kept = kept_terms(recipe), hierarchy = term_hierarchy(recipe$spec),
-    term_count = length(recipe$spec$terms), request = request
+    request = request
   )
   study$is_full <- fits_every_column(whole, max(length(request$imputed), 1L))
   if (study$is_full && is_sparse(whole$design$x)) {

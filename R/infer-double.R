@@ -11,29 +11,30 @@ estimate_by_double_selection <- function(study, terms) {
   holds_term <- which(vapply(tree$branches, function(branch) any(branch %in% terms), NA))
   questions <- c(as.list(terms), tree$branches[holds_term])
   branch <- c(integer(length(terms)), holds_term)
-  components <- lapply(tree$branches[holds_term], function(branch) {
-    first_component(study$whole, which(design$assign %in% branch))
-  })
+  columns <- lapply(questions, term_columns(design))
+  components <- lapply(columns[branch > 0L], first_component, train = study$whole)
   progress <- start_progress("Selecting controls", length(questions) * length(study$trains))
-  done <- 0L
-  found <- lapply(study$trains, function(train) {
-    targets <- lapply(seq_along(questions), function(k) {
-      x <- dense_columns(train$design, which(design$assign %in% questions[[k]]))
-      if (branch[k] == 0L) x else x %*% components[[k - length(terms)]]
-    })
-    controls_of <- control_selector(train, study)
-    lapply(seq_along(questions), function(k) {
-      on.exit(progress(done <<- done + 1L))
-      controls <- controls_of(questions[[k]], targets[[k]])
-      own <- if (branch[k] == 0L) which(design$assign == questions[[k]]) else NA_integer_
-      found <- test_beside(train, targets[[k]], controls, study)
-      found$tests[c("term", "assign", "column")] <- lapply(
-        list(design$names[own], design$assign[own], own), rep_len, length(found$tests$term)
-      )
-      found$tests$branch <- rep(branch[k], length(found$tests$term))
-      found
-    })
-  })
+  size <- max(1L, min(256L, 4e6 %/% max(length(design$names), design$rows)))
+  batches <- split(seq_along(questions), (seq_along(questions) - 1L) %/% size)
+  found <- Map(function(train, done) {
+    controls_of <- if (length(questions) > 0L) control_selector(train, study)
+    unlist(recursive = FALSE, lapply(batches, function(at) {
+      on.exit(progress(done + max(at)))
+      targets <- lapply(at, function(k) {
+        x <- dense_columns(train$design, columns[[k]])
+        if (branch[k] == 0L) x else x %*% components[[k - length(terms)]]
+      })
+      Map(function(k, x, controls) {
+        found <- test_beside(train, x, controls, study)
+        own <- if (branch[k] == 0L) columns[[k]] else NA_integer_
+        found$tests[c("term", "assign", "column", "branch")] <- lapply(
+          list(design$names[own], design$assign[own], own, branch[k]), rep_len,
+          length(found$tests$term)
+        )
+        found
+      }, at, targets, controls_of(questions[at], targets))
+    }))
+  }, study$trains, length(questions) * (seq_along(study$trains) - 1L))
   empty <- regress(study$trains[[1L]], integer(), integer())
   empty <- with_errors(add_branches(empty, NULL, NULL, NULL), study$whole, study$request)
   tests <- lapply(found, function(own) bind_tests(c(list(empty), lapply(own, `[[`, "tests"))))
@@ -41,6 +42,16 @@ estimate_by_double_selection <- function(study, terms) {
     tests = in_design_order(pool_tests(tests), study$whole), tree = tree,
     estimator = unlist(lapply(found[[1L]], `[[`, "estimator"))[1L]
   )
+}
+
+# A `function(terms)` that gives their columns. A term's columns stand together.
+term_columns <- function(design) {
+  widths <- tabulate(design$assign)
+  starts <- cumsum(widths) - widths + 1L
+  function(terms) {
+    terms <- terms[terms <= length(widths)]
+    sequence(widths[terms], starts[terms])
+  }
 }
 
 # Tests the columns of `x` in the model that also has the design's `controls`.
@@ -60,80 +71,39 @@ test_beside <- function(train, x, controls, study) {
   )
 }
 
-# A `function(terms, x)` that gives the control columns for some terms, whose columns are `x`.
+# A `function(questions, targets)` that gives the control columns for each of several sets of terms.
+# Each set's matrix in `targets` holds the columns that will be tested.
 control_selector <- function(train, study) {
-  assign <- train$design$assign
+  columns_of <- term_columns(train$design)
   most <- min(row_count(train), observation_count(train)) %/% 4L
-  lasso <- function(train, left_out, strictness) {
-    plug_in_lasso(train, replace(rep(1, study$term_count), left_out, Inf), strictness, most)
-  }
-  outcome <- lasso(train, NULL, 0.7)
+  for_outcome <- plug_in_lassos(train, 0.7, most)
+  outcome <- for_outcome(list(train$y), list(integer()))[[1L]]
   by_term <- train
   by_term[c("family", "offset", "weights")] <- list(
     "gaussian", NULL, train$weights * pmax(outcome$working$weights, 1e-10)
   )
   by_term$spec$intercept <- has_level(train)
-  function(terms, x) {
-    left_out <- c(terms, study$hierarchy$above(terms))
+  for_term <- plug_in_lassos(by_term, 1, most, observation_count(train, effective = TRUE))
+  function(questions, targets) {
+    left_out <- lapply(questions, function(terms) columns_of(c(terms, study$hierarchy$above(terms))))
     # Leaving out columns that a lasso never used does not change it.
-    is_changed <- any(assign[outcome$entered] %in% left_out)
-    for_outcome <- if (is_changed) lasso(train, left_out, 0.7) else outcome
-    for_terms <- lapply(seq_len(ncol(x)), function(j) {
-      by_term$y <- x[, j]
-      lasso(by_term, left_out, 1)$columns
+    changed <- which(vapply(left_out, function(columns) any(columns %in% outcome$entered), NA))
+    outcomes <- rep(list(outcome), length(questions))
+    outcomes[changed] <- for_outcome(rep(list(train$y), length(changed)), left_out[changed])
+    owner <- rep(seq_along(targets), vapply(targets, ncol, 0L))
+    x <- do.call(cbind, targets)
+    found <- for_term(lapply(seq_along(owner), function(j) x[, j]), left_out[owner])
+    lapply(seq_along(questions), function(k) {
+      own <- lapply(found[owner == k], `[[`, "columns")
+      by_entry <- unique(as.integer(unlist(own))[order(sequence(lengths(own)))])
+      always <- columns_of(c(study$kept, study$hierarchy$below(questions[[k]])))
+      setdiff(c(always, outcomes[[k]]$columns, utils::head(by_entry, most)), left_out[[k]])
     })
-    ranks <- unlist(lapply(for_terms, seq_along))
-    for_terms <- utils::head(unique(as.integer(unlist(for_terms))[order(ranks)]), most)
-    always <- which(assign %in% setdiff(c(study$kept, study$hierarchy$below(terms)), left_out))
-    unique(c(always, for_outcome$columns, for_terms))
   }
-}
-
-# The lasso at the first lambda at or below `strictness * sigma * sqrt(2 log(p) / n)`, where sigma
-# is the spread of that fit's own residuals; or at the last with at most `most` columns. Returns its
-# `columns` in order of entry, all that have `entered` on the way, and the family's `working` values.
-plug_in_lasso <- function(train, factors, strictness, most) {
-  columns <- length(train$design$names)
-  rate <- strictness * sqrt(2 * log(max(columns, 2)) / observation_count(train, effective = TRUE))
-  working_at <- function(coefficients) {
-    link <- linear_predictor(coefficients, train$design, train$offset)
-    family_of(train)$working(train, link)
-  }
-  spread <- function(working) {
-    sqrt(sum(train$weights * working$residuals^2) / sum(train$weights) / NCOL(working$residuals))
-  }
-  working <- working_at(solve_training(train, columns = integer())$coefficients)
-  found <- list(columns = integer(), entered = integer(), working = working)
-  start <- rate * spread(working)
-  if (!(start > 0) || all(is.infinite(factors[train$design$assign]))) {
-    return(found)
-  }
-  settings <- list(
-    standardize = TRUE, penalty_scale = "glmnet", penalty_factor = list(by_term = factors)
-  )
-  train$metric <- "deviance"
-  checked <- 0L
-  for (count in c(10L, 30L, 130L)) {
-    path <- quietly(solve_paths(train, settings, 1, start * 0.93^(seq_len(count) - 1L)))[[1L]]
-    for (k in setdiff(seq_along(path$lambda), seq_len(checked))) {
-      active <- unique(path$variables[path_entries(path, k)] %/% nrow(path$intercepts) + 1L)
-      found$entered <- union(found$entered, active)
-      if (length(active) <= most || k == 1L) {
-        found$columns <- utils::head(intersect(found$entered, active), most)
-        found$working <- working_at(solution_at(path, k, columns))
-      }
-      if (length(active) > most || path$lambda[k] <= rate * spread(found$working)) {
-        return(found)
-      }
-    }
-    checked <- length(path$lambda)
-    if (checked < count) break
-  }
-  found
 }
 
 # The weights on some columns that give the first principal component of their standardised values.
-first_component <- function(train, columns) {
+first_component <- function(columns, train) {
   x <- weighted_columns(train$design, columns, train$weights, TRUE)
   scales <- sqrt(colSums(x^2))
   scales[scales == 0] <- Inf
@@ -162,12 +132,4 @@ branches_near <- function(study, terms) {
   tree <- grow_branches(study, sort(near))
   tree$count <- length(unique(assign)) - 1L
   tree
-}
-
-# The design's transpose times `x`.
-design_products <- function(design, x) {
-  if (is_sparse(design$x)) {
-    return(as.matrix(Matrix::crossprod(design$x, x)))
-  }
-  from_core(cross_columns(design$x, x))
 }

@@ -87,10 +87,18 @@ interval_axes <- function(rows, places, limits) {
       )
     },
     if (!is.null(limits) && diff(limits) > 0) {
-      ratios <- grDevices::axisTicks(pmin(pmax(limits / log(10), -300), 300), log = TRUE, nint = 5L)
+      ratios <- ratio_breaks(pmin(pmax(limits, -600), 600))
       ggplot2::scale_x_continuous(breaks = log(ratios), labels = format_number(ratios))
     }
   )
+}
+
+# Round ratios between two logs.
+ratio_breaks <- function(limits) {
+  if (diff(limits) < 1.5) {
+    return(Filter(function(ratio) ratio > 0, pretty(exp(limits))))
+  }
+  if (diff(limits) < 6) c(1, 2, 5) * 10^rep(-3:3, each = 3L) else 10^whole_breaks(limits / log(10))
 }
 
 interval_subtitle <- function(result, count) {

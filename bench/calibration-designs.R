@@ -1,23 +1,27 @@
-# The designs, errors and learners of the calibration grid.
+# The designs and errors that the calibration grids share.
 
-# A design draws `data`, its model matrix `x`, the true `link` and each row's noise `scale`.
+# A design draws `data`, its model matrix `x`, the true `effects` of those columns and each row's
+# noise `scale`.
 numeric_design <- function(n, p, size) {
   function() {
     x <- correlated_matrix(n, p)
-    list(data = x, x = x, link = five_signals(x, size), scale = 1)
+    list(data = x, x = x, effects = five_signals(p, size), scale = 1)
   }
 }
 
-five_signals <- function(x, size) drop(x[, c(1, 5, 9, 13, 17)] %*% (size * c(1, -1, 1, -1, 1)))
+five_signals <- function(p, size) replace(numeric(p), c(1, 5, 9, 13, 17), size * c(1, -1, 1, -1, 1))
+
+true_link <- function(drawn) drop(drawn$x %*% drawn$effects)
 
 hitters_design <- function() {
   data <- stats::na.omit(ISLR2::Hitters)[-19]
   x <- stats::model.matrix(~., data)[, -1]
-  drawn <- list(data = data, x = x, link = five_signals(scale(x), 0.3), scale = 1)
+  effects <- five_signals(ncol(x), 0.3) / apply(x, 2, stats::sd)
+  drawn <- list(data = data, x = x, effects = effects, scale = 1)
   function() drawn
 }
 
-factor_design <- function(p, rare_noise) {
+rare_level_design <- function(p, rare_noise) {
   sizes <- c(50, 25, 12, 5, 3, 2, 1, 1, 1)
   g <- factor(rep(letters[seq_along(sizes)], sizes))
   indicators <- stats::model.matrix(~g)[, -1]
@@ -25,7 +29,7 @@ factor_design <- function(p, rare_noise) {
     x <- correlated_matrix(100, p)
     list(
       data = data.frame(x, g), x = cbind(x, indicators),
-      link = drop(x[, c(1, 5, 9)] %*% c(0.4, -0.4, 0.4)) + c(0, 1, -1, 1, 0, 1, 0, 0, 0)[g],
+      effects = c(replace(numeric(p), c(1, 5, 9), c(0.4, -0.4, 0.4)), 1, -1, 1, 0, 1, 0, 0, 0),
       scale = ifelse(sizes[g] <= 3, rare_noise, 1), tiny = colnames(indicators)[sizes[-1] <= 3]
     )
   }
@@ -39,9 +43,9 @@ designs <- list(
   "60 x 40" = numeric_design(60, 40, 0.6),
   "1000 x 20" = numeric_design(1000, 20, 0.13),
   "Hitters" = hitters_design(),
-  "rare levels" = factor_design(10, 1),
-  "noisy rare levels" = factor_design(10, 3),
-  "noisy rare levels, 100 x 158" = factor_design(150, 3),
+  "rare levels" = rare_level_design(10, 1),
+  "noisy rare levels" = rare_level_design(10, 3),
+  "noisy rare levels, 100 x 158" = rare_level_design(150, 3),
   "300 x 20" = numeric_design(300, 20, 0.3)
 )
 
@@ -60,14 +64,13 @@ outcomes <- list(
   poisson = function(link, drawn) stats::rpois(length(link), exp(link))
 )
 
-learners <- list(lasso = fit_lasso, enet = fit_enet, forward = fit_stepwise, subset = fit_subset)
-
-grid <- rbind(
-  expand.grid(
-    learner = names(learners), errors = names(outcomes)[1:5], design = names(designs)[1:10],
-    stringsAsFactors = FALSE
-  ),
-  data.frame(learner = "lasso", errors = c("binomial", "poisson"), design = "300 x 20")
-)
-columns <- vapply(designs, function(design) ncol(design()$x), 0)
-grid <- grid[grid$learner != "subset" | columns[grid$design] <= 20, 3:1]
+# Puts `rows` into a page's table, in place of those whose first `keys` cells are the same.
+update_table <- function(page, rows, keys) {
+  key_of <- function(rows) {
+    vapply(strsplit(rows, "|", fixed = TRUE), function(cells) toString(cells[1 + seq_len(keys)]), "")
+  }
+  lines <- readLines(page)
+  at <- match(key_of(rows), key_of(lines))
+  lines[at[!is.na(at)]] <- rows[!is.na(at)]
+  writeLines(c(lines, rows[is.na(at)]), page)
+}

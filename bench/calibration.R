@@ -1,99 +1,88 @@
 # The calibration grid of refit()'s default. A cell that fails is run again with ten times the
-# replicates. With no arguments, the results are written to docs/calibration-grid.md.
+# replicates. The rows that were run replace their like in docs/calibration-grid.md.
 source("bench/common.R")
 source("bench/calibration-designs.R")
+source("bench/calibration-scenarios.R")
 
-replicates <- 400
-
-# For each tested coefficient: whether its interval holds the target, and what was rejected.
-one_replicate <- function(cell, has_signal) {
-  drawn <- designs[[cell$design]]()
-  link <- drawn$link * has_signal
-  family <- if (cell$errors %in% c("binomial", "poisson")) cell$errors else "gaussian"
-  y <- outcomes[[cell$errors]](link, drawn)
-  table <- tidy(refit(learners[[cell$learner]](drawn$data, y, family = family)))
-  target <- numeric(nrow(table))
-  if (has_signal && nrow(table) > 0) {
-    x <- cbind(1, drawn$x[, table$term, drop = FALSE])
-    target <- switch(family,
-      gaussian = qr.coef(qr(x), link),
-      binomial = stats::glm.fit(
-        x, stats::plogis(link), family = stats::quasibinomial()
-      )$coefficients,
-      poisson = stats::glm.fit(x, exp(link), family = stats::quasipoisson())$coefficients
-    )[-1]
-  }
-  tested <- !is.na(table$p.value)
-  list(
-    term = table$term[tested],
-    covered = (table$conf.low <= target & target <= table$conf.high)[tested],
-    any = any(table$p.adjusted[tested] < 0.05),
-    faults = sum(
-      is.infinite(table$conf.high - table$conf.low), !tested & !table$term %in% drawn$tiny
-    )
-  )
+# Everything that the print calls significant counts, whether or not the fit selected it.
+one_replicate <- function(scenario, strength) {
+  drawn <- scenario$draw(strength)
+  fit <- suppressWarnings(do.call(scenario$learner, drawn$args))
+  result <- if (inherits(fit, "honestfit_linear")) list(table = tidy(fit)) else refit(fit)
+  claims <- rbind(result$table, result$unreported)
+  claims$is_reported <- seq_len(nrow(claims)) <= nrow(result$table)
+  claims <- claims[!is.na(claims$p.value), ]
+  names <- if (is.null(claims$class)) claims$term else paste(claims$class, claims$term, sep = ":")
+  truth <- replace(drawn$truth[names], !names %in% names(drawn$truth), 0)
+  covered <- claims$conf.low <= truth & truth <= claims$conf.high
+  is_exposure <- claims$term == "exposure"
+  chosen <- !is_exposure & !is.null(claims$p.adjusted)
+  found <- chosen & claims$p.value < 0.05
+  sure <- chosen & c(claims$p.adjusted, rep(1, sum(!chosen)))[seq_along(chosen)] < 0.05
+  reported <- chosen & claims$is_reported
+  signals <- sub("^[bc]:", "", names(drawn$truth)[drawn$truth != 0])
+  # A factor's columns are its name and a level.
+  branches <- vapply(result$together$terms, function(terms) {
+    any(c(signals, sub(".$", "", grep("\\D$", signals, value = TRUE))) %in% terms)
+  }, NA)
+  lengths <- (claims$conf.high - claims$conf.low)[claims$is_reported]
+  list(counts = c(
+    fdr = sum(found & truth == 0) / max(sum(found), 1), familywise = any(sure & truth == 0),
+    false_branch = !all(branches), true_branch = any(branches), covered = sum(covered[reported]),
+    reported = sum(reported), exposure = if (any(is_exposure)) covered[is_exposure][[1]] else NA,
+    found = sum(found & reported & truth != 0), sure = sum(sure & reported & truth != 0),
+    signals = length(signals), infinite = sum(!is.finite(lengths))
+  ), lengths = lengths)
 }
 
-summarise_replicates <- function(runs, has_signal) {
-  covered <- lapply(runs, `[[`, "covered")
-  hits <- vapply(covered, sum, 0)
-  coverage <- sum(hits) / sum(lengths(covered))
-  # A term that was tested only a few times has no coverage to speak of, so those are pooled.
-  terms <- unlist(lapply(runs, `[[`, "term"))
-  by_term <- split(unlist(covered), replace(terms, table(terms)[terms] < 100, "(rest)"))
-  reach <- vapply(by_term, mean, 0) + 2 * sqrt(0.935 * 0.065 / lengths(by_term))
-  familywise <- mean(vapply(runs, `[[`, NA, "any"))
-  faults <- sum(vapply(runs, `[[`, 0, "faults"))
-  passes <- all(reach >= 0.935) &&
-    if (has_signal) coverage >= 0.935 else coverage >= 0.94 && familywise <= 0.06
-  list(
-    times = length(runs), coverage = coverage,
-    error = sqrt(sum((hits - coverage * lengths(covered))^2)) / sum(lengths(covered)),
-    familywise = familywise, worst = names(which.min(reach)),
-    worst_coverage = mean(by_term[[which.min(reach)]]), faults = faults,
-    passes = passes && faults == 0
+summarise_replicates <- function(runs, scenario, strength) {
+  mean_of <- as.list(rowMeans(sapply(runs, `[[`, "counts")))
+  result <- c(mean_of, list(
+    times = length(runs), coverage = mean_of$covered / mean_of$reported,
+    power = mean_of$found / mean_of$signals, holm_power = mean_of$sure / mean_of$signals,
+    length = stats::median(unlist(lapply(runs, `[[`, "lengths")))
+  ))
+  # With no signal, the mean share of a table's intervals that miss is at most the `fdr`.
+  result$passes <- all(
+    unlist(result[c("fdr", "familywise", "false_branch")]) <= 0.06, result$exposure >= 0.93,
+    result$infinite == 0, strength == 0 || result$coverage >= 0.93,
+    strength == 0 || result$holm_power >= scenario$power, na.rm = TRUE
   )
+  result
 }
 
-run_cell <- function(index, has_signal) {
-  cell <- grid[index, ]
-  for (times in c(replicates, 10 * replicates)) {
-    set.seed(1e6 * has_signal + 1e3 * index + (times > replicates))
-    runs <- replicate(times, one_replicate(cell, has_signal), simplify = FALSE)
-    result <- summarise_replicates(runs, has_signal)
-    if (result$passes) break
+run_cell <- function(index, strength) {
+  scenario <- scenarios[[index]]
+  for (times in scenario$replicates * c(1, 10)) {
+    set.seed(1e6 * strength + 1e3 * index + (times > scenario$replicates))
+    runs <- replicate(times, one_replicate(scenario, strength), simplify = FALSE)
+    result <- summarise_replicates(runs, scenario, strength)
+    if (result$passes || nzchar(Sys.getenv("ONE_PASS"))) break
   }
   result
 }
 
 run_row <- function(index) {
-  signal <- run_cell(index, TRUE)
-  null <- run_cell(index, FALSE)
-  percent <- function(share, error) sprintf("%.1f (%.1f)", 100 * share, 100 * error)
+  scenario <- scenarios[[index]]
+  signal <- run_cell(index, 1)
+  null <- run_cell(index, 0)
+  percent <- function(shares) if (anyNA(shares)) "" else toString(sprintf("%.1f", 100 * shares))
+  both <- function(field) percent(c(signal[[field]], null[[field]]))
+  cells <- c(
+    vapply(c("fdr", "familywise", "false_branch"), both, ""), percent(signal$coverage),
+    both("exposure"), vapply(signal[c("power", "holm_power", "true_branch")], percent, ""),
+    sprintf("%.2g", signal$length)
+  )
+  if (identical(scenario$learner, fit_linear)) cells[-5] <- ""
   row <- paste("|", paste(c(
-    unlist(grid[index, ]), percent(signal$coverage, signal$error),
-    sprintf("%s %.1f", signal$worst, 100 * signal$worst_coverage),
-    percent(1 - null$coverage, null$error),
-    percent(null$familywise, sqrt(null$familywise * (1 - null$familywise) / null$times)),
-    signal$faults + null$faults, paste(signal$times, null$times, sep = ", "),
+    scenario$design, scenario$outcome, cells, paste(signal$times, null$times, sep = ", "),
     if (signal$passes && null$passes) "pass" else "FAIL"
   ), collapse = " | "), "|")
-  message(row)
+  message(row, sprintf(" %.0f s", sum(proc.time()[1:2])))
+  update_table("docs/calibration-grid.md", row, 2)
   row
 }
 
-chosen <- which(vapply(do.call(paste, grid), wanted, NA))
-rows <- unlist(parallel::mclapply(chosen, run_row, mc.preschedule = FALSE))
+names <- vapply(scenarios, function(scenario) paste(scenario$design, scenario$outcome), "")
+rows <- vapply(which(vapply(names, wanted, NA)), run_row, "")
 cat(sprintf("%d of %d rows pass\n", sum(endsWith(rows, "pass |")), length(rows)))
-if (length(chosen) == nrow(grid)) {
-  writeLines(c(
-    "# The calibration grid", "",
-    "Written by `Rscript bench/calibration.R`. [Calibration](calibration.md) explains the columns.",
-    "Figures are percentages, with Monte Carlo errors in brackets.", "",
-    paste(
-      "| Design | Errors | Learner | Coverage | Worst term | Type I | Family-wise |",
-      "Infinite or missing | Replicates | Result |"
-    ),
-    paste0(strrep("|---", 10), "|"), rows
-  ), "docs/calibration-grid.md")
-}

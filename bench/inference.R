@@ -21,7 +21,7 @@ interval_lengths <- function(fit, method) as.vector(confint(refit(fit, method)) 
 
 draw <- function(name) {
   drawn <- designs[[name]]()
-  list(x = drawn$data, y = outcomes$Gaussian(drawn$link, drawn))
+  list(x = drawn$data, y = outcomes$Gaussian(true_link(drawn), drawn))
 }
 
 for (name in names(designs)[1:6]) {

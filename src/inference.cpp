@@ -119,8 +119,8 @@ Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix&
   honestfit::Executor executor = bridge::make_executor(threads);
   whitened.basis = linear::times_upper(design, as_matrix(root), executor);
   const inference::Sandwich result =
-      inference::sandwich(std::move(whitened), as_matrix(directions), executor);
-  const Index count = covariance ? result.scores.cols() : 0;
+      inference::sandwich(std::move(whitened), as_matrix(directions), covariance, executor);
+  const Index count = result.scores.cols();
   const Vector ones(result.scores.rows(), 1.0);
   const linear::CentredDesign scores{
       {result.scores.rows(), result.scores.columns(0, count)}, Vector(count), ones.data()};

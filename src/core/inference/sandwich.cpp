@@ -4,13 +4,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/linalg/elementwise.h"
 #include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
 
 namespace honestfit::inference {
 namespace {
 
-constexpr Index kPanel = 24;
+constexpr Index kPanel = 48;
 // A direction whose leverage is within this of 1 has no residual.
 constexpr double kLonely = 1e-6;
 constexpr double kAmpleDf = 300;
@@ -24,8 +25,11 @@ struct Units {
   // Unit g has the rows from start[g] up to start[g + 1].
   Indices start;
   Vector copies;
-  // By row, 1 - leverage for one copy; 0 for a lonely row.
-  Vector spare;
+  // By row, 1 / sqrt(1 - leverage) for one copy; 0 for a lonely row.
+  Vector inflation;
+  Indices lonely;
+  // By unit, 1 / sqrt(copies).
+  Vector scales;
 
   Index count() const { return length(copies); }
   Index rows() const { return basis.rows(); }
@@ -61,9 +65,27 @@ void rotate_unit(const WhitenedRows& rows, const Indices& members, Index first, 
   }
 }
 
+void measure_leverages(Units& units) {
+  const auto add_square = [](auto& out, const auto& sum, const auto& x)
+                              HONESTFIT_LAMBDA { out = sum + x * x; };
+  Vector leverages(units.rows());
+  for (Index j = 0; j < units.cols(); ++j) {
+    simd::transform(units.rows(), add_square, leverages.data(), leverages.data(),
+                    units.basis.col(j));
+  }
+  for (Index g = 0; g < units.count(); ++g) {
+    units.scales.push_back(1 / std::sqrt(units.copies[g]));
+    for (int i = units.start[g]; i < units.start[g + 1]; ++i) {
+      const double spare = 1 - leverages[i] / units.copies[g];
+      units.inflation.push_back(spare < kLonely ? 0 : 1 / std::sqrt(spare));
+      if (spare < kLonely) units.lonely.push_back(i);
+    }
+  }
+}
+
 Units orthogonal_units(WhitenedRows rows, Executor& executor) {
   const Index p = rows.basis.cols();
-  Units units{{}, {}, Indices(rows.copies.size() + 1), std::move(rows.copies), {}};
+  Units units{{}, {}, Indices(rows.copies.size() + 1), std::move(rows.copies), {}, {}, {}};
   std::iota(units.start.begin(), units.start.end(), 0);
   if (std::equal(rows.unit.begin(), rows.unit.end(), units.start.begin(), units.start.end() - 1)) {
     units.basis = std::move(rows.basis);
@@ -82,17 +104,7 @@ Units orthogonal_units(WhitenedRows rows, Executor& executor) {
                           rotate_unit(rows, members[g], units.start[g], units);
                       });
   }
-  units.spare.resize(units.rows());
-  for (Index j = 0; j < p; ++j) {
-    const double* column = units.basis.col(j);
-    for (Index i = 0; i < units.rows(); ++i) units.spare[i] += column[i] * column[i];
-  }
-  for (Index g = 0; g < units.count(); ++g) {
-    for (Index i = units.start[g]; i < units.start[g + 1]; ++i) {
-      const double spare = 1 - units.spare[i] / units.copies[g];
-      units.spare[i] = spare < kLonely ? 0 : spare;
-    }
-  }
+  measure_leverages(units);
   return units;
 }
 
@@ -107,42 +119,47 @@ struct Form {
   double own = 0;
 };
 
-// Turns a contrast's weights on the rows into the adjusted ones, eta / sqrt(1 - h), in place.
-Form adjust_weights(const Units& units, const Vector& inflation, double* weights, Index contrast,
-                    Sandwich& result) {
-  Form form;
-  double variance = 0;
-  double lonely = 0;
-  double* scores = result.scores.col(contrast);
-  for (Index g = 0; g < units.count(); ++g) {
-    double plain = 0;
-    double adjusted = 0;
-    double score = 0;
-    for (Index i = units.start[g]; i < units.start[g + 1]; ++i) {
-      (inflation[i] > 0 ? plain : lonely) += weights[i] * weights[i];
-      weights[i] *= inflation[i];
-      adjusted += weights[i] * weights[i];
-      score += weights[i] * units.residuals[i];
-    }
-    const double copies = units.copies[g];
-    const double share = copies == 1 ? 1 : 1 / copies;
-    scores[g] = copies == 1 ? score : score * std::sqrt(share);
-    variance += scores[g] * scores[g];
-    form.trace += plain;
-    form.diagonal += share * plain * plain;
-    form.bound += share * plain * adjusted;
-    form.own += share * adjusted * (2 * plain - adjusted);
+// The sum of left * right over each unit's rows, times the unit's scale.
+void sum_by_unit(const Units& units, const double* left, const double* right, double* sums) {
+  if (units.count() == units.rows()) {
+    const auto product = [](auto& out, const auto& a, const auto& b, const auto& scale)
+                             HONESTFIT_LAMBDA { out = a * b * scale; };
+    simd::transform(units.rows(), product, sums, left, right, units.scales.data());
+    return;
   }
-  result.variance[contrast] = variance;
-  result.lonely[contrast] = lonely;
-  return form;
+  for (Index g = 0; g < units.count(); ++g) {
+    const Index first = units.start[g];
+    sums[g] = units.scales[g] *
+              std::inner_product(left + first, left + units.start[g + 1], right + first, 0.0);
+  }
+}
+
+// Turns a contrast's weights on the rows into the adjusted ones, eta / sqrt(1 - h), in place.
+// `sums` is scratch, of three columns with a row for each unit.
+Form adjust_weights(const Units& units, double* weights, Index contrast, Matrix<double>& sums,
+                    Sandwich& result) {
+  for (const int i : units.lonely) {
+    result.lonely[contrast] += weights[i] * weights[i];
+    weights[i] = 0;
+  }
+  double* plain = sums.col(0);
+  double* adjusted = sums.col(1);
+  double* scores = result.scores.cols() > 0 ? result.scores.col(contrast) : sums.col(2);
+  const double trace = dot(units.rows(), weights, weights);
+  sum_by_unit(units, weights, weights, plain);
+  multiply(units.rows(), weights, units.inflation.data(), weights);
+  sum_by_unit(units, weights, weights, adjusted);
+  sum_by_unit(units, weights, units.residuals.data(), scores);
+  const Index count = units.count();
+  result.variance[contrast] = dot(count, scores, scores);
+  const double bound = dot(count, plain, adjusted);
+  return {trace, dot(count, plain, plain), bound, 2 * bound - dot(count, adjusted, adjusted)};
 }
 
 // ||U'U||^2, where a unit's row of U is its rows of the basis, summed with the adjusted weights.
 double overlap(const Units& units, const double* weights, Executor& executor) {
   const Index p = units.cols();
-  Vector scales(units.count());
-  for (Index g = 0; g < units.count(); ++g) scales[g] = 1 / std::sqrt(units.copies[g]);
+  Vector scales = units.scales;
   const bool has_single_rows = units.count() == units.rows();
   Matrix<double> sums(units.count(), has_single_rows ? 0 : p);
   if (has_single_rows) multiply(units.count(), weights, scales.data(), scales.data());
@@ -207,28 +224,31 @@ Vector overlaps(const Units& units, const std::vector<const double*>& weights, E
   return totals;
 }
 
+// Whether the degrees of freedom are worth more work than their lower bound.
+bool needs_exact_df(const Units& units, const Form& form) {
+  const auto work = static_cast<double>(units.count() * units.cols() * units.cols());
+  const bool is_loose =
+      form.trace * form.trace < kAmpleDf * form.bound && form.diagonal < kTightBound * form.bound;
+  return form.bound > 0 && (work < kCheapWork || is_loose);
+}
+
+// `weights` are the adjusted ones of the contrasts that need exact values, and empty for the
+// others.
 Vector degrees_of_freedom(const Units& units, const std::vector<Form>& forms,
-                          const Matrix<double>& weights, Executor& executor) {
-  const bool is_cheap =
-      static_cast<double>(units.count() * units.cols() * units.cols()) < kCheapWork;
-  Vector df(forms.size(), 1.0);
-  Indices open;
-  std::vector<const double*> open_weights;
-  for (int k = 0; k < length(forms); ++k) {
-    const Form& form = forms[k];
-    if (!(form.bound > 0)) continue;
-    df[k] = form.trace * form.trace / form.bound;
-    if (is_cheap || (df[k] < kAmpleDf && form.diagonal < kTightBound * form.bound)) {
-      open.push_back(k);
-      open_weights.push_back(weights.col(k));
-    }
+                          const std::vector<Vector>& weights, Executor& executor) {
+  std::vector<const double*> exact;
+  for (const Vector& own : weights) {
+    if (!own.empty()) exact.push_back(own.data());
   }
-  const Vector shared = overlaps(units, open_weights, executor);
-  for (Index at = 0; at < length(open); ++at) {
-    const Form& form = forms[open[at]];
+  const Vector shared = overlaps(units, exact, executor);
+  Vector df;
+  for (Index k = 0, at = 0; k < length(forms); ++k) {
+    const Form& form = forms[k];
+    double size = form.bound;
     // The two parts cancel where a leverage is near 1.
-    const double size = std::min(std::max(form.own + shared[at], form.diagonal), form.bound);
-    df[open[at]] = form.trace * form.trace / size;
+    if (!weights[k].empty())
+      size = std::min(std::max(form.own + shared[at++], form.diagonal), size);
+    df.push_back(size > 0 ? form.trace * form.trace / size : 1);
   }
   return df;
 }
@@ -245,30 +265,36 @@ Index leading_zeros(const Matrix<double>& directions, Index first, Index width) 
 
 }  // namespace
 
-Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, Executor& executor) {
+Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with_scores,
+                  Executor& executor) {
   const Units units = orthogonal_units(std::move(rows), executor);
   const Index n = units.rows();
   const Index p = units.cols();
   const Index count = directions.cols();
-  Vector inflation = units.spare;
-  for (double& value : inflation) value = value > 0 ? 1 / std::sqrt(value) : 0;
-
-  Sandwich result{Vector(count), {}, Vector(count), Matrix<double>(units.count(), count)};
-  Matrix<double> weights(n, count);
+  Sandwich result{
+      Vector(count), {}, Vector(count), Matrix<double>(units.count(), with_scores ? count : 0)};
   std::vector<Form> forms(count);
+  std::vector<Vector> exact(count);
+  std::vector<Matrix<double>> scratch(executor.threads());
   const auto cost = static_cast<double>(n * p * count);
-  executor.for_each((count + kPanel - 1) / kPanel, cost, [&](Index panel, int) {
+  executor.for_each((count + kPanel - 1) / kPanel, cost, [&](Index panel, int worker) {
     const Index first = panel * kPanel;
     const Index width = std::min(kPanel, count - first);
     const Index skip = leading_zeros(directions, first, width);
+    Matrix<double>& weights = scratch[worker];
+    weights.reserve(n, width);
+    std::fill_n(weights.col(0), weights.stride() * width, 0.0);
     add_product(n, units.basis.columns(skip, p - skip).data(), p - skip,
-                directions.col(first) + skip, directions.stride(), width, weights.col(first),
+                directions.col(first) + skip, directions.stride(), width, weights.col(0),
                 weights.stride());
+    Matrix<double> sums(units.count(), 3);
     for (Index k = first; k < first + width; ++k) {
-      forms[k] = adjust_weights(units, inflation, weights.col(k), k, result);
+      double* own = weights.col(k - first);
+      forms[k] = adjust_weights(units, own, k, sums, result);
+      if (needs_exact_df(units, forms[k])) exact[k].assign(own, own + n);
     }
   });
-  result.df = degrees_of_freedom(units, forms, weights, executor);
+  result.df = degrees_of_freedom(units, forms, exact, executor);
   return result;
 }
 

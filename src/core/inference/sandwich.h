@@ -24,12 +24,13 @@ struct Sandwich {
   /// The part of the model's own variance, over the dispersion, that lies along directions which
   /// one unit spans alone. No residual measures it, so `variance` leaves it out.
   Vector lonely;
-  /// Units by contrasts. Its cross-product is the contrasts' covariance.
+  /// Units by contrasts, if asked for. Its cross-product is the contrasts' covariance.
   Matrix<double> scores;
 };
 
 /// A contrast's weights on the rows are the basis times its column of `directions`. Where the
 /// degrees of freedom are dear and a lower bound is in the hundreds or nearly tight, it stands in.
-Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, Executor& executor);
+Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with_scores,
+                  Executor& executor);
 
 }  // namespace honestfit::inference

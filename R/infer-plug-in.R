@@ -1,0 +1,115 @@
+# The lassos of double selection. Each is taken at the first lambda at or below
+# `strictness * sigma * sqrt(2 log(p) / n)`, where sigma is the spread of that fit's own residuals;
+# or at the last with at most `most` columns.
+
+# A `function(outcomes, left_out)` that fits one lasso for each outcome, without its columns in
+# `left_out`. Each fit has its `columns` in order of entry, all that `entered` on the way, and the
+# family's `working` values.
+#
+# A lasso is solved on a small pool of columns. One product with the whole design then shows, for
+# all the lassos at once, which other columns should have entered, and those join the pools.
+plug_in_lassos <- function(train, strictness, most, rows = observation_count(train, TRUE)) {
+  design <- train$design
+  rate <- strictness * sqrt(2 * log(max(length(design$names), 2)) / rows)
+  shares <- train$weights / sum(train$weights)
+  scales <- 1 / sqrt(design_variances(design, train$weights))
+  scales[c(constant_columns(design), which(!is.finite(scales)))] <- 0
+  train$metric <- "deviance"
+  function(outcomes, left_out) {
+    trains <- lapply(outcomes, function(y) replace(train, "y", list(y)))
+    fits <- lapply(trains, null_plug_in, rate)
+    starts <- vapply(fits, `[[`, 0, "lambda")
+    pools <- vector("list", length(fits))
+    open <- which(starts > 0)
+    while (length(open) > 0L) {
+      residuals <- do.call(cbind, lapply(fits[open], function(fit) fit$working$residuals))
+      pulls <- abs(design_products(design, residuals * shares)) * scales
+      owner <- rep(open, each = ncol(residuals) / length(open))
+      open <- Filter(x = open, function(k) {
+        at <- which(owner == k)
+        pull <- pulls[, at[1L]]
+        for (j in at[-1L]) pull <- pmax(pull, pulls[, j])
+        pull[c(left_out[[k]], pools[[k]])] <- 0
+        if (max(pull) <= fits[[k]]$lambda) {
+          return(FALSE)
+        }
+        near <- which(pull > 0.6 * fits[[k]]$lambda)
+        room <- min(length(near), max(40L, length(pools[[k]])))
+        pools[[k]] <<- c(pools[[k]], near[order(-pull[near])[seq_len(room)]])
+        fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], starts[k], rate, most)
+        TRUE
+      })
+    }
+    fits
+  }
+}
+
+# The design's transpose times `x`.
+design_products <- function(design, x) {
+  if (is_sparse(design$x)) {
+    return(as.matrix(Matrix::crossprod(design$x, x)))
+  }
+  from_core(cross_columns(design$x, x))
+}
+
+residual_spread <- function(working, train) {
+  sqrt(sum(train$weights * working$residuals^2) / sum(train$weights) / NCOL(working$residuals))
+}
+
+working_at <- function(coefficients, train) {
+  family_of(train)$working(train, linear_predictor(coefficients, train$design, train$offset))
+}
+
+# The fit with no column. No larger `lambda` than its own can qualify.
+null_plug_in <- function(train, rate) {
+  train$design <- list(x = list(), rows = row_count(train), names = character())
+  working <- working_at(solve_training(train)$coefficients, train)
+  list(
+    columns = integer(), entered = integer(), working = working,
+    lambda = rate * residual_spread(working, train)
+  )
+}
+
+pooled_plug_in <- function(train, pool, start, rate, most) {
+  design <- train$design
+  train$design <- list(
+    x = if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else list(design_matrix(design, pool)),
+    rows = design$rows, names = design$names[pool], assign = design$assign[pool]
+  )
+  settings <- list(standardize = TRUE, penalty_scale = "glmnet")
+  for (count in c(12L, 36L, 130L)) {
+    path <- quietly(solve_paths(train, settings, 1, start * 0.93^(seq_len(count) - 1L)))[[1L]]
+    last <- plug_in_place(path, train, rate, most)
+    if (!is.na(last) || length(path$lambda) < count) break
+  }
+  if (is.na(last)) last <- length(path$lambda)
+  columns <- pool[path$variables %/% nrow(path$intercepts) + 1L]
+  entered <- unique(columns[seq_len(path$ends[last])])
+  active <- entered[entered %in% columns[path_entries(path, last)]]
+  list(
+    columns = active[seq_len(min(length(active), most))], entered = entered,
+    working = working_at(solution_at(path, last, length(pool)), train), lambda = path$lambda[last]
+  )
+}
+
+# The place on a path at which to stop, or NA if it is further on.
+plug_in_place <- function(path, train, rate, most) {
+  sizes <- path_sizes(path)
+  for (k in seq_along(path$lambda)) {
+    if (sizes[k] > most) {
+      active <- unique(path$variables[path_entries(path, k)] %/% nrow(path$intercepts))
+      if (length(active) > most) {
+        return(max(k - 1L, 1L))
+      }
+    }
+    sigma <- if (family_of(train)$least_squares) {
+      sqrt(max(path$deviance[k], 0))
+    } else {
+      residual_spread(working_at(solution_at(path, k, length(train$design$names)), train), train)
+    }
+    if (path$lambda[k] <= rate * sigma) {
+      return(k)
+    }
+  }
+  NA_integer_
+}
