@@ -90,6 +90,9 @@ format_estimates <- function(table, is_ratio) {
 
 format_p <- function(p) {
   text <- sprintf("%.*f", ifelse(p < 0.0995 & !is.na(p), 3L, 2L), p)
+  # Rounding must not carry a value across the usual threshold.
+  near <- which(text == "0.050" & p < 0.05)
+  text[near] <- sprintf("%.4f", pmin(p[near], 0.0499))
   text[which(p < 0.001)] <- "<0.001"
   text[which(p > 0.99)] <- ">0.99"
   replace(text, is.na(p), "")
