@@ -54,14 +54,21 @@ term_columns <- function(design) {
   }
 }
 
-# Tests the columns of `x` in the model that also has the design's `controls`.
-test_beside <- function(train, x, controls, study) {
+# The regression that reports the columns of `x`, and also has the design's `controls`; with its own
+# `train` set.
+regress_beside <- function(train, x, controls) {
   columns <- seq_len(length(controls) + ncol(x))
+  train$all_columns <- length(train$design$names)
   train$design <- list(
     x = list(dense_columns(train$design, controls), x), rows = nrow(x),
     names = as.character(columns), assign = columns
   )
-  regression <- regress(train, reported = length(controls) + seq_len(ncol(x)))
+  c(regress(train, reported = length(controls) + seq_len(ncol(x))), list(train = train))
+}
+
+test_beside <- function(train, x, controls, study) {
+  regression <- regress_beside(train, x, controls)
+  train <- regression$train
   own_lost <- setdiff(regression$tests$column, regression$solved$kept)
   aliased <- aliased_sets(own_lost, regression$solved, train)
   regression$tests <- withhold_aliased(regression$tests, aliased)
@@ -75,31 +82,58 @@ test_beside <- function(train, x, controls, study) {
 # Each set's matrix in `targets` holds the columns that will be tested.
 control_selector <- function(train, study) {
   columns_of <- term_columns(train$design)
+  kept <- columns_of(study$kept)
   most <- min(row_count(train), observation_count(train)) %/% 4L
-  for_outcome <- plug_in_lassos(train, 0.7, most)
-  outcome <- for_outcome(list(train$y), list(integer()))[[1L]]
+  for_outcome <- plug_in_lassos(train, most)
+  outcome <- for_outcome(list(train$y), list(integer()), 0.7)[[1L]]
+  strong <- prune_controls(train, outcome$columns, kept, study)
   by_term <- train
   by_term[c("family", "offset", "weights")] <- list(
     "gaussian", NULL, train$weights * pmax(outcome$working$weights, 1e-10)
   )
   by_term$spec$intercept <- has_level(train)
-  for_term <- plug_in_lassos(by_term, 1, most, observation_count(train, effective = TRUE))
+  for_term <- plug_in_lassos(by_term, most, observation_count(train, effective = TRUE))
   function(questions, targets) {
     left_out <- lapply(questions, function(terms) columns_of(c(terms, study$hierarchy$above(terms))))
-    # Leaving out columns that a lasso never used does not change it.
-    changed <- which(vapply(left_out, function(columns) any(columns %in% outcome$entered), NA))
-    outcomes <- rep(list(outcome), length(questions))
-    outcomes[changed] <- for_outcome(rep(list(train$y), length(changed)), left_out[changed])
+    # A strong column may only be standing in for another, which shows once it is left out.
+    changed <- which(vapply(left_out, function(columns) any(columns %in% strong), NA))
+    rivals <- vector("list", length(questions))
+    rivals[changed] <- Map(function(lasso, left_out) {
+      prune_controls(train, lasso$columns, setdiff(c(kept, strong), left_out), study)
+    }, for_outcome(rep(list(train$y), length(changed)), left_out[changed], 0.7), left_out[changed])
     owner <- rep(seq_along(targets), vapply(targets, ncol, 0L))
     x <- do.call(cbind, targets)
-    found <- for_term(lapply(seq_along(owner), function(j) x[, j]), left_out[owner])
+    # A kept term's ordinary interval has no slack for a missed confounder, so it takes more.
+    strictness <- ifelse(vapply(questions, `[`, 0L, 1L) %in% study$kept, 0.5, 1)[owner]
+    found <- for_term(lapply(seq_along(owner), function(j) x[, j]), left_out[owner], strictness)
     lapply(seq_along(questions), function(k) {
       own <- lapply(found[owner == k], `[[`, "columns")
       by_entry <- unique(as.integer(unlist(own))[order(sequence(lengths(own)))])
-      always <- columns_of(c(study$kept, study$hierarchy$below(questions[[k]])))
-      setdiff(c(always, outcomes[[k]]$columns, utils::head(by_entry, most)), left_out[[k]])
+      margins <- columns_of(study$hierarchy$below(questions[[k]]))
+      for_y <- utils::head(union(strong, rivals[[k]]), most)
+      setdiff(c(kept, margins, for_y, utils::head(by_entry, most)), left_out[[k]])
     })
   }
+}
+
+# Those of the `columns` that stand out of the noise in an unpenalised fit beside the `fixed` ones.
+# The outcome's lasso also takes columns that fit the noise, or a tested term's own effect, by
+# chance. As controls, those would pull its estimate towards zero.
+prune_controls <- function(train, columns, fixed, study) {
+  least <- 0.9 * sqrt(2 * log(max(length(train$design$names), 2)))
+  columns <- setdiff(columns, fixed)
+  while (length(columns) > 0L) {
+    x <- dense_columns(train$design, columns)
+    regression <- regress_beside(train, x, fixed)
+    tests <- with_errors(regression, regression$train, study$request, study$sandwich)
+    statistics <- abs(matrix(tests$estimate / tests$std.error, length(columns)))
+    # A column with no error, such as a level of one row, is kept if it has an estimate.
+    statistics[is.na(statistics)] <- ifelse(is.na(tests$estimate), 0, Inf)[is.na(statistics)]
+    sizes <- statistics[cbind(seq_along(columns), max.col(statistics, "first"))]
+    if (all(sizes >= least)) break
+    columns <- columns[-order(sizes)[seq_len(ceiling(sum(sizes < least) / 3))]]
+  }
+  columns
 }
 
 # The weights on some columns that give the first principal component of their standardised values.

@@ -88,14 +88,29 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
   rows$unit <- rep_len(units, length(rows$residuals))
   has_copies <- train$weighting == "frequency" && !is_grouped(train)
   rows$copies <- if (has_copies) train$weights else rep(1, max(units))
+  rows$shifts <- if (is_grouped(train) && !family_of(train)$by_class) rows$scales else numeric()
   directions <- contrast_directions(solved, contrasts)
   found <- from_core(sandwich_variances(rows, solved$root, directions, covariance, train$threads))
+  found <- allow_for_shared_noise(found, train$all_columns %||% length(train$design$names))
   share <- found$lonely / pmax(colSums(directions^2), 1e-300)
   variance <- found$variance + share * own$variance
   # Separated rows have no residuals, although their coefficients are far from certain.
   if (solved$separated || isTRUE(solved$was_separated)) variance <- pmax(variance, own$variance)
   if (covariance) diag(found$covariance) <- variance
   list(variance = variance, df = found$df, is_lonely = share > 0.5, covariance = found$covariance)
+}
+
+# CR2 and its degrees of freedom are derived for independent rows, and serve for ordinary tests on
+# few columns. Where the noise that a group shares makes a variance too small by over a fifth, it is
+# scaled up. The degrees of freedom then allow for that noise, as they do among over ten `columns`,
+# whose tests reach far into the tails.
+allow_for_shared_noise <- function(found, columns) {
+  is_biased <- found$shared_bias < 0.8
+  scales <- ifelse(is_biased, 1 / sqrt(found$shared_bias), 1)
+  found$variance <- found$variance * scales^2
+  if (length(found$covariance) > 0L) found$covariance <- found$covariance * tcrossprod(scales)
+  found$df <- ifelse(is_biased | columns > 10L, pmin(found$df, found$shared_df), found$df)
+  found
 }
 
 solved_response <- function(solved, train) {

@@ -2,22 +2,23 @@
 # `strictness * sigma * sqrt(2 log(p) / n)`, where sigma is the spread of that fit's own residuals;
 # or at the last with at most `most` columns.
 
-# A `function(outcomes, left_out)` that fits one lasso for each outcome, without its columns in
-# `left_out`. Each fit has its `columns` in order of entry, all that `entered` on the way, and the
-# family's `working` values.
+# A `function(outcomes, left_out, strictness)` that fits one lasso for each outcome, without its
+# columns in `left_out`. Each fit has its `columns` in order of entry, its `lambda`, and the family's
+# `working` values.
 #
 # A lasso is solved on a small pool of columns. One product with the whole design then shows, for
 # all the lassos at once, which other columns should have entered, and those join the pools.
-plug_in_lassos <- function(train, strictness, most, rows = observation_count(train, TRUE)) {
+plug_in_lassos <- function(train, most, rows = observation_count(train, TRUE)) {
   design <- train$design
-  rate <- strictness * sqrt(2 * log(max(length(design$names), 2)) / rows)
+  universal <- sqrt(2 * log(max(length(design$names), 2)) / rows)
   shares <- train$weights / sum(train$weights)
   scales <- 1 / sqrt(design_variances(design, train$weights))
   scales[c(constant_columns(design), which(!is.finite(scales)))] <- 0
   train$metric <- "deviance"
-  function(outcomes, left_out) {
+  function(outcomes, left_out, strictness) {
+    rates <- rep_len(strictness * universal, length(outcomes))
     trains <- lapply(outcomes, function(y) replace(train, "y", list(y)))
-    fits <- lapply(trains, null_plug_in, rate)
+    fits <- Map(null_plug_in, trains, rates)
     starts <- vapply(fits, `[[`, 0, "lambda")
     pools <- vector("list", length(fits))
     open <- which(starts > 0)
@@ -36,7 +37,7 @@ plug_in_lassos <- function(train, strictness, most, rows = observation_count(tra
         near <- which(pull > 0.6 * fits[[k]]$lambda)
         room <- min(length(near), max(40L, length(pools[[k]])))
         pools[[k]] <<- c(pools[[k]], near[order(-pull[near])[seq_len(room)]])
-        fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], starts[k], rate, most)
+        fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], starts[k], rates[k], most)
         TRUE
       })
     }
@@ -64,10 +65,7 @@ working_at <- function(coefficients, train) {
 null_plug_in <- function(train, rate) {
   train$design <- list(x = list(), rows = row_count(train), names = character())
   working <- working_at(solve_training(train)$coefficients, train)
-  list(
-    columns = integer(), entered = integer(), working = working,
-    lambda = rate * residual_spread(working, train)
-  )
+  list(columns = integer(), working = working, lambda = rate * residual_spread(working, train))
 }
 
 pooled_plug_in <- function(train, pool, start, rate, most) {
@@ -87,7 +85,7 @@ pooled_plug_in <- function(train, pool, start, rate, most) {
   entered <- unique(columns[seq_len(path$ends[last])])
   active <- entered[entered %in% columns[path_entries(path, last)]]
   list(
-    columns = active[seq_len(min(length(active), most))], entered = entered,
+    columns = active[seq_len(min(length(active), most))],
     working = working_at(solution_at(path, last, length(pool)), train), lambda = path$lambda[last]
   )
 }

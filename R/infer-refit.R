@@ -274,10 +274,12 @@ check_selects <- function(fit) {
 }
 
 check_new_rows <- function(test, fit) {
-  if (identical(test$y, fit$data$y) && identical(test$x, fit_dataset(fit)$x)) {
+  shared <- training_overlap(fit, test)
+  if (shared > 0L) {
     fail(c(
-      "{.arg newdata} holds the very rows that selected the terms.",
-      i = "Leave it out, and {.fn refit} will account for the selection."
+      "{.arg newdata} holds {shared} of the very rows that selected the terms.",
+      i = "Give only rows that the fit never saw. Or leave it out, and {.fn refit} will account for
+           the selection."
     ))
   }
 }

@@ -91,14 +91,14 @@ additive_trial <- function(strength) {
   list(args = list(y ~ trt * (sex + age), d), truth = truth)
 }
 
-# An exposure with no effect, which depends on the columns that drive the outcome.
-with_exposure <- function(design, strength_on_exposure = 1) {
+# An exposure that depends on the columns that drive the outcome.
+with_exposure <- function(design, effect) {
   function() {
     drawn <- design()
     drivers <- scale(true_link(drawn))[, 1]
-    drawn$x <- cbind(drawn$x, exposure = strength_on_exposure * drivers + stats::rnorm(length(drivers)))
+    drawn$x <- cbind(drawn$x, exposure = drivers + stats::rnorm(length(drivers)))
     drawn$data <- drawn$x
-    drawn$effects <- c(drawn$effects, 0)
+    drawn$effects <- c(drawn$effects, effect)
     drawn
   }
 }
@@ -119,7 +119,10 @@ missing_confounder <- function(...) {
   }
 }
 
-kept <- function(design, noise, ...) on_design(with_exposure(design), noise, keep = "exposure", ...)
+kept <- function(design, noise, effect = 0, ...) {
+  on_design(with_exposure(design, effect), noise, keep = "exposure", ...)
+}
+
 logistic <- function(design, noise = outcomes$binomial) on_design(design, noise, family = "binomial")
 counts <- function(design, noise) on_design(design, noise, family = "poisson")
 
@@ -144,6 +147,7 @@ scenarios <- c(unname(crossed_scenarios), list(
   scenario("additive trial", "Gaussian", 300, additive_trial),
   scenario("exposure, Boston", "Gaussian", 300, kept(boston_design(), outcomes$Gaussian, rule = "1se")),
   scenario("exposure, 100 x 200", "Gaussian", 200, kept(designs[["C: 100 x 200"]], outcomes$Gaussian)),
+  scenario("exposure of size 1, 100 x 200", "Gaussian", 200, kept(designs[["C: 100 x 200"]], outcomes$Gaussian, 1)),
   scenario(
     "exposure, 200 x 300", "logistic", 100,
     kept(numeric_design(200, 300, 0.6), outcomes$binomial, family = "binomial")
@@ -154,6 +158,6 @@ scenarios <- c(unname(crossed_scenarios), list(
   ),
   scenario(
     "fit_linear(), 10 groups", "Gaussian", 600,
-    on_design(with_exposure(grouped_design(10, 20, 0.4)), grouped_numbers), learner = fit_linear
+    on_design(with_exposure(grouped_design(10, 20, 0.4), 0), grouped_numbers), learner = fit_linear
   )
 ))

@@ -100,8 +100,8 @@ Rcpp::NumericMatrix scaled_cross_product(const Rcpp::List& rows, int threads) {
   return symmetric_product(ScaledRows(rows).design(), executor);
 }
 
-// `rows` also has the `residuals`, each row's `unit` and each unit's `copies`. The rows times the
-// upper triangular `root` are orthonormal.
+// `rows` also has the `residuals`, the `shifts`, each row's `unit` and each unit's `copies`. The
+// rows times the upper triangular `root` are orthonormal.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix& root,
                               const Rcpp::NumericMatrix& directions, bool covariance, int threads) {
@@ -109,11 +109,13 @@ Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix&
   const linear::CentredDesign& design = scaled.design();
   inference::WhitenedRows whitened{{},
                                    Rcpp::as<Vector>(rows["residuals"]),
+                                   Rcpp::as<Vector>(rows["shifts"]),
                                    bridge::as_indices(rows["unit"]),
                                    Rcpp::as<Vector>(rows["copies"])};
   if (root.nrow() != design.cols() || root.ncol() != design.cols() ||
       directions.nrow() != design.cols() || honestfit::length(whitened.unit) != design.rows() ||
-      whitened.residuals.size() != whitened.unit.size()) {
+      whitened.residuals.size() != whitened.unit.size() ||
+      whitened.shifts.size() > whitened.unit.size()) {
     throw honestfit::Error("The parts of the sandwich do not conform.");
   }
   honestfit::Executor executor = bridge::make_executor(threads);
@@ -124,9 +126,10 @@ Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix&
   const Vector ones(result.scores.rows(), 1.0);
   const linear::CentredDesign scores{
       {result.scores.rows(), result.scores.columns(0, count)}, Vector(count), ones.data()};
-  return Rcpp::List::create(Named("variance") = result.variance, Named("df") = result.df,
-                            Named("lonely") = result.lonely,
-                            Named("covariance") = symmetric_product(scores, executor));
+  return Rcpp::List::create(
+      Named("variance") = result.variance, Named("df") = result.df, Named("lonely") = result.lonely,
+      Named("shared_bias") = result.shared_bias, Named("shared_df") = result.shared_df,
+      Named("covariance") = symmetric_product(scores, executor));
 }
 
 // [[Rcpp::export(rng = false)]]

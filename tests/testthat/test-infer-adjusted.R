@@ -85,7 +85,7 @@ test_that("a term is tested without the interactions that contain it", {
 
 test_that("the methods that test a submodel put back the main effects under an interaction", {
   d <- transform(mixed_data(80), y = y + a * b)
-  fit <- fit_lasso(y ~ a * b, d, lambda = 3)
+  fit <- fit_lasso(y ~ a * b, d, lambda = 3, penalty_factor = c(a = 20, b = 20))
   expect_equal(selected_terms(fit), "a:b")
   for (method in c("naive", "split", "randomize")) {
     expect_equal(selected_terms(refit(fit, method)), c("a", "b", "a:b"))
@@ -108,7 +108,7 @@ test_that("the lassos of double selection equal those on the whole design", {
   problem <- sparse_problem(60, 300)
   for (y in list(problem$y, problem$y > 0, cut(problem$y, 3))) {
     train <- read_weighting(fit_training(fit_lasso(problem$x, y, lambda = 1, weights = 1 + 1:60 / 60)))
-    found <- plug_in_lassos(train, 0.7, 15)(list(train$y), list(5L))[[1]]
+    found <- plug_in_lassos(train, 30)(list(train$y), list(5L), 0.7)[[1]]
     whole <- fit_lasso(problem$x[, -5], y, lambda = found$lambda, weights = train$weights)
     expect_setequal(colnames(problem$x)[found$columns], selected_terms(whole))
     expect_gt(length(found$columns), 1)

@@ -42,15 +42,19 @@ test_that("errors and degrees of freedom equal clubSandwich's", {
 })
 
 # CR2 and its degrees of freedom as they are defined, with matrices of rows by rows.
-plain_sandwich <- function(x, y, id, j) {
+sandwich_forms <- function(x, id, j) {
   eta <- solve(crossprod(x), t(x))[j, ]
   spare <- diag(nrow(x)) - x %*% solve(crossprod(x), t(x))
-  forms <- vapply(unique(id), function(group) {
+  vapply(unique(id), function(group) {
     rows <- id == group
     axes <- eigen(spare[rows, rows], symmetric = TRUE)
     inverse <- ifelse(axes$values > 1e-9, 1 / sqrt(abs(axes$values)), 0)
     spare[, rows, drop = FALSE] %*% axes$vectors %*% (inverse * crossprod(axes$vectors, eta[rows]))
-  }, y)
+  }, x[, 1])
+}
+
+plain_sandwich <- function(x, y, id, j) {
+  forms <- sandwich_forms(x, id, j)
   c(sqrt(sum(crossprod(forms, y)^2)), sum(forms^2)^2 / sum(crossprod(forms)^2))
 }
 
@@ -72,6 +76,28 @@ test_that("every route to the sandwich equals its definition", {
     }
     expect_equal(sqrt(diag(vcov(robust))), table$std.error, ignore_attr = TRUE)
   }
+})
+
+test_that("where groups share noise and columns are many, errors and df allow for it", {
+  withr::local_seed(1)
+  id <- rep(1:10, 4:13 * 2)
+  x <- correlated_matrix(170, 12) + correlated_matrix(10, 12)[id, ]
+  y <- 2 * rnorm(10)[id] + rnorm(170)
+  design <- cbind(1, x)
+  eta <- solve(crossprod(design), t(design))
+  spare <- diag(170) - design %*% eta
+  same <- outer(id, id, `==`) + 0
+  moments <- matrix(c(157, rep(sum(spare * same), 2), sum((spare %*% same) * (same %*% spare))), 2)
+  r <- drop(spare %*% y)
+  parts <- solve(moments, c(sum(r^2), sum(rowsum(r, id)^2)))
+  noise <- diag(170) + parts[2] / parts[1] * same
+  forms <- sandwich_forms(design, id, 2)
+  form <- crossprod(forms, noise %*% forms)
+  bias <- sum(diag(form)) / drop(eta[2, ] %*% noise %*% eta[2, ])
+  expect_lt(bias, 0.8)
+  result <- refit(fit_lasso(x, y, groups = id, lambda = 1), terms = "x1")
+  expect_peer(result$table$std.error, sqrt(sum(crossprod(forms, y)^2) / bias))
+  expect_peer(result$df, sum(diag(form))^2 / sum(form^2))
 })
 
 test_that("with many rows, the degrees of freedom are a close lower bound", {

@@ -58,6 +58,16 @@ test_that("held-out rows give the estimates of lm(), with the robust errors of f
   expect_honest_error(refit(fit, newdata = z[1:20, ]), "very rows")
 })
 
+test_that("training rows are refused as new ones, and rows that are equal by chance are not", {
+  withr::local_seed(1)
+  z <- numeric_data()
+  fit <- fit_lasso(y ~ ., z[1:25, ], lambda = 0.1)
+  expect_honest_error(refit(fit, newdata = z[sample(25), ]), "25 of the very rows")
+  expect_honest_error(refit(fit, newdata = z), "25 of the very rows")
+  d <- data.frame(a = gl(2, 1, 400), b = factor(sample(3, 400, TRUE)), y = runif(400) < 0.4)
+  expect_equal(nobs(refit(fit_lasso(y ~ ., d[1:200, ], lambda = 1e-3), newdata = d[201:400, ])), 200)
+})
+
 test_that("a multinomial model of two classes is refitted as a logistic one", {
   z <- transform(numeric_data(), y = y + 4 * sin(1:40) > 0)
   tables <- lapply(c("binomial", "multinomial"), function(family) {
@@ -125,7 +135,8 @@ test_that("empty, oversized and inestimable selections say what they are", {
   expect_output(print(large), "were cut")
   z$g <- c(rep(c("a", "b"), 19), "b", "lone")
   expect_named(refit(fit_lasso(y ~ ., z, keep = "g"))$withheld, "glone")
-  no_reference <- refit(fit_lasso(y ~ a + g, z, keep = "g"), newdata = z[z$g != "a", ])
+  new <- transform(z[z$g != "a", ], a = a + 0.1, y = y + 0.1)
+  no_reference <- refit(fit_lasso(y ~ a + g, z, keep = "g"), newdata = new)
   expect_equal(is.na(coef(no_reference)), c(a = FALSE, gb = TRUE, glone = TRUE))
 })
 

@@ -1,10 +1,9 @@
 #include "core/inference/sandwich.h"
 
-#include <Eigen/Eigenvalues>
 #include <cmath>
-#include <numeric>
+#include <tuple>
 
-#include "core/linalg/elementwise.h"
+#include "core/inference/shared_noise.h"
 #include "core/linalg/products.h"
 #include "core/linear/centred_design.h"
 
@@ -12,101 +11,9 @@ namespace honestfit::inference {
 namespace {
 
 constexpr Index kPanel = 48;
-// A direction whose leverage is within this of 1 has no residual.
-constexpr double kLonely = 1e-6;
 constexpr double kAmpleDf = 300;
 constexpr double kTightBound = 0.97;
 constexpr double kCheapWork = 2e6;
-
-// Rows that are sorted by unit and orthogonal within each, so that CR2's matrix is diagonal.
-struct Units {
-  Matrix<double> basis;
-  Vector residuals;
-  // Unit g has the rows from start[g] up to start[g + 1].
-  Indices start;
-  Vector copies;
-  // By row, 1 / sqrt(1 - leverage) for one copy; 0 for a lonely row.
-  Vector inflation;
-  Indices lonely;
-  // By unit, 1 / sqrt(copies).
-  Vector scales;
-
-  Index count() const { return length(copies); }
-  Index rows() const { return basis.rows(); }
-  Index cols() const { return basis.cols(); }
-};
-
-// Writes the principal axes of one unit's rows, of which there are at most as many as columns.
-void rotate_unit(const WhitenedRows& rows, const Indices& members, Index first, Units& units) {
-  const Index p = units.cols();
-  Eigen::MatrixXd part(length(members), p);
-  Eigen::VectorXd residuals(length(members));
-  for (Index i = 0; i < length(members); ++i) residuals[i] = rows.residuals[members[i]];
-  for (Index j = 0; j < p; ++j) {
-    for (Index i = 0; i < length(members); ++i) part(i, j) = rows.basis(members[i], j);
-  }
-  const bool is_tall = length(members) > p;
-  if (!is_tall) part.transposeInPlace();
-  const Eigen::MatrixXd gram = part.transpose() * part;
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(gram);
-  if (is_tall) residuals = (part.transpose() * residuals).eval();
-  for (Index i = 0; i < gram.rows(); ++i) {
-    Eigen::VectorXd axis = solver.eigenvectors().col(i);
-    double residual = axis.dot(residuals);
-    if (is_tall) {
-      const double size = std::sqrt(std::max(solver.eigenvalues()[i], 1e-30));
-      axis *= size;
-      residual /= size;
-    } else {
-      axis = (part * axis).eval();
-    }
-    units.residuals[first + i] = residual;
-    for (Index j = 0; j < p; ++j) units.basis(first + i, j) = axis[j];
-  }
-}
-
-void measure_leverages(Units& units) {
-  const auto add_square = [](auto& out, const auto& sum, const auto& x)
-                              HONESTFIT_LAMBDA { out = sum + x * x; };
-  Vector leverages(units.rows());
-  for (Index j = 0; j < units.cols(); ++j) {
-    simd::transform(units.rows(), add_square, leverages.data(), leverages.data(),
-                    units.basis.col(j));
-  }
-  for (Index g = 0; g < units.count(); ++g) {
-    units.scales.push_back(1 / std::sqrt(units.copies[g]));
-    for (int i = units.start[g]; i < units.start[g + 1]; ++i) {
-      const double spare = 1 - leverages[i] / units.copies[g];
-      units.inflation.push_back(spare < kLonely ? 0 : 1 / std::sqrt(spare));
-      if (spare < kLonely) units.lonely.push_back(i);
-    }
-  }
-}
-
-Units orthogonal_units(WhitenedRows rows, Executor& executor) {
-  const Index p = rows.basis.cols();
-  Units units{{}, {}, Indices(rows.copies.size() + 1), std::move(rows.copies), {}, {}, {}};
-  std::iota(units.start.begin(), units.start.end(), 0);
-  if (std::equal(rows.unit.begin(), rows.unit.end(), units.start.begin(), units.start.end() - 1)) {
-    units.basis = std::move(rows.basis);
-    units.residuals = std::move(rows.residuals);
-  } else {
-    std::vector<Indices> members(units.count());
-    for (int i = 0; i < length(rows.unit); ++i) members.at(rows.unit[i]).push_back(i);
-    for (Index g = 0; g < units.count(); ++g) {
-      units.start[g + 1] = units.start[g] + static_cast<int>(std::min(length(members[g]), p));
-    }
-    units.basis = Matrix<double>(units.start.back(), p);
-    units.residuals.resize(units.start.back());
-    executor.for_each(units.count(), static_cast<double>(length(rows.unit) * p * p),
-                      [&](Index g, int) {
-                        if (!members[g].empty())
-                          rotate_unit(rows, members[g], units.start[g], units);
-                      });
-  }
-  measure_leverages(units);
-  return units;
-}
 
 // Under the working model the variance estimate is a quadratic form with a matrix M of units by
 // units, and the degrees of freedom are trace(M)^2 / ||M||^2.
@@ -118,21 +25,6 @@ struct Form {
   // What ||M||^2 has beside the squared norm of `overlap()`.
   double own = 0;
 };
-
-// The sum of left * right over each unit's rows, times the unit's scale.
-void sum_by_unit(const Units& units, const double* left, const double* right, double* sums) {
-  if (units.count() == units.rows()) {
-    const auto product = [](auto& out, const auto& a, const auto& b, const auto& scale)
-                             HONESTFIT_LAMBDA { out = a * b * scale; };
-    simd::transform(units.rows(), product, sums, left, right, units.scales.data());
-    return;
-  }
-  for (Index g = 0; g < units.count(); ++g) {
-    const Index first = units.start[g];
-    sums[g] = units.scales[g] *
-              std::inner_product(left + first, left + units.start[g + 1], right + first, 0.0);
-  }
-}
 
 // Turns a contrast's weights on the rows into the adjusted ones, eta / sqrt(1 - h), in place.
 // `sums` is scratch, of three columns with a row for each unit.
@@ -159,17 +51,10 @@ Form adjust_weights(const Units& units, double* weights, Index contrast, Matrix<
 // ||U'U||^2, where a unit's row of U is its rows of the basis, summed with the adjusted weights.
 double overlap(const Units& units, const double* weights, Executor& executor) {
   const Index p = units.cols();
-  Vector scales = units.scales;
+  Vector scales(units.count(), 1.0);
   const bool has_single_rows = units.count() == units.rows();
-  Matrix<double> sums(units.count(), has_single_rows ? 0 : p);
-  if (has_single_rows) multiply(units.count(), weights, scales.data(), scales.data());
-  for (Index j = 0; j < sums.cols(); ++j) {
-    for (Index g = 0; g < units.count(); ++g) {
-      for (Index i = units.start[g]; i < units.start[g + 1]; ++i) {
-        sums(g, j) += weights[i] * units.basis(i, j);
-      }
-    }
-  }
+  if (has_single_rows) multiply(units.count(), weights, units.scales.data(), scales.data());
+  const Matrix<double> sums = has_single_rows ? Matrix<double>() : basis_by_unit(units, weights);
   const Columns columns{units.count(), (has_single_rows ? units.basis : sums).columns(0, p)};
   const Matrix<double> gram = linear::cross_product({columns, Vector(p), scales.data()}, executor);
   double total = 0;
@@ -267,12 +152,15 @@ Index leading_zeros(const Matrix<double>& directions, Index first, Index width) 
 
 Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with_scores,
                   Executor& executor) {
+  const Totals totals = total_rows(rows);
   const Units units = orthogonal_units(std::move(rows), executor);
   const Index n = units.rows();
   const Index p = units.cols();
   const Index count = directions.cols();
-  Sandwich result{
-      Vector(count), {}, Vector(count), Matrix<double>(units.count(), with_scores ? count : 0)};
+  const SharedNoise noise(units, totals, count);
+  Sandwich result{Vector(count),           {},
+                  Vector(count),           Vector(count, 1.0),
+                  Vector(count, INFINITY), Matrix<double>(units.count(), with_scores ? count : 0)};
   std::vector<Form> forms(count);
   std::vector<Vector> exact(count);
   std::vector<Matrix<double>> scratch(executor.threads());
@@ -292,6 +180,7 @@ Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with
       double* own = weights.col(k - first);
       forms[k] = adjust_weights(units, own, k, sums, result);
       if (needs_exact_df(units, forms[k])) exact[k].assign(own, own + n);
+      std::tie(result.shared_bias[k], result.shared_df[k]) = noise.bias_and_df(own);
     }
   });
   result.df = degrees_of_freedom(units, forms, exact, executor);

@@ -2,20 +2,9 @@
 // freedom, for any model that is written as least squares on whitened rows.
 #pragma once
 
-#include "core/linalg/matrix.h"
-#include "core/parallel/executor.h"
+#include "core/inference/units.h"
 
 namespace honestfit::inference {
-
-struct WhitenedRows {
-  /// An orthonormal basis of the whitened design.
-  Matrix<double> basis;
-  Vector residuals;
-  /// The independent unit that each row belongs to, from 0.
-  Indices unit;
-  /// By unit: how many identical units it stands for. Its rows already carry the root of that.
-  Vector copies;
-};
 
 /// Each vector has an entry for each contrast.
 struct Sandwich {
@@ -24,6 +13,10 @@ struct Sandwich {
   /// The part of the model's own variance, over the dispersion, that lies along directions which
   /// one unit spans alone. No residual measures it, so `variance` leaves it out.
   Vector lonely;
+  /// If the rows of a unit share as much noise as the residuals suggest: the mean of `variance`
+  /// over the true variance, and its degrees of freedom. They are 1 and infinity if none is shared.
+  Vector shared_bias;
+  Vector shared_df;
   /// Units by contrasts, if asked for. Its cross-product is the contrasts' covariance.
   Matrix<double> scores;
 };
