@@ -29,7 +29,7 @@
 #' plot(collinearity(fit_ridge(mpg ~ ., mtcars)))
 #' @export
 collinearity <- function(fit) {
-  fit <- as_current_fit(fit)
+  fit <- on_complete_rows(as_current_fit(fit))
   labels <- fit$recipe$spec$labels
   title <- "Variance inflation factors"
   if (learner_of(fit$recipe)$full_model || !learner_of(fit$recipe)$linear) {

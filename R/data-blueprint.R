@@ -21,7 +21,7 @@ learn_blueprint <- function(spec, x, weights, na, encoding) {
       blueprint$calls <- freeze_calls(spec, x, rows)
     }
     x <- as_variables(raw_variables(spec, blueprint$calls, x, rows))
-    check_computed(spec, x, rows, encoding)
+    check_computed(spec, x, rows, encoding, na)
     contrasts <- if (encoding == "contrasts") spec$contrasts
     blueprint <- c(blueprint, learn_variables(x, weights, contrasts))
     x <- code_factors(x, blueprint$factors)
@@ -37,14 +37,14 @@ learn_blueprint <- function(spec, x, weights, na, encoding) {
 }
 
 # A call may be finite on all rows and not on a training part, as scale() of a constant is.
-check_computed <- function(spec, values, rows, encoding) {
+check_computed <- function(spec, values, rows, encoding, na) {
   if (length(spec$calls) == 0L) {
     return(invisible())
   }
   flaws <- variable_flaws(values[spec$call_at], rows)
   names <- spec$variables[spec$call_at]
   check_flaws(flaws, names, encoding == "native")
-  if (any(has_missing(flaws))) {
+  if (na != "keep" && any(has_missing(flaws))) {
     fail("{.field {names[has_missing(flaws)]}} {?is/are} not defined on every training row.")
   }
 }
@@ -64,7 +64,11 @@ learn_variables <- function(values, weights, contrasts) {
 }
 
 learn_factor <- function(value, weights, contrasts) {
-  totals <- sum_by(weights, value, nlevels(value))
+  totals <- if (anyNA(value)) {
+    sum_by(weights[!is.na(value)], value[!is.na(value)], nlevels(value))
+  } else {
+    sum_by(weights, value, nlevels(value))
+  }
   seen <- totals > 0
   list(
     levels = enc2utf8(levels(value)[seen]), shares = totals[seen] / sum(totals),
@@ -87,7 +91,8 @@ chosen_contrasts <- function(value, seen, default) {
 
 factor_positions <- function(factors) which(lengths(factors) > 0L)
 
-# Replaces each factor with its training codes. A level not seen in training comes one past them.
+# Replaces each factor with its training codes. A level not seen in training comes one past them,
+# or is missing if training saw no level.
 code_factors <- function(values, factors) {
   for (j in factor_positions(factors)) {
     known <- factors[[j]]$levels
@@ -95,7 +100,7 @@ code_factors <- function(values, factors) {
     codes <- unclass(values[[j]])
     if (!identical(levels, known)) {
       at <- match_labels(levels, known)
-      codes <- replace(at, is.na(at), length(known) + 1L)[codes]
+      codes <- replace(at, is.na(at) & length(known) > 0L, length(known) + 1L)[codes]
     }
     attributes(codes) <- NULL
     values[[j]] <- codes

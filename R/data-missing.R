@@ -1,4 +1,5 @@
-# Missing values: which rows are used, and what fills the gaps under `na = "impute"`.
+# Missing values: which rows are used, and what fills the gaps under `na = "impute"`. Under
+# `na = "keep"` the gaps reach the learner, as NA in its design.
 
 # Checks the predictors' values on the way, since that takes the same pass over them.
 usable_rows <- function(dataset, recipe) {
@@ -59,8 +60,24 @@ predictor_gaps <- function(x, recipe, rows, use) {
     flaws <- variable_flaws(slice_rows(values, which(use)), sum(use))
   }
   check_flaws(flaws, spec$variables, learner_of(recipe)$encoding == "native")
-  missing <- which(has_missing(flaws))
+  missing <- which(has_missing(flaws) & recipe$na != "keep")
   list(rows = incomplete_rows(values, missing, rows), names = spec$variables[missing])
+}
+
+# A fit that kept its gaps, with only its complete rows as data, for what describes the predictors
+# and not the model.
+on_complete_rows <- function(fit) {
+  if (fit$recipe$na != "keep") {
+    return(fit)
+  }
+  dataset <- fit_dataset(fit)
+  fit$recipe$na <- "omit"
+  gaps <- predictor_gaps(dataset$x, fit$recipe, fit$nobs, rep(TRUE, fit$nobs))
+  fit$nobs <- sum(!gaps$rows)
+  if (fit$nobs < 2L) fail("This needs complete rows, and the data has {fit$nobs}.")
+  fit$data <- slice_dataset(dataset, which(!gaps$rows))
+  fit$blueprint <- fit_training(fit)$blueprint
+  fit
 }
 
 # The training median or mode of every input. A column with no value at all becomes a constant.

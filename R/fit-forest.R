@@ -24,6 +24,12 @@
 #' The forest depends on the seed alone, not on the threads. Under a [future::plan()] with several
 #' workers, a large forest is grown in blocks on them.
 #'
+#' @section Missing values:
+#' With `na = "keep"`, each split tries the node's missing values on either side of every cut, and
+#' alone against all the rest. For a factor they are one more level. Where a node had none in
+#' training, they follow its heavier side. So no row is dropped for a missing predictor, no
+#' prediction is `NA`, and gaps that say something about the outcome are put to use.
+#'
 #' @section Weights:
 #' `weights` act on the splits, on the leaves' values and on the mean over trees, in which each
 #' leaf counts by the mean weight of its rows. So a heavy row pulls the predictions near it even
@@ -54,6 +60,9 @@
 #'   the rows or groups. The default is 1 with replacement and 0.632 without.
 #' @param class_weights Positive numbers, one for each class, by name or in the order of the
 #'   levels; or `"balanced"`, which gives every class the same total weight. See Weights.
+#' @param na What to do about missing predictors: `"keep"` lets each split learn where they go,
+#'   `"omit"` drops those rows, `"impute"` fills in the training median or mode, and `"fail"` stops.
+#'   Rows with a missing outcome are always dropped.
 #' @return A fit of class `honestfit_forest`. Its [fitted()] values, [residuals()] and [assess()]
 #'   without new data are out of bag. Its `plot()` has the types `"error"` (the out-of-bag error
 #'   against the number of trees), `"importance"`, `"tuning"` if `mtry` was tuned, and the
@@ -73,7 +82,7 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
                        split = c("gini", "entropy"), min_split = NULL, min_leaf = 1,
                        max_depth = NULL, replace = TRUE, sample_fraction = NULL,
                        class_weights = NULL, weights = NULL, groups = NULL,
-                       na = c("omit", "impute", "fail"), threads = NULL, metric = NULL) {
+                       na = c("keep", "omit", "impute", "fail"), threads = NULL, metric = NULL) {
   check_dots(...length(), ...names())
   settings <- c(check_growth(split, min_split, min_leaf, max_depth), list(
     trees = check_number(trees, 1, whole = TRUE),
@@ -282,6 +291,7 @@ summarise_forest <- function(fit) {
 learner_forest <- function() {
   new_learner(
     encoding = "native",
+    keeps_missing = TRUE,
     train = train_forest,
     predict = predict_trees,
     selected = function(fit) which(fit$model$impurity$used),

@@ -1,7 +1,8 @@
 #' Predict from a fit
 #'
 #' Columns are matched by name, and a matrix without names by position. No row is dropped: a row
-#' gets `NA` if the model needs a value that it lacks. A level not seen in training is predicted
+#' gets `NA` if the model needs a value that it lacks, unless it was fitted with `na = "keep"`, as
+#' trees and forests are by default. A level not seen in training is predicted
 #' as the average over the training levels, with a warning.
 #'
 #' @param object A honestfit fit.
@@ -117,7 +118,7 @@ predict_nonlinear <- function(fit, prepared, ...) {
   learner <- learner_of(fit$recipe)
   spec <- fit$recipe$spec
   lacking <- FALSE
-  if (length(prepared$gaps) > 0L) {
+  if (length(prepared$gaps) > 0L && fit$recipe$na != "keep") {
     needed <- intersect(prepared$gaps, unlist(spec$terms[learner$selected(fit, ...)]))
     lacking <- incomplete_rows(prepared$values, needed, prepared$rows)
     prepared$values <- fill_placeholders(prepared$values, prepared$gaps)
@@ -134,7 +135,7 @@ predict_nonlinear <- function(fit, prepared, ...) {
   scores
 }
 
-# The core takes no NA. These values reach only rows that get NA, or columns that go unused.
+# Such a learner takes no NA. These values reach only rows that get NA, or columns that go unused.
 fill_placeholders <- function(values, gaps) {
   fill <- function(value) replace(value, is.na(value), 1L)
   if (is.matrix(values)) fill(values) else replace(values, gaps, lapply(values[gaps], fill))

@@ -12,6 +12,8 @@ tree_rules <- function(fit) {
   if (!inherits(fit, "honestfit_tree")) fail_argument(fit, "fit", "a fit from fit_tree()")
   nodes <- tree_nodes(fit)
   rule <- nodes$condition
+  is_either <- endsWith(rule, " or missing")
+  rule[is_either] <- paste0("(", rule[is_either], ")")
   for (i in which(nodes$depth > 1L)) rule[i] <- paste(rule[nodes$parent[i]], "&", rule[i])
   leaves <- which(nodes$is_leaf)
   new_frame(c(
@@ -26,7 +28,7 @@ tree_nodes <- function(fit, max_depth = Inf) {
   tree <- fit$model$trees[[1L]]
   fields <- split_fields(tree)
   links <- node_links(tree)
-  # `at` is a node's place in `links`, and `open` holds the levels that can still reach it.
+  # `at` is a node's place in `links`, and `open` holds the values that can still reach it.
   pending <- list(list(at = 1L, parent = NA_integer_, depth = 0L, name = "all", test = "rows"))
   nodes <- list()
   while (length(pending) > 0L) {
@@ -69,25 +71,36 @@ format_apart <- function(x, spread) {
   vapply(x, format, "", digits = min(max(digits, 4), 15))
 }
 
-# The `test` and the `open` levels of the left side and of the right.
+# The `test` and the `open` values of the left side and of the right. By column, `open` has the codes
+# of a factor, or 0 for a number, that can still reach a node, and NA if missing values can.
 describe_split <- function(fit, split, column, open) {
   tree <- fit$model$trees[[1L]]
   term <- fit$blueprint$assign[column]
   levels <- if (length(fit$blueprint$factors) > 0L) fit$blueprint$factors[[term]]$levels
-  if (is.null(levels)) {
-    tests <- paste(c("<=", ">"), format_threshold(fit, tree$thresholds[split], term))
-    return(lapply(tests, function(test) list(test = test, open = open)))
-  }
   key <- as.character(column)
-  codes <- open[[key]] %||% seq_along(levels)
+  codes <- open[[key]] %||%
+    c(if (is.null(levels)) 0 else seq_along(levels), if (column %in% fit$model$incomplete) NA)
   right <- from_core(tree_sends_right(tree, split - 1L, codes, fit$model$levels[column]))
-  lapply(list(codes[!right], codes[right]), function(side) {
-    shown <- name_some(levels[side], 6L)
-    list(
-      test = sprintf(if (length(side) == 1L) "= %s" else "in {%s}", shown),
-      open = replace(as.list(open), key, list(side))
-    )
-  })
+  sides <- list(codes[!right], codes[right])
+  threshold <- tree$thresholds[split]
+  tests <- if (!is.null(levels)) {
+    lapply(sides, function(side) level_test(levels[side[!is.na(side)]]))
+  } else if (is.finite(threshold)) {
+    sides <- lapply(sides, union, 0)
+    paste(c("<=", ">"), format_threshold(fit, threshold, term))
+  } else {
+    lapply(sides, function(side) if (!anyNA(side)) "is not missing")
+  }
+  Map(function(test, side) {
+    if (anyNA(side)) test <- if (is.null(test)) "is missing" else paste(test, "or missing")
+    list(test = test, open = replace(as.list(open), key, list(side)))
+  }, tests, sides, USE.NAMES = FALSE)
+}
+
+level_test <- function(levels) {
+  if (length(levels) > 0L) {
+    sprintf(if (length(levels) == 1L) "= %s" else "in {%s}", name_some(levels, 6L))
+  }
 }
 
 format_threshold <- function(fit, threshold, term) {

@@ -10,10 +10,11 @@
 #' left unpruned.
 #'
 #' Splits are found as in [fit_forest()], but with no charge for a factor's levels. A tie goes to
-#' the first column.
+#' the first column. Missing values are kept as there, and the rules say where they go for each
+#' predictor that had any in training.
 #'
-#' @inheritParams fit_lasso
 #' @inheritParams fit_forest
+#' @inheritParams fit_lasso
 #' @param min_split A whole number: the fewest rows in a node that may be split.
 #' @param min_leaf A whole number: the fewest rows in a leaf.
 #' @param cost Numbers of at least 0. One value prunes at that cost with no tuning, and several are
@@ -32,8 +33,8 @@
 #' @export
 fit_tree <- function(x, y, ..., data, formula, split = c("gini", "entropy"), min_split = 10,
                      min_leaf = 3, max_depth = NULL, cost = NULL, weights = NULL, groups = NULL,
-                     na = c("omit", "impute", "fail"), threads = NULL, folds = 10, metric = NULL,
-                     rule = c("min", "1se")) {
+                     na = c("keep", "omit", "impute", "fail"), threads = NULL, folds = 10,
+                     metric = NULL, rule = c("min", "1se")) {
   check_dots(...length(), ...names())
   settings <- check_growth(split, min_split, min_leaf, max_depth)
   settings$cost <- check_number(cost, 0, several = TRUE, null = TRUE)
@@ -71,6 +72,7 @@ train_tree <- function(train, settings) {
   list(
     model = list(
       trees = pruned$trees, classes = problem$classes, levels = problem$levels,
+      incomplete = which(has_missing(column_flaws(problem$x, problem$rows))),
       impurity = impurity_by_term(pruned, train, problem)
     ),
     tuning = new_tuning(list(cost = costs, leaves = leaves), training, scores, chosen),
@@ -93,7 +95,16 @@ path_costs <- function(split_costs) {
 
 # A tree's splits as a matrix with a column each: the predictor's column, and the left and right
 # links. All count from 0, as src/core/tree/tree.h describes.
-split_fields <- function(tree) matrix(tree$links[-1L], 3L)
+split_fields <- function(tree) {
+  fields <- matrix(tree$links[-1L], 3L)
+  fields[1L, ] <- fields[1L, ] %% missing_right
+  fields
+}
+
+# Added to a split's column if missing values go right.
+missing_right <- bitwShiftL(1L, 30L)
+
+flagged_columns <- function(tree) tree$links[3L * seq_along(tree$thresholds) - 1L]
 
 # The link to each node: the root, and then the two children of each split.
 node_links <- function(tree) c(tree$links[1L], split_fields(tree)[-1L, ])
@@ -106,14 +117,13 @@ node_response <- function(tree, nodes, classes, class_count) {
 prune_tree <- function(tree, cost) {
   kept <- tree$costs > cost
   nodes <- c(TRUE, rep(kept, each = 2L))
-  fields <- split_fields(tree)
   links <- node_links(tree)[nodes]
   as_leaf <- tree$as_leaf[nodes]
   stays <- links >= 0L
   stays[stays] <- kept[links[stays] + 1L]
   links <- replace(as_leaf, stays, cumsum(kept)[links[stays] + 1L] - 1L)
   list(
-    links = c(links[1L], rbind(fields[1L, kept], matrix(links[-1L], 2L))),
+    links = c(links[1L], rbind(flagged_columns(tree)[kept], matrix(links[-1L], 2L))),
     thresholds = tree$thresholds[kept], values = tree$values, decreases = tree$decreases[kept],
     costs = tree$costs[kept], as_leaf = as_leaf, draws = tree$draws[nodes]
   )
@@ -159,7 +169,7 @@ is_whole_tree <- function(fit) {
     length(tree$costs) == splits, is.integer(tree$as_leaf),
     lengths(tree[c("as_leaf", "draws")]) == 1L + 2L * splits,
     length(fit$model$levels) == length(fit$blueprint$names),
-    fields[1L, ] >= 0L, fields[1L, ] < length(fit$blueprint$names),
+    flagged_columns(tree) >= 0L, fields[1L, ] < length(fit$blueprint$names),
     below < 0L | below >= col(below), links < splits, tabulate(links + 1L, splits) == 1L
   )
 }
@@ -167,6 +177,7 @@ is_whole_tree <- function(fit) {
 learner_tree <- function() {
   new_learner(
     encoding = "native",
+    keeps_missing = TRUE,
     train = train_tree,
     predict = predict_trees,
     selected = entering_terms,

@@ -31,7 +31,7 @@ read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", thread
   recipe$roles <- roles[!is_vector]
   recipe$spec <- adapt_spec(spec, learner, recipe)
   recipe$family <- check_family(family)
-  recipe$na <- check_choice(na, c("omit", "impute", "fail"))
+  recipe$na <- check_choice(na, c(if (learner$keeps_missing) "keep", "omit", "impute", "fail"))
   recipe$plan <- folds$plan
   recipe$metric <- metric
   recipe$rule <- check_choice(rule, c("min", "1se"))

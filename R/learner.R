@@ -6,6 +6,7 @@
 #   train(train, settings) the `model`, its `tuning` (from `new_tuning()`) and its `resampling`
 #   families               the names of those that it takes, or NULL for all
 #   sparse                 whether it takes large sparse matrices
+#   keeps_missing          whether it takes NA in its designs, and so `na = "keep"`
 #   settle(settings, recipe, dataset)   the user's settings in a form that suits any other rows
 # Predicting: a linear learner has `coefficients`, and any other `predict` and `selected`
 #   coefficients(fit, ...) a matrix for each candidate asked for
@@ -32,7 +33,7 @@ new_learner <- function(encoding, train, parts, is_whole, title, describe, summa
                         tuning = NULL, glance = NULL, importance = NULL, full_model = FALSE,
                         entry_order = NULL, selects = function(fit) !is.null(entry_order),
                         fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,
-                        ridge_penalty = NULL) {
+                        ridge_penalty = NULL, keeps_missing = FALSE) {
   linear <- !is.null(coefficients)
   stopifnot(
     encoding %in% c("onehot", "contrasts", "native"), rlang::is_named(parts),

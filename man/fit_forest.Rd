@@ -21,7 +21,7 @@ fit_forest(
   class_weights = NULL,
   weights = NULL,
   groups = NULL,
-  na = c("omit", "impute", "fail"),
+  na = c("keep", "omit", "impute", "fail"),
   threads = NULL,
   metric = NULL
 )
@@ -69,8 +69,9 @@ Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
 \item{groups}{A vector or a bare column name that marks rows that belong together. Every fold,
 bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
 
-\item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
-training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}
+\item{na}{What to do about missing predictors: \code{"keep"} lets each split learn where they go,
+\code{"omit"} drops those rows, \code{"impute"} fills in the training median or mode, and \code{"fail"} stops.
+Rows with a missing outcome are always dropped.}
 
 \item{threads}{A whole number. The default is \code{getOption("honestfit.threads", 2)}. Results do not
 depend on it.}
@@ -109,6 +110,14 @@ an ordered factor can lower the error further.
 
 The forest depends on the seed alone, not on the threads. Under a \code{\link[future:plan]{future::plan()}} with several
 workers, a large forest is grown in blocks on them.
+}
+
+\section{Missing values}{
+
+With \code{na = "keep"}, each split tries the node's missing values on either side of every cut, and
+alone against all the rest. For a factor they are one more level. Where a node had none in
+training, they follow its heavier side. So no row is dropped for a missing predictor, no
+prediction is \code{NA}, and gaps that say something about the outcome are put to use.
 }
 
 \section{Weights}{

@@ -17,7 +17,7 @@ fit_tree(
   cost = NULL,
   weights = NULL,
   groups = NULL,
-  na = c("omit", "impute", "fail"),
+  na = c("keep", "omit", "impute", "fail"),
   threads = NULL,
   folds = 10,
   metric = NULL,
@@ -55,8 +55,9 @@ Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
 \item{groups}{A vector or a bare column name that marks rows that belong together. Every fold,
 bootstrap and \code{\link[=refit]{refit()}} keeps a group on one side.}
 
-\item{na}{What to do about missing predictors: \code{"omit"} drops those rows, \code{"impute"} fills in the
-training median or mode, and \code{"fail"} stops. Rows with a missing outcome are always dropped.}
+\item{na}{What to do about missing predictors: \code{"keep"} lets each split learn where they go,
+\code{"omit"} drops those rows, \code{"impute"} fills in the training median or mode, and \code{"fail"} stops.
+Rows with a missing outcome are always dropped.}
 
 \item{threads}{A whole number. The default is \code{getOption("honestfit.threads", 2)}. Results do not
 depend on it.}
@@ -88,7 +89,8 @@ path. A path of more than 60 subtrees is thinned at its large end. Without \code
 left unpruned.
 
 Splits are found as in \code{\link[=fit_forest]{fit_forest()}}, but with no charge for a factor's levels. A tie goes to
-the first column.
+the first column. Missing values are kept as there, and the rules say where they go for each
+predictor that had any in training.
 }
 \examples{
 set.seed(1)

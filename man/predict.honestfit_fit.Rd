@@ -28,7 +28,8 @@ column each, or a list where each is a matrix already.
 }
 \description{
 Columns are matched by name, and a matrix without names by position. No row is dropped: a row
-gets \code{NA} if the model needs a value that it lacks. A level not seen in training is predicted
+gets \code{NA} if the model needs a value that it lacks, unless it was fitted with \code{na = "keep"}, as
+trees and forests are by default. A level not seen in training is predicted
 as the average over the training levels, with a warning.
 }
 \examples{

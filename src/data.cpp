@@ -62,7 +62,8 @@ Rcpp::LogicalVector is_constant_column(const Rcpp::List& blocks, int rows) {
   Rcpp::LogicalVector constant(columns.cols());
   for (Index j = 0; j < columns.cols(); ++j) {
     const double* x = columns[j];
-    constant[j] = std::all_of(x, x + rows, [x](double value) { return value == x[0]; }) ? 1 : 0;
+    const auto is_same = [x](double v) { return v == x[0] || (std::isnan(v) && std::isnan(x[0])); };
+    constant[j] = std::all_of(x, x + rows, is_same) ? 1 : 0;
   }
   return constant;
 }

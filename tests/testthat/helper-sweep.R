@@ -90,6 +90,7 @@ sweep_learners <- function(data, try_call) {
     fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = 7)
   )
   fits <- lapply(names(learners), function(name) {
+    if (name %in% c("fit_tree", "fit_forest") && runif(1) < 0.7) shared$na <- NULL
     fit <- try_call(do.call(name, c(shared, learners[[name]])), call = name)
     if (is.null(fit)) {
       return(NULL)

@@ -16,6 +16,11 @@ split_decrease <- function(left, y, weights, split = "gini") {
 
 # Every way to part the rows by a column, as a logical matrix with TRUE on the left.
 every_parting <- function(column) {
+  missing <- is.na(column)
+  if (any(missing) && (!is.factor(column) || is.ordered(column))) {
+    cuts <- outer(as.double(column), sort(unique(as.double(column))), `<=`)
+    return(cbind(cuts & !missing, cuts | missing))
+  }
   if (!is.factor(column) || is.ordered(column)) {
     column <- as.double(column)
     return(outer(column, utils::head(sort(unique(column)), -1L), `<=`))
@@ -44,6 +49,10 @@ best_decrease <- function(x, y, weights, draws, min_leaf, split = "gini") {
 }
 
 goes_left <- function(tree, split, column) {
+  replace(values_go_left(tree, split, column), is.na(column), tree[[1L]][3L * split - 1L] < 2^30)
+}
+
+values_go_left <- function(tree, split, column) {
   threshold <- tree[[2L]][split]
   if (!is.factor(column) || is.ordered(column) || nlevels(column) <= 2L) {
     return(as.double(column) <= threshold)
@@ -60,7 +69,7 @@ walk_tree <- function(tree, x, visit, rows = seq_len(nrow(x)), link = tree[[1L]]
     return(visit(rows, link, NULL))
   }
   fields <- tree[[1L]][3L * link + 2:4]
-  left <- goes_left(tree, link + 1L, x[[fields[1L] + 1L]][rows])
+  left <- goes_left(tree, link + 1L, x[[fields[1L] %% 2^30 + 1L]][rows])
   visit(rows, link, left)
   walk_tree(tree, x, visit, rows[left], fields[2L])
   walk_tree(tree, x, visit, rows[!left], fields[3L])
@@ -75,6 +84,42 @@ one_tree <- function(fit, index) {
 
 tree_bag <- function(fit, index) {
   forest_bag(forest_bagging(fit_training(fit), fit$recipe$settings), nobs(fit), index - 1L)
+}
+
+# The worst shortfall of a node's split from the best by brute force, relative to its impurity.
+split_shortfall <- function(x, y, weights = NULL, min_leaf = 1, split = "gini", min_split = 12) {
+  fit <- fit_forest(
+    x, y,
+    trees = 1, mtry = ncol(x), min_split = min_split, min_leaf = min_leaf, split = split,
+    weights = weights
+  )
+  draws <- tree_bag(fit, 1L)$draws
+  weights <- draws * (weights %||% 1)
+  worst <- 0
+  walk_tree(fit$model$trees[[1L]], x, rows = which(draws > 0), function(rows, link, left) {
+    if (sum(draws[rows]) < min_split || length(unique(y[rows])) == 1L) {
+      worst <<- max(worst, !is.null(left))
+      return()
+    }
+    part <- lapply(x, `[`, rows)
+    best <- best_decrease(part, y[rows], weights[rows], draws[rows], min_leaf, split)
+    if (is.null(left) || min(sum(draws[rows][left]), sum(draws[rows][!left])) < min_leaf) {
+      worst <<- max(worst, !is.null(left) || !is.na(best))
+      return()
+    }
+    found <- split_decrease(left, y[rows], weights[rows], split)
+    worst <<- max(worst, (best - found) / node_impurity(y[rows], weights[rows], split))
+  })
+  worst
+}
+
+# Gaps in every column: few or many, and in some columns where the outcome is high.
+with_gaps <- function(x, y) {
+  x[] <- lapply(x, function(column) {
+    chance <- sample(c(0.02, 0.15, 0.6), 1L) * (rank(y) / length(y))^rbinom(1L, 1L, 0.5)
+    replace(column, runif(length(column)) < chance, NA)
+  })
+  x
 }
 
 # Columns with ties, a common value, heavy tails, extreme scales, factors and a constant.

@@ -26,7 +26,7 @@ for (name in names(learners)) {
   })
 
   test_that(paste(name, "matches columns by name and keeps every row"), {
-    model <- fit(y ~ ., z)
+    model <- fit(y ~ ., z, na = "omit")
     expect_equal(predict(model, cbind(z[3:1], extra = "e")), predict(model, z))
     expect_equal(is.na(predict(model, transform(z[1:5, ], a = replace(a, 2, NA)))), 1:5 == 2)
     expect_length(predict(model, z[0, ]), 0)
@@ -58,7 +58,7 @@ for (name in names(learners)) {
 
   test_that(paste(name, "drops or imputes missing values"), {
     gaps <- transform(z, a = replace(a, 1:3, NA), y = replace(y, 4, NA))
-    expect_message(model <- fit(y ~ ., gaps), "Dropped 4 of 40 rows.*y, a")
+    expect_message(model <- fit(y ~ ., gaps, na = "omit"), "Dropped 4 of 40 rows.*y, a")
     expect_equal(fitted(model), c(rep(NA, 4), fitted(fit(y ~ ., z[-(1:4), ]))))
     filled <- transform(gaps, a = replace(a, 1:3, median(a[-4], na.rm = TRUE)))
     expect_equal(
@@ -66,7 +66,7 @@ for (name in names(learners)) {
       predict(fit(y ~ ., filled[-4, ]), filled)
     )
     expect_honest_error(fit(y ~ ., gaps, na = "fail"), "3 rows have missing values in a")
-    expect_honest_error(fit(y ~ ., transform(z, a = replace(a, 1:25, NA))), "impute")
+    expect_honest_error(fit(y ~ ., transform(z, a = replace(a, 1:25, NA)), na = "omit"), "impute")
   })
 
   test_that(paste(name, "is plain data that leaves its caller's objects behind"), {

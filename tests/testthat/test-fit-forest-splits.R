@@ -1,30 +1,3 @@
-# The worst shortfall of a node's split from the best by brute force, relative to its impurity.
-split_shortfall <- function(x, y, weights = NULL, min_leaf = 1, split = "gini", min_split = 12) {
-  fit <- fit_forest(
-    x, y,
-    trees = 1, mtry = ncol(x), min_split = min_split, min_leaf = min_leaf, split = split,
-    weights = weights
-  )
-  draws <- tree_bag(fit, 1L)$draws
-  weights <- draws * (weights %||% 1)
-  worst <- 0
-  walk_tree(fit$model$trees[[1L]], x, rows = which(draws > 0), function(rows, link, left) {
-    if (sum(draws[rows]) < min_split || length(unique(y[rows])) == 1L) {
-      worst <<- max(worst, !is.null(left))
-      return()
-    }
-    part <- lapply(x, `[`, rows)
-    best <- best_decrease(part, y[rows], weights[rows], draws[rows], min_leaf, split)
-    if (is.null(left) || min(sum(draws[rows][left]), sum(draws[rows][!left])) < min_leaf) {
-      worst <<- max(worst, !is.null(left) || !is.na(best))
-      return()
-    }
-    found <- split_decrease(left, y[rows], weights[rows], split)
-    worst <<- max(worst, (best - found) / node_impurity(y[rows], weights[rows], split))
-  })
-  worst
-}
-
 test_that("the sorted search gives every node the split that brute force finds", {
   withr::local_seed(1)
   limit_split_searches(character())

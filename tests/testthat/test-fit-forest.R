@@ -197,7 +197,7 @@ test_that("levels, missing values and both interfaces follow the rules for data"
   expect_equal(predict(fit, data.frame(g = "c")), 20, tolerance = 0.01)
   expect_warning(unseen <- predict(fit, data.frame(g = "zz")), "zz")
   expect_equal(unseen, 10, tolerance = 0.01)
-  expect_equal(is.na(predict(fit, data.frame(g = c("a", NA)))), c(FALSE, TRUE))
+  expect_false(anyNA(predict(fit, data.frame(g = c("a", NA)))))
 
   z <- numeric_data()
   by_formula <- withr::with_seed(1, fit_forest(y ~ ., z, trees = 20))

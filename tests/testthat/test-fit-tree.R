@@ -25,7 +25,7 @@ test_that("a pruned tree has the least cost complexity of all subtrees", {
       return(as_leaf)
     }
     fields <- whole$links[3L * link + 2:4]
-    left <- goes_left(whole, link + 1L, x[[fields[1L] + 1L]][rows])
+    left <- goes_left(whole, link + 1L, x[[fields[1L] %% 2^30 + 1L]][rows])
     min(as_leaf, least(cost, rows[left], fields[2L]) + least(cost, rows[!left], fields[3L]))
   }
   for (cost in c(0.005, 0.015, 0.02, 0.03, 0.5)) {

@@ -45,7 +45,7 @@ test_that("impurity importance sums the decreases of a term's splits", {
       draws <- tree_bag(fit, t)$draws
       walk_tree(tree, x, rows = which(draws > 0), function(rows, link, left) {
         if (!is.null(left)) {
-          j <- tree[[1L]][3L * link + 2L] + 1L
+          j <- tree[[1L]][3L * link + 2L] %% 2^30 + 1L
           sums[j] <<- sums[j] + split_decrease(left, y[rows], draws[rows])
         }
       })

@@ -1,5 +1,7 @@
 #include "core/tree/grower.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/tree/search/split_finder.h"
@@ -8,7 +10,10 @@ namespace honestfit::tree {
 namespace {
 
 // Half way between neighbouring values, unless rounding would send the upper one left.
+// A cut beside the missing values parts them from all the rest.
 double midpoint(double below, double above) {
+  if (std::isnan(below)) return -std::numeric_limits<double>::infinity();
+  if (std::isnan(above)) return std::numeric_limits<double>::infinity();
   const double middle = below / 2 + above / 2;
   return middle >= below && middle < above ? middle : below;
 }
@@ -53,7 +58,7 @@ class GreedyGrower final : public Grower {
     grown_.tree.votes.clear();
     grown_.decreases.clear();
     gaps_.clear();
-    pending_.assign(1, {0, size, 0, 0});
+    pending_.assign(1, {0, size, 0, 0, 0});
     while (!pending_.empty()) {
       const Pending next = pending_.back();
       pending_.pop_back();
@@ -74,6 +79,8 @@ class GreedyGrower final : public Grower {
     int size;
     int depth;
     int link_at;
+    // For a left child, half the weight of a parent that had no missing values to learn from.
+    double half_of_parent;
   };
 
   // The values on either side of a split's cut.
@@ -87,13 +94,14 @@ class GreedyGrower final : public Grower {
     const Node node{samples_[at.depth % 2].data() + at.start, at.size};
     criterion_.summarise(node);
     const auto [weight, draws] = criterion_.totals();
+    if (weight < at.half_of_parent) grown_.tree.links[at.link_at - 1] |= kMissingRight;
     const bool is_leaf = criterion_.is_pure() || draws < options_.min_split ||
                          draws < 2.0 * options_.min_leaf || at.depth >= options_.max_depth;
     if (options_.describe_nodes) describe(at, node, criterion_.add_leaf(grown_.tree.values));
     if (!is_leaf) {
       criterion_.prepare(node);
       const Split split = finder_.find(node, random);
-      if (split.found()) return add_split(at, node, split);
+      if (split.found()) return add_split(at, node, split, weight);
     }
     const Link leaf = criterion_.add_leaf(grown_.tree.values);
     return options_.weigh_votes ? add_vote(weight / draws, leaf) : leaf;
@@ -118,26 +126,31 @@ class GreedyGrower final : public Grower {
     grown_.draws[place] = static_cast<int>(criterion_.totals().draws);
   }
 
-  Link add_split(const Pending& at, Node node, const Split& split) {
+  Link add_split(const Pending& at, Node node, const Split& split, double weight) {
     Tree& tree = grown_.tree;
-    const int column = split.candidate.column;
+    const int column = ranks_.original(split.candidate.column);
     Sample* parted = samples_[(at.depth + 1) % 2].data() + at.start;
     const bool is_factor = predictors_.levels[column] > 0;
     const Parting parting = is_factor ? part_by_levels(node, column, parted)
-                                      : part_by_rank(node, column, split.cut, parted);
+                                      : part_by_rank(node, split.candidate.column, split.cut, parted);
     const auto fields = static_cast<int>(tree.links.size());
-    for (const int field : {column, 0, 0}) tree.links.push_back(field);
+    const int flag = parting.missing == Side::kRight ? kMissingRight : 0;
+    for (const int field : {column | flag, 0, 0}) tree.links.push_back(field);
     tree.thresholds.push_back(parting.threshold);
     grown_.decreases.push_back(
         criterion_.decrease(is_factor ? finder_.level_set().score : split.score));
-    pending_.push_back({at.start + parting.left, at.size - parting.left, at.depth + 1, fields + 2});
-    pending_.push_back({at.start, parting.left, at.depth + 1, fields + 1});
+    pending_.push_back({at.start + parting.left, at.size - parting.left, at.depth + 1, fields + 2, 0});
+    const double half = parting.missing == Side::kHeavier ? weight / 2 : 0;
+    pending_.push_back({at.start, parting.left, at.depth + 1, fields + 1, half});
     return static_cast<Link>(tree.thresholds.size() - 1);
   }
+
+  enum class Side { kLeft, kRight, kHeavier };
 
   struct Parting {
     int left;
     double threshold;
+    Side missing;
   };
 
   // Fills `parted` from both ends. Each sample is written to both, which saves a branch.
@@ -169,18 +182,23 @@ class GreedyGrower final : public Grower {
       greatest = std::max(greatest, key);
       return rank < past;
     });
-    const double* x = predictors_.x[column];
+    const int original = ranks_.original(column);
+    const double* x = predictors_.x[original];
     gaps_.push_back({length(grown_.decreases), x + index_of(greatest), x + index_of(least)});
-    return {left, 0};
+    if (column != original) return {left, 0, Side::kRight};
+    const bool has_learnt = ranks_.twin(column) != kNoTwin && ranks_.has_missing(node, column);
+    return {left, 0, has_learnt ? Side::kLeft : Side::kHeavier};
   }
 
   Parting part_by_levels(Node node, int column, Sample* parted) {
     Indices& levels = finder_.level_set().left;
+    const bool has_zero = std::find(levels.begin(), levels.end(), 0) != levels.end();
+    const Side missing = has_zero ? Side::kLeft : Side::kRight;
     if (predictors_.levels[column] <= kMaskLevels) {
       std::uint64_t mask = 0;
       for (const int level : levels) mask |= std::uint64_t{1} << level;
       const auto is_left = [mask](std::uint32_t level, int) { return mask >> level & 1U; };
-      return {part(node, column, parted, is_left), kMaskBase + static_cast<double>(mask)};
+      return {part(node, column, parted, is_left), kMaskBase + static_cast<double>(mask), missing};
     }
     std::uint8_t* marks = room_for(level_marks_, predictors_.levels[column] + 1);
     for (const int level : levels) marks[level] = 1;
@@ -192,7 +210,7 @@ class GreedyGrower final : public Grower {
     const auto place = static_cast<double>(values.size());
     values.push_back(static_cast<double>(levels.size()));
     values.insert(values.end(), levels.begin(), levels.end());
-    return {left, place};
+    return {left, place, missing};
   }
 
   const Predictors& predictors_;

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <numeric>
 #include <optional>
+#include <tuple>
 #include <utility>
 
+#include "core/linalg/simd.h"
 #include "core/tree/keys.h"
 
 namespace honestfit::tree {
@@ -117,14 +121,16 @@ std::optional<ColumnSummary> rank_by_counting(const double* x, Index rows, Rank*
 }
 
 template <class Rank>
-ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& sorter, Rank* ranks) {
-  if (levels > 0) {
-    for (Index i = 0; i < rows; ++i) {
-      if (!(x[i] >= 1 && x[i] <= levels)) throw Error("A factor has a code that is not a level.");
-      ranks[i] = static_cast<Rank>(x[i]);
-    }
-    return {levels, kNoMode};
+ColumnSummary rank_factor(const double* x, Index rows, int levels, bool has_gaps, Rank* ranks) {
+  for (Index i = 0; i < rows; ++i) {
+    if (x[i] < 1 || x[i] > levels) throw Error("A factor has a code that is not a level.");
+    ranks[i] = std::isnan(x[i]) ? 0 : static_cast<Rank>(x[i]);
   }
+  return {levels + static_cast<int>(has_gaps), kNoMode};
+}
+
+template <class Rank>
+ColumnSummary rank_column(const double* x, Index rows, RowSorter& sorter, Rank* ranks) {
   if (const auto counted = rank_by_counting(x, rows, ranks)) return *counted;
   const Key* sorted = sorter.sort(x, rows);
   Rank rank = 0;
@@ -141,23 +147,71 @@ ColumnSummary rank_column(const double* x, Index rows, int levels, RowSorter& so
   return {static_cast<int>(rank) + 1, find_mode(rows, rank_at)};
 }
 
+// Ranks the values that are present, and puts the missing ones before them in `ranks` and after them
+// in `twin`. Returns the summaries of both.
+template <class Rank>
+std::pair<ColumnSummary, ColumnSummary> rank_twins(const double* x, Index rows, RowSorter& sorter,
+                                                   Rank* ranks, Rank* twin) {
+  Vector present;
+  std::copy_if(x, x + rows, std::back_inserter(present), [](double v) { return !std::isnan(v); });
+  Index count = length(present);
+  const auto [values, mode] =
+      count > 0 ? rank_column(present.data(), count, sorter, twin) : ColumnSummary{0, kNoMode};
+  for (Index i = rows - 1; i >= 0; --i) {
+    const bool is_missing = std::isnan(x[i]);
+    twin[i] = is_missing ? static_cast<Rank>(values) : twin[--count];
+    ranks[i] = is_missing ? 0 : twin[i] + 1;
+  }
+  if (mode != kNoMode) return {{values + 1, mode + 1}, {values + 1, mode}};
+  return {{values + 1, 0}, {values + 1, values}};
+}
+
+bool has_gaps(const double* x, Index rows) {
+  int found = 0;
+  HONESTFIT_UNROLL_SOME for (Index i = 0; i < rows; ++i) found |= static_cast<int>(std::isnan(x[i]));
+  return found != 0;
+}
+
 }  // namespace
 
 Ranks::Ranks(const Predictors& predictors, Executor& executor)
-    : rows_(predictors.x.rows), levels_(predictors.levels), summaries_(predictors.x.cols()) {
-  const Index cells = rows_ * predictors.x.cols();
+    : rows_(predictors.x.rows),
+      levels_(predictors.levels),
+      twins_(predictors.x.cols(), kNoTwin),
+      originals_(predictors.x.cols()) {
+  std::iota(originals_.begin(), originals_.end(), 0);
+  for (int j = 0; j < predictors.x.cols(); ++j) {
+    if (levels_[j] > 0 || !has_gaps(predictors.x[j], rows_)) continue;
+    twins_[j] = static_cast<int>(originals_.size());
+    originals_.push_back(j);
+  }
+  levels_.resize(originals_.size());
+  summaries_.resize(originals_.size());
+  const Index cells = rows_ * length(originals_);
   if (rows_ <= std::numeric_limits<std::uint16_t>::max()) {
     narrow_.reset(new std::uint16_t[cells]);
   } else {
     wide_.reset(new std::uint32_t[cells]);
   }
   std::vector<RowSorter> sorters(executor.threads());
+  const auto rank_into = [&](auto* ranks, Index j, RowSorter& sorter) {
+    const double* x = predictors.x[j];
+    auto* own = ranks + j * rows_;
+    if (levels_[j] > 0) {
+      summaries_[j] = rank_factor(x, rows_, levels_[j], has_gaps(x, rows_), own);
+    } else if (twins_[j] == kNoTwin) {
+      summaries_[j] = rank_column(x, rows_, sorter, own);
+    } else {
+      std::tie(summaries_[j], summaries_[twins_[j]]) =
+          rank_twins(x, rows_, sorter, own, ranks + twins_[j] * rows_);
+    }
+  };
   executor.for_each(predictors.x.cols(), 30 * static_cast<double>(cells), [&](Index j, int worker) {
-    const auto rank_into = [&](auto* ranks) {
-      return rank_column(predictors.x[j], rows_, predictors.levels[j], sorters[worker],
-                         ranks + j * rows_);
-    };
-    summaries_[j] = narrow_ ? rank_into(narrow_.get()) : rank_into(wide_.get());
+    if (narrow_) {
+      rank_into(narrow_.get(), j, sorters[worker]);
+    } else {
+      rank_into(wide_.get(), j, sorters[worker]);
+    }
   });
 }
 

@@ -18,7 +18,7 @@ struct Node {
   int size;
 };
 
-/// A column to try. `order` is its place in the node's draw of columns.
+/// A column to try. `order` rises through the node's draw of columns, with a twin just after its own.
 struct Candidate {
   int column;
   int order;
@@ -46,7 +46,7 @@ struct Split {
 
 /// The rest of a split of a factor.
 struct LevelSet {
-  /// The levels that go left. They are the lighter side's, so a level that the node lacks follows
+  /// The levels that go left, with 0 for missing values. They are the lighter side's, so a level that the node lacks follows
   /// the greater weight.
   Indices left;
   /// Before any charge for the number of levels.

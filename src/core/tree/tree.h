@@ -1,6 +1,7 @@
 // A grown tree, and how it is read.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -9,7 +10,7 @@
 
 namespace honestfit::tree {
 
-/// Predictors as numbers. A factor's values are its codes, from 1.
+/// Predictors as numbers. A factor's values are its codes, from 1. A missing value is NaN.
 struct Predictors {
   Columns x;
   /// By column, the number of levels if it is split into sets of levels, and otherwise 0.
@@ -28,6 +29,9 @@ using Link = int;
 
 constexpr int kFieldsPerSplit = 3;
 
+/// Added to a split's column if missing values go right.
+constexpr int kMissingRight = 1 << 30;
+
 /// Up to this many levels, the set that goes left is a mask in the threshold's low bits. With
 /// more, the threshold is the place in `values` of a list: its length, then the levels in order.
 constexpr int kMaskLevels = 51;
@@ -37,7 +41,8 @@ struct Tree {
   /// The root's link, then for each split its column, left link and right link. A split comes
   /// before the splits below it.
   Indices links;
-  /// By split. A value at or below the threshold goes left.
+  /// By split. A value at or below the threshold goes left. An infinite one parts the missing
+  /// values from all the rest.
   Vector thresholds;
   Vector values;
   Vector votes;
@@ -81,7 +86,7 @@ class TreeView {
   /// The column that `split` reads. The other accessors rely on its check of `split`.
   int column(Link split, Index columns) const {
     if (split >= splits_) fail_damaged();
-    const int column = fields(split)[0];
+    const int column = fields(split)[0] & ~kMissingRight;
     if (static_cast<std::uint32_t>(column) >= columns) fail_damaged();
     return column;
   }
@@ -93,14 +98,20 @@ class TreeView {
     return link;
   }
 
-  bool goes_right(Link split, double value) const { return value > thresholds_[split]; }
+  bool sends_missing_right(Link split) const { return (fields(split)[0] & kMissingRight) != 0; }
+
+  bool goes_right(Link split, double value) const {
+    const bool is_above = value > thresholds_[split];
+    return (static_cast<int>(is_above) | as_missing(split, value)) != 0;
+  }
 
   bool goes_right(Link split, double value, int levels) const {
+    if (std::isnan(value)) return sends_missing_right(split);
     if (levels > kMaskLevels) return !lists_level(thresholds_[split], value);
     // Both answers are computed: which kind of column comes next cannot be predicted.
     const std::uint64_t by_mask = lacks_level(bits_of(thresholds_[split]), value);
     const auto is_factor = static_cast<std::uint64_t>(levels > 0);
-    const auto by_value = static_cast<std::uint64_t>(goes_right(split, value));
+    const auto by_value = static_cast<std::uint64_t>(value > thresholds_[split]);
     return ((by_mask & is_factor) | (by_value & ~is_factor)) != 0;
   }
 
@@ -108,10 +119,15 @@ class TreeView {
   template <class Use>
   void read_rule(Link split, int levels, const Use& use) const {
     const double threshold = thresholds_[split];
+    const bool missing_right = sends_missing_right(split);
     if (levels > kMaskLevels) {
-      use([this, threshold](double value) { return !lists_level(threshold, value); });
+      use([this, split, levels](double value) { return goes_right(split, value, levels); });
     } else if (levels > 0) {
-      use([mask = bits_of(threshold)](double value) { return lacks_level(mask, value) != 0; });
+      use([mask = bits_of(threshold), missing_right](double value) {
+        return std::isnan(value) ? missing_right : lacks_level(mask, value) != 0;
+      });
+    } else if (missing_right) {
+      use([threshold](double value) { return !(value <= threshold); });
     } else {
       use([threshold](double value) { return value > threshold; });
     }
@@ -165,6 +181,11 @@ class TreeView {
 
   static std::uint64_t lacks_level(std::uint64_t mask, double level) {
     return ~mask >> (bits_of(level + kMaskBase) & 63U) & 1U;
+  }
+
+  // 1 if the value is missing and goes right, with no branch.
+  int as_missing(Link split, double value) const {
+    return static_cast<int>(std::isnan(value)) & static_cast<int>(sends_missing_right(split));
   }
 
   const int* fields(Link split) const { return links_ + 1 + Index{kFieldsPerSplit} * split; }

@@ -47,8 +47,9 @@ SplitFinder::SplitFinder(const Predictors& predictors, const Ranks& ranks, const
       executor_(executor),
       is_random_(options.mtry > 0),
       tries_(is_random_ ? options.mtry : static_cast<int>(predictors.x.cols())),
+      room_(Index{tries_} * (ranks.has_twins() ? 2 : 1)),
       columns_(predictors.x.cols()),
-      candidates_(Index{kMaxSearches} * tries_) {
+      candidates_(kMaxSearches * room_) {
   const Index rows = predictors.x.rows;
   const SampleWeights weights(outcome.weights);
   if (outcome.classes == 0) {
@@ -83,6 +84,8 @@ HONESTFIT_INLINE void SplitFinder::deal(Node node, RandomStream& random, int* co
   }
   const int for_factors = static_cast<int>(searches_.size()) - 1;
   const int tries = tries_;
+  const Index room = room_;
+  const bool has_twins = ranks_.has_twins();
   for (int order = 0; order < tries; ++order) {
     if (is_random_) {
       std::swap(columns_[order], columns_[order + random.below(length(columns_) - order)]);
@@ -92,8 +95,12 @@ HONESTFIT_INLINE void SplitFinder::deal(Node node, RandomStream& random, int* co
     HONESTFIT_UNROLL for (const int limit : limits) place +=
         static_cast<int>(ranks_.values(column) > limit);
     place = std::max(place, for_factors * static_cast<int>(ranks_.levels(column) > 0));
-    candidates_[Index{place} * tries + counts[place]] = {column, order};
-    ++counts[place];
+    Candidate* listed = candidates_.data() + place * room;
+    listed[counts[place]++] = {column, 2 * order};
+    // Without a missing value in the node, a twin has only the same cuts.
+    if (has_twins && ranks_.twin(column) != kNoTwin && ranks_.has_missing(node, column)) {
+      listed[counts[place]++] = {ranks_.twin(column), 2 * order + 1};
+    }
   }
 }
 
@@ -106,7 +113,7 @@ Split SplitFinder::find(Node node, RandomStream& random) {
   HONESTFIT_UNROLL for (Index s = 0; s < kMaxSearches; ++s) {
     for (int i = 0; i < counts[s]; i += batch) {
       const int count = std::min(batch, counts[s] - i);
-      searches_[s]->search(node, &candidates_[s * tries_ + i], count, best);
+      searches_[s]->search(node, &candidates_[s * room_ + i], count, best);
       work_ += work_per_column * count;
       if (work_ >= kWorkPerCheckpoint) {
         work_ = 0;

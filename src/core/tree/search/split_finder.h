@@ -40,6 +40,8 @@ class SplitFinder {
   Executor& executor_;
   bool is_random_;
   int tries_;
+  // The most candidates that those can be, with their twins.
+  Index room_;
   Indices columns_;
   std::unique_ptr<Criterion> criterion_;
   // The quickest first. The last but one takes any column with an order, and the last the factors.
