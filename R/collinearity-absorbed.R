@@ -7,7 +7,7 @@ absorbable_term <- function(fit) {
   spec <- fit$recipe$spec
   levels <- lengths(lapply(fit$blueprint$factors, `[[`, "levels"))
   levels[unlist(spec$terms[lengths(spec$terms) > 1L])] <- 0L
-  if (spec$intercept && max(levels, 0L) > 40L) match(list(which.max(levels)), spec$terms)
+  if (spec_has_level(spec) && max(levels, 0L) > 40L) match(list(which.max(levels)), spec$terms)
 }
 
 absorbed_vifs <- function(fit, weights, term) {

@@ -88,7 +88,7 @@ damped_vifs <- function(fit, weights) {
   columns <- active_columns(fit)
   diagonal <- ridge_diagonal(fit, train)[columns]
   if (any(diagonal > 0)) {
-    x <- weighted_columns(train$design, columns, weights, train$spec$intercept)
+    x <- weighted_columns(train$design, columns, weights, has_level(train))
     root <- t(ridge_influence(x, diagonal, train$threads))
     return(term_vifs(x, root, train$design$assign[columns]))
   }
@@ -106,7 +106,7 @@ damped_vifs <- function(fit, weights) {
 # design has rank.
 plain_vifs <- function(train, weights, columns = seq_along(train$design$names)) {
   design <- train$design
-  intercept <- train$spec$intercept
+  intercept <- has_level(train)
   if (!is_sparse(design$x)) {
     check_flaws(column_flaws(design$x, design$rows)[columns], design$names[columns])
   }

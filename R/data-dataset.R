@@ -1,14 +1,14 @@
 # A dataset is the rows that a recipe can use, as values:
 #   x         the raw predictors: a list of columns, a matrix or a dgCMatrix
-#   y         a double vector or a factor, and `family` its family
+#   y         the outcome in the form of its `family`; `weights` include its `trials`, if any
 #   weights   positive numbers or NULL; `offset`, `groups`, `strata`, and the user's own folds as
 #             `fold_ids` or `draws`, may be NULL too
 #   rows      where these rows are in `table`, the user's own data; a slice has no table
-#   frozen    the `outcome`, `offsets` and `weights` as roles that give new rows their values as
-#             they gave the table's; a slice has none
+#   frozen    the `outcome`, `offsets`, `weights` and `strata` as roles that give new rows their
+#             values as they gave the table's; a slice has none
 
 per_row_fields <- c(
-  "y", "weights", "offset", "groups", "strata", "fold_ids", "draws", "rows", "names"
+  "y", "trials", "weights", "offset", "groups", "strata", "fold_ids", "draws", "rows", "names"
 )
 
 # `given` holds the values that are not read from the table: `y`, and roles given as vectors.
@@ -22,7 +22,9 @@ build_dataset <- function(recipe, table, given) {
   if (row_count(dataset) < 2L) {
     fail("A fit needs at least 2 usable rows, and the data has {row_count(dataset)}.")
   }
-  dataset[c("y", "family")] <- settle_family(dataset$y, recipe$family, outcome_name(recipe$spec))
+  dataset[c("y", "family")] <- settle_family(
+    dataset$y, recipe$family, outcome_name(recipe$spec), dataset$weights, recipe$ties
+  )
   whole$frozen <- freeze_roles(recipe, table, given)
   dataset[names(whole)] <- whole
   dataset
@@ -34,6 +36,7 @@ freeze_roles <- function(recipe, table, given) {
   list(
     outcome = if (is.null(given$y)) freeze_role(outcome, table),
     offsets = lapply(offset_roles(recipe), freeze_role, table),
+    strata = lapply(formula_roles(spec, "strata"), freeze_role, table),
     weights = if (!is.null(recipe$roles$weights)) freeze_role(recipe$roles$weights, table)
   )
 }
@@ -44,11 +47,10 @@ read_all_rows <- function(recipe, table, given) {
   x <- read_inputs(spec, table)
   y <- outcome_column(given$y %||% evaluate_on(spec$outcome, table, spec$scope))
   units <- if (inherits(y, "difftime")) spec$outcome_units %||% units(y)
-  y <- read_outcome(y, outcome_name(spec), rows, units)
-  c(
-    list(x = x, y = y, units = units), read_row_values(recipe, table, given),
-    list(rows = seq_len(rows))
-  )
+  outcome <- read_whole_outcome(y, spec, table, formula_roles(spec, "strata"), units)
+  values <- read_row_values(recipe, table, given)
+  values["weights"] <- list(with_trials(values$weights, outcome$trials))
+  c(list(x = x, units = units, rows = seq_len(rows)), outcome, values)
 }
 
 outcome_name <- function(spec) {
@@ -92,9 +94,13 @@ check_row_numbers <- function(values, arg) {
   values
 }
 
+formula_roles <- function(spec, field) {
+  lapply(spec[[field]], function(expr) list(expr = expr, scope = spec$scope))
+}
+
 # The formula's offset() terms, and the `offset` argument if it reads columns.
 offset_roles <- function(recipe) {
-  roles <- lapply(recipe$spec$offsets, function(expr) list(expr = expr, scope = recipe$spec$scope))
+  roles <- formula_roles(recipe$spec, "offsets")
   roles$argument <- recipe$roles$offset
   roles
 }

@@ -29,6 +29,9 @@ lay_out <- function(spec, blueprint) {
   list(names = names, assign = assign, special = special, full = full)
 }
 
+# Whether the model has an intercept, or a family that needs none.
+spec_has_level <- function(spec) spec$intercept || isTRUE(spec$free_level)
+
 first_variables <- function(spec) {
   sizes <- lengths(spec$terms)
   as.integer(unlist(spec$terms))[cumsum(sizes) - sizes + 1L]
@@ -39,7 +42,7 @@ full_codings <- function(spec, blueprint, special) {
   if (blueprint$encoding %in% c("onehot", "native")) {
     # One column for two levels is the same fit under either reference only as a main effect.
     return(lapply(spec$terms[special], function(term) {
-      counts[term] != 2L | length(term) > 1L | !spec$intercept
+      counts[term] != 2L | length(term) > 1L | !spec_has_level(spec)
     }))
   }
   full <- lapply(special, function(at) {
@@ -47,7 +50,7 @@ full_codings <- function(spec, blueprint, special) {
     vapply(term, function(j) counts[j] > 0L && !has_margin(spec$terms, at, term[term != j]), NA)
   })
   with_factor <- which(vapply(spec$terms[special], function(term) any(counts[term] > 0L), NA))
-  if (!spec$intercept && length(with_factor) > 0L) {
+  if (!spec_has_level(spec) && length(with_factor) > 0L) {
     first <- with_factor[which.min(special[with_factor])]
     full[[first]][which.max(counts[spec$terms[[special[first]]]] > 0L)] <- TRUE
   }

@@ -19,6 +19,7 @@ call_env <- function(scope, new_first = FALSE) {
     levels <- if (new_first) c(new, levels(like)) else c(levels(like), new)
     `oldClass<-`(new_factor(match(labels, levels), levels), oldClass(like))
   }
+  env$.surv <- survival_outcome
   env$.on_training_rows <- function(value, inputs, hash, name) {
     if (hash_inputs(inputs) == hash) value else fail_batch(name)
   }

@@ -9,6 +9,7 @@
 # Once it is read against a table, it also has
 #   scope      what its calls need from outside, and `formula_scope` what the `formula` as it was
 #              written needs, if that is more. `sources` and `outcome_name` are as written too.
+#   strata     the expressions inside strata(), of a survival model
 #   added      the columns that came from outside the data
 #   contrasts  the name of the default ones; `units` has those of durations, by variable
 

@@ -1,9 +1,10 @@
 # Makes a call of a formula give each row the same value in any company. What it learns from the
 # training rows is written into it. If it still looks at other rows, it is bound to those.
 #
-# Saved calls use two verbs, which `call_env()` supplies:
+# Saved calls use these verbs, which `call_env()` supplies:
 #   .as_trained(value, like)   the value with the levels, units or time zone of `like`
 #   .on_training_rows(value, inputs, hash, name)   the value, if the inputs are those of training
+#   .surv(time, status, codes)   as `survival_outcome()`
 
 freeze_calls <- function(spec, x, rows) {
   names <- spec$variables[spec$call_at]
@@ -120,6 +121,7 @@ freezers <- local({
       if (identical(ncol(evaluate(expr[[2L]])), 1L)) expr[[2L]] <- call("as.vector", expr[[2L]])
       stats::makepredictcall(value, expr)
     },
+    .surv = function(...) freeze_status_codes(...),
     factor = function(expr, ...) if (length(expr) > 2L) label_levels(expr, ...) else expr,
     ordered = function(expr, ...) if (length(expr) > 2L) label_levels(expr, ...) else expr
   )
@@ -138,9 +140,12 @@ own_packages <- c("base", "stats", "splines")
 # any other function is tried on subsets of the rows.
 elementwise_functions <- c(
   "(", "I", "+", "-", "*", "/", "^", "%%", "%/%", "<", ">", "<=", ">=", "==", "!=", "&", "|", "!",
-  "log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos", "pmin", "pmax", "is.na"
+  "log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos", "pmin", "pmax", "is.na",
+  "cbind"
 )
-frozen_functions <- c("poly", "ns", "bs", "scale", "cut", "factor", "as.factor", ".as_trained")
+frozen_functions <- c(
+  "poly", "ns", "bs", "scale", "cut", "factor", "as.factor", ".as_trained", ".surv"
+)
 
 is_rowwise_by_form <- function(expr, columns, scope, env) {
   if (is.name(expr)) {

@@ -110,6 +110,17 @@ read_plain_spec <- function(table, reserved) {
   spec
 }
 
+# As the first family that knows it rewrites it.
+rewrite_formula <- function(formula, table) {
+  for (family in the$families) {
+    own <- if (!is.null(family$rewrite) && length(formula) == 3L) family$rewrite(formula, table)
+    if (!is.null(own)) {
+      return(own)
+    }
+  }
+  list(formula = formula)
+}
+
 read_formula_spec <- function(input, reserved, offset) {
   table <- input$table
   columns <- names(table)
@@ -117,8 +128,10 @@ read_formula_spec <- function(input, reserved, offset) {
   formula <- as.call(as.list(input$formula))
   if ("function" %in% all.names(formula)) formula <- rlang::zap_srcref(formula)
   added <- if (length(columns) > length(input$columns)) setdiff(columns, input$columns)
-  spec <- parse_formula(formula, columns, c(reserved, added))
-  spec[c("formula", "added")] <- list(formula, added)
+  own <- rewrite_formula(formula, table)
+  reserved <- c(reserved, added, unlist(lapply(own$strata, value_names)))
+  spec <- parse_formula(own$formula, columns, reserved)
+  spec[c("formula", "added", "strata")] <- list(formula, added, own$strata)
   spec$sources <- vapply(spec$calls, deparse1, "", backtick = TRUE)
   # What a call takes from outside, such as a degree, is a constant and not an input.
   bare <- if (length(spec$call_at) > 0L) spec$variables[-spec$call_at] else spec$variables
@@ -128,10 +141,10 @@ read_formula_spec <- function(input, reserved, offset) {
   written <- c(spec$calls, spec$offsets)
   spec$calls <- lapply(spec$calls, settle_variable, table, env)
   spec$offsets <- lapply(spec$offsets, settle_variable, table, env)
-  spec$outcome_name <- outcome_name(spec)
+  spec$outcome_name <- outcome_name(list(outcome = formula[[2L]]))
   spec$outcome <- settle_variable(spec$outcome, table, env)
   settled <- c(spec$outcome, spec$calls, spec$offsets)
-  spec$scope <- expression_scope(settled, columns, env)
+  spec$scope <- expression_scope(c(settled, spec$strata), columns, env)
   if (!identical(settled, c(formula[[2L]], written))) {
     spec$formula_scope <- expression_scope(c(formula[[2L]], written), columns, env)
   }

@@ -37,10 +37,11 @@ check_unnamed_columns <- function(recipe, dataset) {
       check_not_index(input_columns(dataset$x, j)[[1L]], spec$inputs[j], dataset, spec$inputs)
     }
   }
-  is_added <- is.name(spec$outcome) && as.character(spec$outcome) %in% spec$added
-  outside <- if (is_added) dataset$table[[as.character(spec$outcome)]] else dataset$given$y
-  if (!is.null(outside) && is.null(dim(outside))) {
-    check_not_outcome(dataset$x, slice_rows(plain_column(outside), dataset$rows), is_unnamed, spec)
+  # An outcome that a formula computes has taken its own columns out of the dot.
+  is_computed <- is.null(dataset$given$y) && !outcome_name(spec) %in% spec$added
+  if (is.matrix(dataset$y) || !is_computed) {
+    is_suspect <- rep_len(is_unnamed | is.matrix(dataset$y), length(spec$inputs))
+    for (y in family_of(dataset)$telling(dataset$y)) check_not_outcome(dataset$x, y, is_suspect, spec)
   }
 }
 
@@ -82,19 +83,27 @@ is_sorted_by <- function(y, column) {
   !is.unsorted(y) || !is.unsorted(rev(y))
 }
 
-check_not_outcome <- function(x, y, is_unnamed, spec) {
-  at <- which.max(y != y[1L])
-  if (is_matrix(x)) {
-    suspects <- if (is.numeric(y)) which(x[1L, ] == y[1L] & x[at, ] == y[at])
-    is_copy <- function(j) isTRUE(all(x[, j] == y))
-  } else {
-    suspects <- seq_along(x)
-    is_copy <- function(j) identical(x[[j]], y)
+# Codes may be shifted, as a status of 1 and 2 is.
+check_not_outcome <- function(x, y, is_suspect, spec) {
+  codes <- as.double(y) - as.double(y)[1L]
+  at <- which.max(codes != 0)
+  is_copy <- function(column) {
+    if (is.character(column) || !is.null(dim(column))) {
+      return(is.factor(y) && identical(as.vector(column), as.character(y)))
+    }
+    step <- function(rows) as.double(column[rows]) - as.double(column[1L])
+    isTRUE(step(at) == codes[at] && all(step(TRUE) == codes))
   }
-  copy <- Find(is_copy, intersect(suspects, which(rep_len(is_unnamed, length(spec$inputs)))))
-  if (length(at) == 1L && at > 1L && !is.null(copy)) {
+  if (is_matrix(x)) is_suspect <- is_suspect & x[at, ] - x[1L, ] == codes[at]
+  if (!is_matrix(x)) {
+    plain <- which(is_plain_double(x))
+    steps <- vapply(x[plain], `[`, 0, at) - vapply(x[plain], `[`, 0, 1L)
+    is_suspect[plain] <- is_suspect[plain] & steps == codes[at]
+  }
+  copy <- Find(function(j) is_copy(input_columns(x, j)[[1L]]), which(is_suspect & at > 1L))
+  if (!is.null(copy)) {
     fail(c(
-      "Column {.field {spec$inputs[copy]}} is the outcome itself.",
+      "Column {.field {spec$inputs[copy]}} is the outcome itself, or a part of it.",
       i = "Leave it out of the predictors."
     ))
   }

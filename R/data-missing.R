@@ -5,7 +5,7 @@
 usable_rows <- function(dataset, recipe) {
   rows <- row_count(dataset)
   name <- outcome_name(recipe$spec)
-  use <- !is.na(dataset$y)
+  use <- !lacks_outcome(dataset$y)
   if (!any(use)) fail("The outcome {.field {name}} is missing in every row.")
   if (!is.null(dataset$weights)) use <- use & !dataset$weights %in% 0
   gaps <- predictor_gaps(dataset$x, recipe, rows, use)
@@ -17,7 +17,7 @@ usable_rows <- function(dataset, recipe) {
   lost <- sum(use & gaps$rows)
   if (lost > 0L) check_losses(lost, sum(use), gaps$names, recipe$na)
   if (anyNA(dataset$y)) gaps$names <- c(name, gaps$names)
-  dropped <- lost + sum(is.na(dataset$y))
+  dropped <- lost + sum(lacks_outcome(dataset$y))
   if (dropped > 0L) {
     notify_text(sprintf(
       "Dropped %d of %d rows with missing values in %s.", dropped, rows, name_some(gaps$names)

@@ -3,7 +3,8 @@
 family_binomial <- function() {
   class_family(
     "binomial",
-    claims = function(y) nlevels(y) == 2L, is_code = function(y) y == 0 | y == 1, most = 2L,
+    claims = function(y, ...) nlevels(y) == 2L,
+    is_code = function(y) y == 0 | y == 1, most = 2L,
     advice = "Use a factor, or 0 and 1.", model = "Logistic regression", link = "logit",
     mean = function(link) cbind(stats::plogis(-link), stats::plogis(link)),
     variance = function(response) unname(response[, 1L] * response[, 2L]),
@@ -16,8 +17,8 @@ family_binomial <- function() {
 family_multinomial <- function() {
   class_family(
     "multinomial",
-    claims = function(y) is.factor(y) && nlevels(y) != 2L, is_code = function(y) y == round(y),
-    most = Inf, advice = "Use a factor.", model = "Multinomial regression", link = NULL,
+    claims = function(y, ...) is.factor(y) && nlevels(y) != 2L,
+    is_code = function(y) y == round(y), most = Inf, advice = "Use a factor.", model = "Multinomial regression", link = NULL,
     by_class = TRUE, offset = FALSE, whiten = whiten_classes,
     mean = function(link) {
       odds <- exp(link - link[cbind(seq_len(nrow(link)), max.col(link, "first"))])
@@ -36,7 +37,7 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
   new_family(
     family, ...,
     classes = TRUE,
-    settle = function(y, name) {
+    settle = function(y, name, weights) {
       if (!is.factor(y)) y <- numbers_as_classes(y, y[!is_code(y)], family, name, advice)
       if (nlevels(y) < 2L || nlevels(y) > most) fail_class_count(y, name, family)
       y
@@ -57,8 +58,8 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
     reported = c("error", "log_loss", "brier", "auc"),
     metric = function(linear) if (linear) "deviance" else "brier",
     from_deviance = c(deviance = 1, log_loss = 0.5),
-    draw = function(response, sd, levels) {
-      new_factor(max.col(response / stats::rexp(length(response)), "first"), levels)
+    draw = function(response, sd, y) {
+      new_factor(max.col(response / stats::rexp(length(response)), "first"), levels(y))
     },
     plots = list(residuals = plot_binned_residuals),
     assessment_plots = list(
@@ -96,6 +97,7 @@ fail_class_count <- function(y, name, family) {
 
 # Classes that the fit never saw come last.
 align_classes <- function(y, fit, name) {
+  if (is.matrix(y)) fail("The outcome {.field {name}} had one column in training.")
   labels <- as.character(y)
   known <- fit$levels[match_labels(labels, fit$levels)]
   labels[!is.na(known)] <- known[!is.na(known)]

@@ -3,7 +3,8 @@
 family_gaussian <- function() {
   numeric_family(
     "gaussian",
-    claims = function(y) !is.factor(y), model = "Linear regression", link = "identity",
+    claims = function(y, ...) !is.factor(y) && !is.matrix(y),
+    model = "Linear regression", link = "identity",
     least_squares = TRUE, mean = identity, variance = function(response) rep(1, length(response)),
     log_lik = function(deviance, y, weights) {
       (sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2
@@ -12,7 +13,7 @@ family_gaussian <- function() {
     deviance = function(y, estimates) (estimates - y)^2,
     reported = c("mse", "rmse", "mae", "rsq"), metric = function(linear) "mse",
     from_deviance = c(deviance = 1, mse = 1, rmse = 1, rsq = 1),
-    draw = function(response, sd, levels) response + stats::rnorm(length(response), sd = sd),
+    draw = function(response, sd, y) response + stats::rnorm(length(response), sd = sd),
     quantile_plot = plot_quantiles
   )
 }
@@ -20,7 +21,7 @@ family_gaussian <- function() {
 family_poisson <- function() {
   numeric_family(
     "poisson",
-    claims = function(y) FALSE, check = check_counts, model = "Poisson regression", link = "log",
+    claims = function(...) FALSE, check = check_counts, model = "Poisson regression", link = "log",
     mean = exp, variance = identity, estimator = estimate_counts,
     log_lik = function(deviance, y, weights) {
       sum(weights * stats::dgamma(y, y + 1, log = TRUE)) - deviance / 2
@@ -33,7 +34,7 @@ family_poisson <- function() {
     },
     reported = c("mse", "rmse", "mae", "rsq", "deviance"), metric = function(linear) "deviance",
     from_deviance = c(deviance = 1),
-    draw = function(response, sd, levels) as.double(stats::rpois(length(response), response)),
+    draw = function(response, sd, y) as.double(stats::rpois(length(response), response)),
     quantile_plot = plot_count_quantiles
   )
 }
@@ -42,12 +43,13 @@ family_poisson <- function() {
 numeric_family <- function(family, ..., quantile_plot, check = function(...) NULL) {
   new_family(
     family, ...,
-    settle = function(y, name) {
+    settle = function(y, name, weights) {
       if (is.factor(y)) fail_class_count(y, name, family)
       check(y, name, TRUE)
       y
     },
     align = function(y, fit, name) {
+      if (is.matrix(y)) fail("The outcome {.field {name}} had one column in training.")
       if (is.factor(y) && !all(is.na(y))) {
         fail("The outcome {.field {name}} was numeric in training, but is categorical here.")
       }

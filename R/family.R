@@ -6,11 +6,20 @@
 # `estimates` are the responses of several candidates, as resample-metrics.R describes them.
 
 # Reading the outcome
-#   claims(y)            whether it is this outcome's family, where the user names none
-#   settle(y, name)      the outcome of the rows in use, in the family's own form; or an error
+#   alias                what the user calls it. Several families may share one.
+#   rewrite(formula, table)     NULL; or the `formula` in the family's own verbs, and its `strata`,
+#                        whose values `stratify(y, columns)` puts into the outcome
+#   recognises(y)        whether an outcome of several columns is its own. If so, `read(y, name)`
+#                        gives it as a plain matrix `y`, with any `weights` that it carries.
+#   claims(y, ties)      whether it is this outcome's family, among those that the user allows
+#   settle(y, name, weights)    the outcome of the rows in use, in the family's form; or an error
+#   telling(y)           vectors that would give the outcome away, were they predictors
+#   trials(y)            the part of each row's weight that belongs to its outcome
+#   size(y)              how many observations the likelihood rests on
 #   align(y, fit, name)  new outcomes in the form of a fit's, with NA where they are missing
 #   strata(y)            what folds are stratified by, or NULL
-#   classes              whether it predicts classes
+#   classes              whether it predicts classes, whose names are `levels(y)`
+#   averages             whether a mean of outcomes is a response, as neighbours and trees need
 # Linear models
 #   model                the name of its regression
 #   link                 the name of its link in `stats::family()`, or NULL
@@ -20,6 +29,8 @@
 #   least_squares        whether the likelihood is Gaussian, with a variance to estimate
 #   mean(link)           the response; `variance(response)` is the outcome's, over the dispersion
 #   log_lik(deviance, y, weights)   as `stats::logLik()` gives it
+#   least_deviance(y, weights)  the mean `deviance` metric of the saturated model
+#   ties                 how tied times are handled, or NULL
 #   separation           what predictors do that leaves the likelihood without a maximum
 #   effect, ratio        what a coefficient changes, and what its exponential is called
 # Inference, which infer-errors.R describes. The defaults suit a generalised linear model.
@@ -27,6 +38,7 @@
 #   errors(solved, train, contrasts, sandwich, covariance)   variances and degrees of freedom
 #   whiten(solved, train)       the model as least squares, which only the default `errors()` needs
 #   working(train, link) each row's working `weights` and score `residuals`, both at weight 1
+#   sandwich             the names of its robust errors for `rows` and for `groups`
 #   free_variance        whether independent rows can be noisier than the model says
 #   free_level           whether a constant in the link changes nothing, even with no intercept
 #   on_means(train, response)   rows on which a regression gives what it estimates if `response`
@@ -34,13 +46,24 @@
 # Reading a fit
 #   task(levels)         the outcome, in a few words
 #   types                for each `type` of prediction, a `function(response, fit)`; default first
-#   residuals(y, response)      the outcome less its expected value
-#   deviance(y, estimates)      each row's, by candidate
+#   makers               for each `type` that needs more than the response, a
+#                        `function(fit, new, ...)` that gives a prediction for each candidate
+#   reference(train, link)      what a fit keeps for those, beside its learner's model
+#   measure              what a response is, if not the outcome itself
+#   residuals(y, response)      the outcome less its expected value; NULL if that needs other rows
+#   residuals_of(dataset, response, type)   those of `residuals()`
+#   shown(y)             the outcome as columns of a data frame
+# Judging
+#   judge(fit, dataset, response, metric)   the response, with whatever else the metric needs
+#   fold_scorer(train, folds)   as `link_scorer()`
+#   expand(scored)       the scored rows as another family's, with the `source` row of each
+#   deviance(y, estimates), brier(y, estimates)   each row's, by candidate
+#   assessed(fit, dataset, response, rows)  what its `assessment_plots` need beside the response
 #   metrics, reported    the names of the metrics that apply, and of those that `assess()` gives
 #   metric(linear)       the default for a learner that is linear, or is not
 #   from_deviance        for each metric whose loss is a multiple of the deviance, that multiple
-#   draw(response, sd, levels)  a simulated outcome
-#   plots, assessment_plots     named lists, as `draw_type()` takes them
+#   draw(response, sd, y)       a simulated outcome like `y`
+#   plots, linear_plots, assessment_plots   named lists, as `draw_type()` takes them
 new_family <- function(name, claims, settle, align, model, link, core, mean, variance, separation,
                        effect, ratio, task, types, residuals, deviance, metrics, reported, metric,
                        from_deviance, draw, plots, assessment_plots, strata = function(y) NULL,
@@ -48,7 +71,20 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        by_class = FALSE, offset = TRUE, least_squares = FALSE,
                        estimator = maximize_likelihood, errors = whitened_errors,
                        whiten = whiten_rows, working = working_values, free_variance = TRUE,
-                       free_level = FALSE, on_means = NULL) {
+                       free_level = FALSE, on_means = NULL, alias = name, rewrite = NULL,
+                       stratify = NULL, recognises = function(y) FALSE, read = NULL,
+                       telling = function(y) if (is.null(dim(y))) list(y), size = NROW,
+                       trials = function(y) 1,
+                       levels = base::levels, averages = TRUE, ties = NULL,
+                       least_deviance = function(y, weights) 0,
+                       sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
+                       measure = NULL, residuals_of = row_residuals,
+                       shown = function(y) list(.truth = y),
+                       judge = function(fit, dataset, response, metric) response,
+                       fold_scorer = link_scorer, expand = NULL, brier = brier_losses,
+                       assessed = function(fit, dataset, response, rows) NULL,
+                       linear_plots = if (!by_class) list(leverage = plot_leverage)) {
+  force(linear_plots)
   family <- as.list(environment())
   lacking <- names(Filter(rlang::is_missing, family))
   if (length(lacking) > 0L) stop("The family ", name, " lacks ", toString(lacking))
@@ -83,12 +119,27 @@ check_family <- function(family) {
     }
     family <- family$family
   }
-  if (!is.null(family)) check_choice(family, names(the$families))
+  if (!is.null(family)) check_choice(family, family_aliases(the$families))
 }
 
+family_aliases <- function(families) unique(vapply(families, `[[`, "", "alias", USE.NAMES = FALSE))
+
 # The outcome of the rows in use, in the form that its family needs, and that family's name.
-settle_family <- function(y, family, name) {
+# `family` is an alias, the name that an earlier call settled on, or NULL.
+settle_family <- function(y, family, name, weights = NULL, ties = NULL) {
   if (is.factor(y)) y <- drop_unused_levels(y)
-  family <- family %||% Find(function(family) family$claims(y), the$families)$name
-  list(y = the$families[[family]]$settle(y, name), family = family)
+  allowed <- the$families
+  if (!is.null(family)) allowed <- Filter(function(own) family %in% c(own$alias, own$name), allowed)
+  found <- Find(function(own) own$claims(y, ties), allowed) %||% allowed[[1L]]
+  if (is.matrix(y) && !found$claims(y, found$ties)) {
+    fail("The outcome {.field {name}} has several columns, so it cannot be {.val {family}}.")
+  }
+  if (!is.null(ties) && is.null(found$ties)) fail("{.arg ties} is for survival times.")
+  list(y = found$settle(y, name, weights), family = found$name)
+}
+
+# NULL where the user left the default.
+check_ties <- function(ties) {
+  choices <- c("efron", "breslow")
+  if (!is.null(ties) && !identical(ties, choices)) check_choice(ties, choices)
 }

@@ -51,8 +51,10 @@ frame_terms <- function(fit, offsets) {
   spec <- fit$recipe$spec
   if (length(spec$variables) <= 2000L) {
     labels <- c(formula_labels(spec), offsets)
+    outcome <- spec$formula[[2L]] %||% spec$outcome
     if (length(labels) == 0L) labels <- "1"
-    stats::terms(stats::reformulate(labels, spec$outcome, spec$intercept, environment(formula(fit))))
+    env <- environment(formula(fit))
+    stats::terms(stats::reformulate(labels, outcome, spec_has_level(spec), env))
   }
 }
 

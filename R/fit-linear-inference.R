@@ -128,7 +128,7 @@ logLik.honestfit_linear <- function(object, ...) {
 
 new_log_lik <- function(value, coefficients, fit) {
   df <- parameter_count(coefficients, family_of(fit$recipe))
-  structure(value, df = df, nobs = fit$nobs, class = "logLik")
+  structure(value, df = df, nobs = fit$size %||% fit$nobs, class = "logLik")
 }
 
 #' @rdname tidy.honestfit_linear
@@ -171,7 +171,9 @@ glance_linear <- function(fit, test = null_model_test(fit)[c("statistic", "p.val
   } else {
     list(null.deviance = model$null_deviance)
   }
-  criteria <- information_criteria(model$log_lik, model$rank * link_count(fit), family, fit$nobs)
+  criteria <- information_criteria(
+    model$log_lik, model$rank * link_count(fit), family, fit$size %||% fit$nobs
+  )
   c(lapply(own, undefined_as_na), test, list(
     df = df, logLik = model$log_lik, AIC = criteria$aic, BIC = criteria$bic,
     deviance = model$deviance, df.residual = residual_df(fit)
@@ -186,7 +188,7 @@ glance_linear <- function(fit, test = null_model_test(fit)[c("statistic", "p.val
 #'
 #' @inheritParams predict.honestfit_fit
 #' @param object A fit from [fit_linear()].
-#' @param ... Not used. A misspelt argument is an error.
+#' @param ... `times`, with `type = "survival"`.
 #' @param interval A string: `"none"`, `"confidence"` or `"prediction"`.
 #' @param level A number between 0 and 1: the coverage of the intervals.
 #' @param weights A vector or a bare column name: the weights of the new outcomes, for prediction
@@ -202,16 +204,14 @@ predict.honestfit_linear <- function(object, newdata = NULL, type = NULL, ..., o
                                      interval = c("none", "confidence", "prediction"),
                                      level = 0.95, weights = NULL) {
   object <- as_current_fit(object)
-  check_dots(...length(), ...names())
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   level <- check_number(level, 0, 1, open = TRUE)
-  if (interval != "none") type <- check_interval(interval, type, family_of(object$recipe))
-  type <- check_prediction_type(type, object)
-  new <- read_new_rows(object, newdata, rlang::enquo(offset))
   if (interval == "none") {
-    link <- predict_scores(object, new$x, new$rows, new$offset)[[1L]]
-    return(shape_prediction(link, object, type))
+    return(predict_rows(object, newdata, type, rlang::enquo(offset), ...))
   }
+  check_dots(...length(), ...names())
+  type <- check_interval(interval, type, family_of(object$recipe))
+  new <- read_new_rows(object, newdata, rlang::enquo(offset))
   noise <- 0
   if (interval == "prediction") {
     noise <- 1 / new_weights(object, new$table, rlang::enquo(weights), is.null(newdata))
@@ -222,7 +222,9 @@ predict.honestfit_linear <- function(object, newdata = NULL, type = NULL, ..., o
 }
 
 check_interval <- function(interval, type, family) {
-  if (family$by_class) fail("A {family$name} model has no {.arg interval} for predictions.")
+  if (family$by_class || family$free_level) {
+    fail("A {family$alias} model has no {.arg interval} for predictions.")
+  }
   if (interval == "prediction" && !family$least_squares) {
     fail(c(
       "Prediction intervals need a Gaussian outcome.",

@@ -37,12 +37,13 @@
 #' @export
 fit_linear <- function(x, y, ..., data, formula, family = NULL, weights = NULL, offset = NULL,
                        groups = NULL, na = c("omit", "impute", "fail"), threads = NULL,
-                       se = NULL) {
+                       se = NULL,
+                       ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- if (is.null(se)) list() else list(se = check_choice(se, c("robust", "classical")))
   with_linear_errors(fit_learner(
     "linear", settings, read_interface(x, y, formula, data),
-    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    rlang::enquos(weights = weights, offset = offset, groups = groups), ties = ties,
     family = family, na = na, threads = threads
   ))
 }
@@ -57,7 +58,7 @@ train_linear <- function(train, settings) {
   model$log_lik <- log_likelihood(model$deviance, train)
   model$grouped <- is_grouped(train)
   model$weighting <- train$weighting
-  score <- model$deviance / sum(train$weights)
+  score <- deviance_scores(model$deviance / sum(train$weights), train)
   list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
 }
 

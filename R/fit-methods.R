@@ -4,7 +4,8 @@
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
 #'   penalised fits, or `size` for steps and subsets. A `lambda` off the path is solved exactly.
 #' @return `coef()`: a named vector on the predictors' original scale, with `"(Intercept)"` first
-#'   and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
+#'   (but for Cox
+#'   models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
 #'   by classes, or a list of them.
 #'
 #'   `selected_terms()`: a character vector that can go back into a formula or, for a fit made from
@@ -25,6 +26,10 @@ coef.honestfit_fit <- function(object, ...) {
   }
   names <- c("(Intercept)", object$blueprint$names)
   candidates <- learner$coefficients(object, ...)
+  if (family_of(object$recipe)$free_level) {
+    names <- names[-1L]
+    candidates <- lapply(candidates, function(own) own[-1L, , drop = FALSE])
+  }
   if (family_of(object$recipe)$by_class) {
     candidates <- lapply(candidates, `dimnames<-`, list(names, object$levels))
     return(if (length(candidates) == 1L) candidates[[1L]] else candidates)
@@ -73,7 +78,8 @@ selected_positions <- function(fit, ...) {
 #' @param object A honestfit fit.
 #' @param type A string. For `fitted()`, as in [predict.honestfit_fit()]. For `residuals()`,
 #'   `"response"` (the outcome less its expected value; for two classes the outcome is 0 or 1),
-#'   `"pearson"` or `"deviance"`. Only the last two are scaled by the weights.
+#'   `"pearson"` or `"deviance"`. Only the last two are scaled by the weights. For survival times,
+#'   `"response"` gives martingale residuals.
 #' @param ... Not used. A misspelt argument is an error.
 #' @return A vector, or a matrix with a column for each of several classes.
 #' @examples
@@ -85,7 +91,7 @@ selected_positions <- function(fit, ...) {
 fitted.honestfit_fit <- function(object, type = NULL, ...) {
   object <- as_current_fit(object)
   check_dots(...length(), ...names())
-  type <- check_prediction_type(type, object)
+  type <- check_prediction_type(type, object, NULL)
   if (type == "link") {
     link <- training_rows(object, dataset_scores, dataset_scores)$response
     return(shape_prediction(link, object, type))
@@ -109,8 +115,13 @@ training_rows <- function(fit, predict_used = fitted_response, predict_unused = 
     all <- lapply(all, slice_rows, match(seq_len(nrow(used$table)), used$rows))
     unused <- if (!is.null(used$weights)) weightless_rows(fit)
     if (length(unused$rows) > 0L) {
-      all$response[seq_along(all$y) %in% unused$rows] <- predict_unused(fit, unused)
-      all$y[unused$rows] <- if (is.factor(all$y)) factor(unused$y, fit$levels) else unused$y
+      is_unused <- seq_len(row_count(all)) %in% unused$rows
+      all$response[is_unused] <- predict_unused(fit, unused)
+      all$y[is_unused] <- if (is.factor(all$y)) {
+        factor(unused$y, fit$levels)
+      } else {
+        family_of(used)$align(unused$y, fit, outcome_name(fit$recipe$spec))
+      }
       all$weights[unused$rows] <- 0
     }
   }
@@ -121,7 +132,7 @@ training_rows <- function(fit, predict_used = fitted_response, predict_unused = 
 # Nor has any, if a term is bound to the training rows.
 weightless_rows <- function(fit) {
   dataset <- read_all_rows(fit$recipe, fit$data$table, fit$data$given)
-  dataset <- slice_dataset(dataset, which(dataset$weights == 0 & !is.na(dataset$y)))
+  dataset <- slice_dataset(dataset, which(dataset$weights == 0 & !lacks_outcome(dataset$y)))
   rows <- row_count(dataset)
   if (rows == 0L || any(vapply(fit$blueprint$calls, is_bound, NA))) {
     return(NULL)
@@ -145,6 +156,10 @@ residuals.honestfit_fit <- function(object, type = c("response", "pearson", "dev
 }
 
 compute_residuals <- function(dataset, response, type) {
+  family_of(dataset)$residuals_of(dataset, response, type)
+}
+
+row_residuals <- function(dataset, response, type) {
   family <- family_of(dataset)
   raw <- family$residuals(dataset$y, response)
   if (type == "response") {
@@ -201,6 +216,7 @@ slim <- function(fit) {
   fit <- as_current_fit(fit)
   fit["data"] <- list(NULL)
   fit$recipe$spec$formula_scope <- NULL
+  if (!is.null(fit$reference)) fit$reference$link <- NULL
   fit$model <- learner_of(fit$recipe)$slim(fit$model)
   fit
 }

@@ -60,7 +60,8 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
     lambdas
   }
   paths <- from_core(penalized_paths(
-    train$design$x, problem, as.list(folds), alphas, as.double(placed), scorer$score, train$threads
+    train$design$x, problem, as.list(scorer$asked %||% folds), alphas, as.double(placed),
+    scorer$score, train$threads
   ))
   lapply(seq_along(paths), function(a) {
     path <- check_solved(paths[[a]])
@@ -127,20 +128,19 @@ path_scorer <- function(train, responses, folds) {
     }))
   }
   check_memory(8 * 100 * row_count(scored) * max(nlevels(train$y), 1L), "Scoring the whole path")
+  own <- family_of(train)$fold_scorer(train, folds)
   seen <- list()
   list(
+    asked = own$asked,
     score = function(links, a) {
-      links <- links + (train$offset[unlist(folds)] %||% 0)
-      scores <- score_estimates(
-        train$metric, scored, links_as_estimates(links, family_of(train), responses)
-      )
+      scores <- own$score(links + (train$offset[unlist(own$asked)] %||% 0), responses)
       seen[[length(seen) + 1L]] <<- c(scores[c("estimate", "std.error")], a = a)
       loss <- metric_sign(train$metric) * scores$estimate
       replace(loss, is.na(loss), Inf)
     },
     finish = function(path, a) {
-      own <- Filter(function(part) part$a == a, seen)
-      gather <- function(field) unlist(lapply(own, `[[`, field))[seq_along(path$lambda)]
+      parts <- Filter(function(part) part$a == a, seen)
+      gather <- function(field) unlist(lapply(parts, `[[`, field))[seq_along(path$lambda)]
       list(estimate = gather("estimate"), std.error = gather("std.error"))
     }
   )
@@ -153,7 +153,7 @@ deviance_scores <- function(deviances, train) {
     return(NULL)
   }
   if (is.null(metric_of(train$metric)$rescale)) {
-    return(multiplier * deviances)
+    return(multiplier * (deviances + family_of(train)$least_deviance(train$y, train$weights)))
   }
   whole <- list(y = train$y, weights = train$weights, unit = rep(1L, row_count(train)), folds = 0)
   pool_losses(train$metric, whole, matrix(deviances * sum(train$weights), 1L))$estimate
@@ -167,7 +167,6 @@ penalized_training_scores <- function(path, train) {
   links <- lapply(seq_along(path$lambda), function(k) {
     linear_predictor(solution_at(path, k, length(train$design$names)), train$design, train$offset)
   })
-  training_scores(
-    train, links_as_estimates(do.call(cbind, links), family_of(train), nrow(path$intercepts))
-  )
+  scorer <- family_of(train)$fold_scorer(train, NULL)
+  scorer$score(do.call(cbind, links), nrow(path$intercepts))$estimate
 }

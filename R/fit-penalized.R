@@ -51,8 +51,9 @@
 #'   column, or some of them by name. `Inf` leaves a column out.
 #' @param keep A character vector of terms that are never penalised.
 #' @param penalty_scale `"glmnet"` or `"rss"`: what lambda means.
-#' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1), `"multinomial"` or `"poisson"`.
-#'   By default the outcome decides.
+#' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1), `"multinomial"`, `"poisson"` or
+#'   `"cox"`. By default the outcome decides: see [outcomes].
+#' @param ties `"efron"` or `"breslow"`: how a Cox model handles tied times.
 #' @param weights A numeric vector or a bare column name; a column so named is left out of `.`.
 #'   Weights act as in [lm()], and weight the metrics too.
 #' @param offset A numeric vector or a bare column name, added to the linear predictor.
@@ -82,14 +83,15 @@ fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
                       intercept = TRUE, penalty_factor = NULL, keep = NULL,
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
-                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
+                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se"),
+                      ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
     1, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
-    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    rlang::enquos(weights = weights, offset = offset, groups = groups), ties = ties,
     family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
     label = "lasso"
   )
@@ -101,14 +103,15 @@ fit_ridge <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
                       intercept = TRUE, penalty_factor = NULL, keep = NULL,
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
-                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
+                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se"),
+                      ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
     0, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
-    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    rlang::enquos(weights = weights, offset = offset, groups = groups), ties = ties,
     family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
     label = "ridge"
   )
@@ -120,14 +123,15 @@ fit_enet <- function(x, y, ..., data, formula, alpha = 0.5, lambda = NULL, stand
                      intercept = TRUE, penalty_factor = NULL, keep = NULL,
                      penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                      offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
-                     threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se")) {
+                     threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se"),
+                     ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
     alpha, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
-    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    rlang::enquos(weights = weights, offset = offset, groups = groups), ties = ties,
     family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule,
     label = "enet"
   )

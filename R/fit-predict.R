@@ -10,8 +10,9 @@
 #' @param type A string. `"response"`, the default for numbers, is the expected outcome, or for two
 #'   classes the probability of the second. `"class"`, the default for classes, is the likeliest
 #'   class. `"prob"` is every class's probability. `"link"` is a linear model's linear predictor.
+#'   Survival times have `"risk"`, `"survival"` and `"time"`: see [outcomes].
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
-#'   penalised fits, or `size` for steps and subsets.
+#'   penalised fits, or `size` for steps and subsets. `times` goes with `type = "survival"`.
 #' @param offset A numeric vector or a bare column name. By default a model's offset is read from
 #'   `newdata`.
 #' @return One value for each row of `newdata`: a numeric vector, a factor with the training
@@ -25,20 +26,31 @@
 #' @export
 predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offset = NULL) {
   object <- as_current_fit(object)
-  learner <- learner_of(object$recipe)
-  check_dots(...length(), ...names(), learner$selectors)
-  type <- check_prediction_type(type, object)
-  new <- read_new_rows(object, newdata, rlang::enquo(offset))
-  scores <- predict_scores(object, new$x, new$rows, new$offset, ...)
-  results <- lapply(scores, shape_prediction, object, type)
+  predict_rows(object, newdata, type, rlang::enquo(offset), ...)
+}
+
+predict_rows <- function(fit, newdata, type, offset, ...) {
+  type <- check_prediction_type(type, fit)
+  make <- family_of(fit$recipe)$makers[[type]]
+  own <- if (!is.null(make)) setdiff(names(formals(make))[-(1:2)], "...")
+  also <- c(learner_of(fit$recipe)$selectors, own)
+  check_dots(...length(), ...names(), also, fn = sys.function(sys.parent()))
+  new <- read_new_rows(fit, newdata, offset)
+  results <- if (is.null(make)) {
+    lapply(predict_scores(fit, new$x, new$rows, new$offset, ...), shape_prediction, fit, type)
+  } else {
+    make(fit, new, ...)
+  }
   if (length(results) == 1L) {
     return(results[[1L]])
   }
   if (is.matrix(results[[1L]])) results else do.call(cbind, lapply(results, as.vector))
 }
 
-check_prediction_type <- function(type, fit) {
-  types <- c(names(family_of(fit$recipe)$types), if (learner_of(fit$recipe)$linear) "link")
+# `fitted()` has no `makers`.
+check_prediction_type <- function(type, fit, makers = family_of(fit$recipe)$makers) {
+  types <- names(c(family_of(fit$recipe)$types, makers))
+  types <- unique(c(types, if (learner_of(fit$recipe)$linear) "link"))
   check_choice(type %||% types[1L], types, "type")
 }
 

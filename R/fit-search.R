@@ -15,7 +15,8 @@ search_settings <- function(criterion, keep, max_size) {
 train_search <- function(train, settings, method) {
   train <- read_weighting(train)
   folds <- if (settings$criterion == "cv") train$folds()
-  found <- search_path(train, settings, method, folds)
+  scorer <- family_of(train)$fold_scorer(train, folds)
+  found <- search_path(train, settings, method, if (!is.null(folds)) scorer$asked)
   model <- c(found$path, weighting = train$weighting)
   table <- path_table(model, train, method == "exhaustive")
   scores <- NULL
@@ -24,8 +25,7 @@ train_search <- function(train, settings, method) {
     chosen <- which.min(table[[model$chosen_by]])
   } else {
     model$chosen_by <- "cv"
-    estimates <- links_as_estimates(found$held_out, family_of(train))
-    scores <- score_estimates(train$metric, scored_rows(train, folds), estimates)
+    scores <- scorer$score(found$held_out)
     chosen <- choose_candidate(scores, train$metric, train$rule)
   }
   if (model$separated[chosen]) warn_path_separation(model, chosen, train)
@@ -63,7 +63,7 @@ search_options <- function(train, settings, method) {
   list(
     variables = train$spec$terms, assign = train$design$assign, keep = keep,
     intercept = train$spec$intercept, method = method,
-    penalty = c(cv = 0, aic = 2, bic = log(rows))[[settings$criterion]],
+    penalty = c(cv = 0, aic = 2, bic = log(family_of(train)$size(train$y)))[[settings$criterion]],
     # The largest model leaves one residual degree of freedom.
     max_size = min(max_size, columns, rows - train$spec$intercept - 1L),
     max_work = settings$max_work %||% 0
@@ -88,7 +88,8 @@ path_table <- function(model, train, is_exhaustive) {
   intercept <- train$spec$intercept
   rank <- model$size + intercept
   table <- c(
-    model[c("size", "deviance")], information_criteria(model$log_lik, rank, family_of(train), rows)
+    model[c("size", "deviance")],
+    information_criteria(model$log_lik, rank, family_of(train), family_of(train)$size(train$y))
   )
   if (family_of(train)$least_squares) {
     names(table)[2L] <- "rss"
@@ -108,9 +109,9 @@ path_training_scores <- function(model, train) {
   if (!is.null(scores)) {
     return(scores)
   }
+  scorer <- family_of(train)$fold_scorer(train, NULL)
   vapply(path_coefficients(model, seq_along(model$size)), function(coefficients) {
-    link <- linear_predictor(coefficients, train$design, train$offset)
-    training_scores(train, as_estimates(family_of(train)$mean(link)))
+    scorer$score(cbind(linear_predictor(coefficients, train$design, train$offset)))$estimate
   }, 0, USE.NAMES = FALSE)
 }
 
@@ -207,9 +208,9 @@ search_entry_order <- function(fit) {
   union(chosen[steps[[length(steps)]]], chosen)
 }
 
-search_learner <- function(train, title, families) {
+search_learner <- function(train, title, accepts) {
   new_learner(
-    encoding = "contrasts", families = families, selectors = "size",
+    encoding = "contrasts", accepts = accepts, selectors = "size",
     train = train, title = title,
     coefficients = function(fit, size = NULL) {
       path_coefficients(fit$model, path_positions(fit, size))

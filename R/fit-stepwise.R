@@ -30,8 +30,8 @@
 #' @param max_size A whole number: the most coefficients, without the intercept, so that a factor
 #'   of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns could fit the
 #'   \eqn{n} rows exactly; then it is \eqn{n / \max(2, \log p)} beyond those kept.
-#' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1) or `"poisson"`. By default the
-#'   outcome decides.
+#' @param family `"gaussian"`, `"binomial"` (which accepts 0 and 1), `"poisson"` or `"cox"`. By
+#'   default the outcome decides: see [outcomes].
 #' @param start A string: whether steps in both directions start from the `"empty"` model, which has
 #'   only the kept terms, or from the `"full"` one.
 #' @return A fit. [tuning()] has a row for each size: its `terms`, `rss` and `adj.r.squared` (or
@@ -51,7 +51,8 @@ fit_stepwise <- function(x, y, ..., data, formula, direction = c("forward", "bac
                          criterion = c("cv", "aic", "bic"), keep = NULL, max_size = NULL,
                          start = c("empty", "full"), family = NULL, weights = NULL, offset = NULL,
                          groups = NULL, na = c("omit", "impute", "fail"), threads = NULL,
-                         folds = 10, metric = NULL, rule = c("min", "1se")) {
+                         folds = 10, metric = NULL, rule = c("min", "1se"),
+                         ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- search_settings(criterion, keep, max_size)
   settings$direction <- check_choice(direction, c("forward", "backward", "both"))
@@ -62,7 +63,7 @@ fit_stepwise <- function(x, y, ..., data, formula, direction = c("forward", "bac
   }
   fit_learner(
     "stepwise", settings, read_interface(x, y, formula, data),
-    rlang::enquos(weights = weights, offset = offset, groups = groups),
+    rlang::enquos(weights = weights, offset = offset, groups = groups), ties = ties,
     family = family, na = na, threads = threads, folds = folds, metric = metric, rule = rule
   )
 }
@@ -88,5 +89,5 @@ stepwise_title <- function(fit) {
 }
 
 learner_stepwise <- function() {
-  search_learner(train_stepwise, stepwise_title, c("gaussian", "binomial", "poisson"))
+  search_learner(train_stepwise, stepwise_title, function(family) !family$by_class)
 }

@@ -79,5 +79,7 @@ fail_too_large <- function(train, options) {
 }
 
 learner_subset <- function() {
-  search_learner(train_subset, function(fit) "Best subset selection", "gaussian")
+  search_learner(
+    train_subset, function(fit) "Best subset selection", function(family) family$least_squares
+  )
 }

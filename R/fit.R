@@ -17,7 +17,7 @@ fit_learner <- function(learner, settings, input, roles, ..., label = learner) {
 }
 
 read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", threads = NULL,
-                        folds = NULL, metric = NULL, rule = "min") {
+                        folds = NULL, metric = NULL, rule = "min", ties = NULL) {
   learner <- learner_of(recipe)
   table <- input$table
   if (is_sparse(table) && !learner$sparse) {
@@ -32,6 +32,7 @@ read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", thread
   recipe$spec <- adapt_spec(spec, learner, recipe)
   recipe$family <- check_family(family)
   recipe$na <- check_choice(na, c(if (learner$keeps_missing) "keep", "omit", "impute", "fail"))
+  recipe$ties <- check_ties(ties)
   recipe$plan <- folds$plan
   recipe$metric <- metric
   recipe$rule <- check_choice(rule, c("min", "1se"))
@@ -54,17 +55,22 @@ adapt_spec <- function(spec, learner, recipe) {
 settle_recipe <- function(recipe, dataset) {
   learner <- learner_of(recipe)
   recipe$family <- dataset$family
-  if (!recipe$family %in% (learner$families %||% recipe$family)) {
-    fail("{.fn {paste0('fit_', recipe$label)}} does not support the {.val {recipe$family}} family,
-          only {.val {learner$families}}.")
+  family <- family_of(recipe)
+  if (!learner$accepts(family)) {
+    fail(c(
+      "{.fn {paste0('fit_', recipe$label)}} does not support the {.val {family$alias}} family
+       ({family$task(family$levels(dataset$y))}).",
+      i = "It takes {.val {family_aliases(Filter(learner$accepts, the$families))}} outcomes."
+    ))
   }
-  if (!is.null(dataset$offset) && !family_of(recipe)$offset) {
+  if (family$free_level && learner$linear) recipe$spec[c("intercept", "free_level")] <- list(FALSE, TRUE)
+  if (!is.null(dataset$offset) && !family$offset) {
     fail("An offset has no effect on a {recipe$family} model: it would move every class alike.")
   }
   check_unnamed_columns(recipe, dataset)
   recipe$spec$units <- duration_units(recipe$spec, dataset)
   recipe$spec$outcome_units <- dataset$units
-  recipe$metric <- check_metric(recipe$metric, family_of(recipe), learner$linear)
+  recipe$metric <- check_metric(recipe$metric, family, learner$linear)
   recipe$settings <- learner$settle(recipe$settings, recipe, dataset)
   recipe
 }
@@ -84,18 +90,48 @@ duration_units <- function(spec, dataset) {
 # Fits a recipe to a dataset. The result depends on the three arguments alone.
 run_recipe <- function(recipe, dataset, seed) {
   train <- prepare_training(recipe, dataset, seed)
+  family <- family_of(recipe)
   trained <- learner_of(recipe)$train(train, recipe$settings)
   if (!is.null(dataset$table)) dataset$x <- NULL
   fit <- list(
     format = format_version, recipe = recipe, seed = seed, blueprint = train$blueprint,
-    frozen = dataset$frozen, levels = levels(train$y), declared_levels = dataset$declared_levels,
-    ordered = is.ordered(train$y), nobs = row_count(train),
+    frozen = dataset$frozen, levels = family$levels(train$y),
+    declared_levels = dataset$declared_levels, ordered = is.ordered(train$y),
+    nobs = row_count(train), size = family$size(train$y),
     dropped = max(NROW(dataset$table) - row_count(train), 0L),
     constant = constant_columns(train$design), model = trained$model, tuning = trained$tuning,
     resampling = trained$resampling, data = dataset
   )
   class(fit) <- c(paste0("honestfit_", recipe$learner), "honestfit_fit")
+  if (!is.null(family$reference) && any(fit$tuning$chosen)) {
+    fit$reference <- family$reference(train, training_link(fit, train))
+  }
   fit
+}
+
+training_link <- function(fit, train) {
+  learner <- learner_of(fit$recipe)
+  if (learner$linear) {
+    return(linear_predictor(chosen_coefficients(fit), train$design, train$offset))
+  }
+  if (is.null(learner$fitted)) learner$predict(fit, train$design) else learner$fitted(fit)
+}
+
+# A fit has none if it chose no candidate, which its learner then explains.
+reference_of <- function(fit) {
+  if (is.null(fit$reference) && learner_of(fit$recipe)$linear) chosen_coefficients(fit)
+  fit$reference %||% fail_damaged()
+}
+
+# A reference for each candidate asked for.
+candidate_references <- function(fit, ...) {
+  if (...length() == 0L) {
+    return(list(reference_of(fit)))
+  }
+  train <- fit_training(fit)
+  lapply(learner_of(fit$recipe)$coefficients(fit, ...), function(coefficients) {
+    family_of(train)$reference(train, linear_predictor(coefficients, train$design, train$offset))
+  })
 }
 
 # What a learner's `train()` is given. `folds()` draws the tuning folds, or gives NULL.

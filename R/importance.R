@@ -136,9 +136,9 @@ held_out_importance <- function(fit, test, times, metric) {
   rows <- which(stats::complete.cases(predict_dataset(fit, test)))
   if (length(rows) < 2L) fail("{.arg newdata} needs at least two rows that can be predicted.")
   test <- slice_dataset(test, rows)
-  loss <- loss_of_response(test, metric)
+  loss <- loss_of_response(fit, test, metric)
   scores <- quietly(dataset_scores(fit, test))
-  base <- loss(as_response(scores, fit))
+  base <- loss(as_response(scores, fit), test$x)
   check_memory(4 * times * length(rows), "These shuffles")
   shuffles <- with_stream(
     fit$seed, streams$importance, lapply(seq_len(times), function(i) sample.int(length(rows)))
@@ -150,7 +150,10 @@ held_out_importance <- function(fit, test, times, metric) {
     columns <- input_columns(test$x, groups[[i]])
     rises <- quietly({
       respond <- vary_inputs(fit, test, groups[[i]], reads, scores)
-      vapply(shuffles, function(shuffle) loss(respond(slice_rows(columns, shuffle))) - base, 0)
+      vapply(shuffles, function(shuffle) {
+        shuffled <- slice_rows(columns, shuffle)
+        loss(respond(shuffled), replace_inputs(test$x, groups[[i]], shuffled)) - base
+      }, 0)
     })
     importance[i] <- mean(rises)
     mc_error[i] <- stats::sd(rises) / sqrt(times)
@@ -163,13 +166,16 @@ held_out_importance <- function(fit, test, times, metric) {
   new_importance(fit, values, "Permutation", measure, source$note, names(groups))
 }
 
-# A function from predictions of the `test` rows to their loss.
-loss_of_response <- function(test, metric) {
+# A function from predictions of the `test` rows to their loss. Their predictors `x` are read only
+# if the family needs them.
+loss_of_response <- function(fit, test, metric) {
   scored <- scored_rows(test)
   # The loss alone is wanted, and the rows' own scores serve only its standard error.
   scored$unit[] <- 1L
-  function(response) {
-    estimates <- as_estimates(widen_classes(response, levels(test$y)))
+  function(response, x) {
+    response <- widen_classes(response, levels(test$y))
+    judged <- family_of(test)$judge(fit, replace(test, "x", list(x)), response, metric)
+    estimates <- as_estimates(judged)
     metric_sign(metric) * score_estimates(metric, scored, estimates)$estimate
   }
 }

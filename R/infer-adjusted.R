@@ -52,7 +52,7 @@ fits_every_column <- function(train, imputations = 1L) {
   columns <- length(train$design$names)
   parameters <- columns * max(response_count(train) - 1, 1)
   cells <- as.double(row_count(train)) * parameters
-  observation_count(train) / imputations > 2 * columns && cells * parameters <= 1e12 &&
+  informative_count(train) / imputations > 2 * columns && cells * parameters <= 1e12 &&
     40 * cells <= getOption("honestfit.max_memory", 8e9)
 }
 

@@ -83,7 +83,7 @@ test_beside <- function(train, x, controls, study) {
 control_selector <- function(train, study) {
   columns_of <- term_columns(train$design)
   kept <- columns_of(study$kept)
-  most <- min(row_count(train), observation_count(train)) %/% 4L
+  most <- min(row_count(train), informative_count(train)) %/% 4L
   for_outcome <- plug_in_lassos(train, most)
   outcome <- for_outcome(list(train$y), list(integer()), 0.7)[[1L]]
   strong <- prune_controls(train, outcome$columns, kept, study)

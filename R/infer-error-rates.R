@@ -92,7 +92,7 @@ simulation_truth <- function(fit, dataset, truth) {
 draw_outcome <- function(world) {
   dataset <- world$dataset
   sd <- world$sigma / sqrt(row_weights(dataset))
-  family_of(dataset)$draw(world$mean, sd, levels(dataset$y))
+  family_of(dataset)$draw(world$mean, sd, dataset$y)
 }
 
 # For each method, an attempt at the counts of one replicate.

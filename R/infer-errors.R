@@ -34,6 +34,14 @@ observation_count <- function(train, effective = FALSE) {
   if (effective) 1 / sum((train$weights / sum(train$weights))^2) else row_count(train)
 }
 
+# How many like rows each row stands for, if its weight counts observations.
+row_copies <- function(dataset) row_weights(dataset) / family_of(dataset)$trials(dataset$y)
+
+# The observations that inform the coefficients: for survival times, the events.
+informative_count <- function(train) {
+  observation_count(train) * family_of(train)$size(train$y) / row_count(train)
+}
+
 describe_weighting <- function(weighting) {
   switch(weighting %||% "none",
     precision = "The weights are read as precisions, as in lm().",
@@ -87,7 +95,7 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
   units <- row_units(train)
   rows$unit <- rep_len(units, length(rows$residuals))
   has_copies <- train$weighting == "frequency" && !is_grouped(train)
-  rows$copies <- if (has_copies) train$weights else rep(1, max(units))
+  rows$copies <- if (has_copies) row_copies(train) else rep(1, max(units))
   rows$shifts <- if (is_grouped(train) && !family_of(train)$by_class) rows$scales else numeric()
   directions <- contrast_directions(solved, contrasts)
   found <- from_core(sandwich_variances(rows, solved$root, directions, covariance, train$threads))
@@ -153,11 +161,13 @@ centred_columns <- function(solved, train) {
 
 # What errors were used, in a sentence.
 describe_errors <- function(train, sandwich) {
+  kinds <- family_of(train)$sandwich
   if (!sandwich) {
     paste0("Errors are the model's own", if (is_grouped(train)) ", and ignore the groups", ".")
   } else if (is_grouped(train)) {
-    sprintf("Errors are clustered on %s (CR2).", count_of(max(row_units(train)), "group"))
+    groups <- count_of(max(row_units(train)), "group")
+    sprintf("Errors are clustered on %s (%s).", groups, kinds[["groups"]])
   } else {
-    "Errors are robust to unequal variance (HC2)."
+    sprintf("Errors are robust to unequal variance (%s).", kinds[["rows"]])
   }
 }

@@ -26,10 +26,12 @@ expand_counts <- function(dataset) {
   if (read_weighting(replace(dataset, "weights", list(weights)))$weighting != "frequency") {
     return(dataset)
   }
+  weights <- row_copies(dataset)
   columns <- if (is_matrix(dataset$x)) ncol(dataset$x) else length(dataset$x)
   check_memory(80 * sum(weights) * (columns + 1), "A row for each observation that the weights count")
   dataset <- slice_dataset(dataset, rep(seq_along(weights), round(weights)))
-  replace(dataset, "weights", list(NULL))
+  trials <- family_of(dataset)$trials(dataset$y)
+  replace(dataset, "weights", list(if (any(trials != 1)) trials))
 }
 
 infer_split <- function(fit, dataset, request) {

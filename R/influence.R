@@ -8,7 +8,7 @@ working_weights <- function(fit, dataset = fit_dataset(fit)) {
   if (!learner_of(fit$recipe)$linear || family$least_squares || family$by_class) {
     return(weights)
   }
-  weights * pmax(family$variance(fitted_response(fit, dataset)), 1e-15)
+  weights * pmax(family$working(dataset, dataset_scores(fit, dataset))$weights, 1e-15)
 }
 
 chosen_coefficients <- function(fit) learner_of(fit$recipe)$coefficients(fit)[[1L]]
@@ -99,7 +99,7 @@ aliased_columns <- function(fit) {
     return(character())
   }
   train <- fit_training(fit, encoding = "contrasts")
-  kept <- factor_design(train$design, train$weights, train$spec$intercept, train$threads)$kept
+  kept <- factor_design(train$design, train$weights, has_level(train), train$threads)$kept
   design <- train$design
   design$names[setdiff(seq_along(design$names), c(kept, constant_columns(design)))]
 }

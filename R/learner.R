@@ -4,7 +4,7 @@
 # Fitting
 #   encoding               "onehot", "contrasts", or "native" for factors as codes
 #   train(train, settings) the `model`, its `tuning` (from `new_tuning()`) and its `resampling`
-#   families               the names of those that it takes, or NULL for all
+#   accepts(family)        whether it takes that family
 #   sparse                 whether it takes large sparse matrices
 #   keeps_missing          whether it takes NA in its designs, and so `na = "keep"`
 #   settle(settings, recipe, dataset)   the user's settings in a form that suits any other rows
@@ -27,7 +27,8 @@
 #   leave_one_out, select_many, ridge_penalty   shortcuts for `cross_validate()`, `refit()` and
 #                          `collinearity()`
 new_learner <- function(encoding, train, parts, is_whole, title, describe, summarise, plots,
-                        coefficients = NULL, predict = NULL, selected = NULL, families = NULL,
+                        coefficients = NULL, predict = NULL, selected = NULL,
+                        accepts = function(family) !is.null(coefficients) || family$averages,
                         sparse = FALSE, settle = function(settings, recipe, dataset) settings,
                         selectors = NULL, slim = identity, fitted = NULL, diagnostic_fitted = NULL,
                         tuning = NULL, glance = NULL, importance = NULL, full_model = FALSE,
@@ -38,8 +39,7 @@ new_learner <- function(encoding, train, parts, is_whole, title, describe, summa
   stopifnot(
     encoding %in% c("onehot", "contrasts", "native"), rlang::is_named(parts),
     vapply(list(train, is_whole, title, describe, summarise, plots), is.function, NA),
-    linear == is.null(predict), linear || is.function(selected), linear || is.null(entry_order),
-    families %in% names(the$families)
+    linear == is.null(predict), linear || is.function(selected), linear || is.null(entry_order)
   )
   as.list(environment())
 }

@@ -142,7 +142,7 @@ mean_predictions <- function(fit, background, at, points) {
 new_dependence <- function(fit, points, means, rows, columns) {
   outcome <- outcome_name(fit$recipe$spec)
   own <- list(estimate = as.vector(means))
-  measure <- paste("Mean predicted", shorten(outcome))
+  measure <- paste("Mean predicted", family_of(fit$recipe)$measure %||% shorten(outcome))
   if (length(fit$levels) == 2L) {
     own$estimate <- unname(means[, 2L])
     measure <- paste("Mean probability of", shorten(fit$levels[2L]))

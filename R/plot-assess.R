@@ -6,7 +6,7 @@ autoplot.honestfit_assessment <- function(object, type = NULL, ...) {
 }
 
 assessment_labels <- function(assessment, what, ...) {
-  rows <- count_of(length(attr(assessment, "truth")), "row")
+  rows <- count_of(attr(assessment, "rows"), "row")
   ggplot2::labs(
     title = paste(what, "for", shorten(attr(assessment, "outcome"), 45L)),
     subtitle = paste(attr(assessment, "kind"), "predictions of", rows), ...
@@ -37,9 +37,11 @@ confusion_table <- function(assessment) {
   size <- length(classes)
   cell <- as.integer(truth) + size * (max.col(attr(assessment, "response"), "first") - 1L)
   weights <- matrix(sum_by(attr(assessment, "weights"), cell, size^2), size)
+  counts <- attr(assessment, "counts") %||% rep(1, length(cell))
   data.frame(
     truth = rep(classes, size), predicted = rep(classes, each = size),
-    count = tabulate(cell, size^2), share = as.vector(weights / pmax(rowSums(weights), 1e-300))
+    count = round(sum_by(counts, cell, size^2)),
+    share = as.vector(weights / pmax(rowSums(weights), 1e-300))
   )
 }
 

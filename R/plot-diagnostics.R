@@ -14,6 +14,10 @@
 #' * `"terms"`, for all but multinomial fits: partial residuals against each predictor, or plain
 #'   residuals if the fit is not linear. Where the smooth leaves the fitted shape, try a polynomial.
 #'   Interactions are no part of that shape.
+#' * `"curves"`, for survival times: predicted curves of three typical rows, or of `newdata`.
+#' * `"schoenfeld"`, for linear survival fits: scaled Schoenfeld residuals against time, for up to 12
+#'   coefficients or those of the `terms` that you name. A trend means hazards that are not
+#'   proportional. Their `"residuals"` are martingale residuals.
 #'
 #' `"terms"` shows up to 12 predictors, or those of the `terms` that you name. Leverage takes a
 #' fit's selected terms as given, and allows for a ridge penalty. Of more than 5,000 rows, an even
@@ -31,14 +35,12 @@ NULL
 
 diagnostic_plots <- function(fit) {
   family <- family_of(fit$recipe)
-  c(
-    family$plots,
-    leverage = if (has_leverage(fit)) plot_leverage, terms = if (!family$by_class) plot_terms
-  )
+  plots <- c(family$plots, if (learner_of(fit$recipe)$linear) family$linear_plots)
+  c(plots, terms = if (!family$by_class) plot_terms)
 }
 
 has_leverage <- function(fit) {
-  learner_of(fit$recipe)$linear && !family_of(fit$recipe)$by_class
+  learner_of(fit$recipe)$linear && !is.null(family_of(fit$recipe)$linear_plots$leverage)
 }
 
 # A learner that would otherwise predict each row from itself has a `diagnostic_fitted()`.
@@ -53,8 +55,7 @@ residual_table <- function(fit, standardize = FALSE) {
   dataset <- fit_dataset(fit)
   response <- diagnostic_response(fit, dataset)
   table <- data.frame(
-    row = dataset$rows, y = as.double(dataset$y),
-    fitted = shape_response(response, fit, "response"),
+    row = dataset$rows, fitted = shape_response(response, fit, "response"),
     residual = compute_residuals(dataset, response, "pearson")
   )
   if (standardize) {
@@ -81,7 +82,7 @@ check_plottable <- function(values) {
 
 # Points at `x` and `y`, with the three highest in `extremity` named.
 residual_scatter <- function(fit, table, x, y, extremity, mapping = NULL) {
-  table <- cbind(table[names(table) != "y"], x = x, y = y, extremity = extremity)
+  table <- cbind(table, x = x, y = y, extremity = extremity)
   table <- table[is.finite(table$x) & is.finite(table$y), ]
   check_plottable(table$y)
   extreme <- order(table$extremity, decreasing = TRUE)
@@ -150,7 +151,8 @@ plot_quantiles <- function(fit) {
 # overdispersion.
 plot_count_quantiles <- function(fit) {
   table <- residual_table(fit)
-  table$standardized <- count_quantile_residuals(table$y, table$fitted, fit$seed)
+  y <- fit$data$y[match(table$row, fit$data$rows)]
+  table$standardized <- count_quantile_residuals(y, table$fitted, fit$seed)
   draw_quantiles(fit, table, 0:1, "counts that are not Poisson", "Randomised quantile residual")
 }
 

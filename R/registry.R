@@ -5,7 +5,8 @@
   # An outcome gets the first family that claims it.
   the$families <- list(
     gaussian = family_gaussian(), binomial = family_binomial(), multinomial = family_multinomial(),
-    poisson = family_poisson()
+    poisson = family_poisson(), cox = family_cox("efron"), cox_breslow = family_cox("breslow"),
+    binomial_counts = family_shares()
   )
   the$learners <- list(
     linear = learner_linear(), penalized = learner_penalized(), stepwise = learner_stepwise(),

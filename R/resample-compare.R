@@ -11,7 +11,7 @@
 #' A learner is one of
 #' * a honestfit fit, whose recipe is reused;
 #' * a formula, short for [fit_linear()] with the fits' weights and groups;
-#' * a `function(data)` that returns a honestfit fit, an [lm()] or [glm()] model, or a
+#' * a `function(data)` that returns a honestfit fit, an [lm()], [glm()] or `coxph()` model, or a
 #'   `function(newdata)` that gives numbers or class probabilities. If no learner but such functions
 #'   is given, and no `outcome`, the first is run once on all rows to learn the outcome's name.
 #'
@@ -33,7 +33,8 @@
 #' @param folds A count, `"loo"`, a vector of fold ids, a plan from [cv_folds()] or [cv_holdout()],
 #'   or an rsample `rset`.
 #' @param metric The name of a metric or a function, as listed in [assess()]. The default is
-#'   `"mse"` for numbers, `"deviance"` for counts and `"brier"` for classes.
+#'   `"mse"` for numbers, `"deviance"` for counts, `"brier"` for classes and `"concordance"` for
+#'   survival times.
 #' @param outcome A string: the outcome's column, where no learner names it.
 #' @param weights,groups A vector or a bare column name, in place of the fits' own. The weights
 #'   serve the metric and the formulas. Groups are held out whole, in tuning too.
@@ -81,15 +82,16 @@ run_comparison <- function(contest, metric) {
   with_new_seed(function(seed) {
     contest$seed <- seed
     contest$folds <- with_stream(seed, 0L, draw_folds(given$plan, judged))
-    if (identical(metric, "auc")) check_auc_folds(judged$y, contest$folds)
+    if (identical(metric, "auc")) check_auc_folds(judged, contest$folds)
     contest$known <- lapply(contest$entrants, leave_one_out_shortcut, contest)
     attempts <- by_learner(map_tasks(length(contest$folds), run_fold, contest, "Cross-validating"))
     summarise_comparison(contest, attempts)
   })
 }
 
-check_auc_folds <- function(y, folds) {
-  score_auc(scored_rows(list(y = y), folds), array(0, c(length(unlist(folds)), 1L, nlevels(y))))
+check_auc_folds <- function(judged, folds) {
+  classes <- length(family_of(judged)$levels(judged$y))
+  score_estimates("auc", scored_rows(judged, folds), array(0, c(sum(lengths(folds)), 1L, classes)))
 }
 
 # For each entrant, an attempt at its held-out `predictions` and its `train` score.
@@ -231,7 +233,7 @@ score_together <- function(predictions, contest) {
   kept <- split(unlist(folds)[known], rep(seq_along(folds), lengths(folds))[known])
   scored <- scored_rows(contest$judged, structure(unname(kept), repeats = attr(folds, "repeats")))
   estimates <- unlist(lapply(predictions, slice_rows, which(known)), use.names = FALSE)
-  classes <- nlevels(scored$y)
+  classes <- ncol(predictions[[1L]]) %||% 0L
   estimates <- if (classes == 0L) {
     matrix(estimates, sum(known))
   } else {
@@ -261,17 +263,24 @@ augment.honestfit_comparison <- function(x, ...) {
   folds <- attr(x, "folds")
   order <- order(unlist(folds))
   rows <- unlist(folds)[order]
-  y <- judged$y[rows]
+  y <- slice_rows(judged$y, rows)
+  family <- family_of(judged)
+  like_fit <- list(
+    recipe = judged["family"], levels = family$levels(y), ordered = is.ordered(y),
+    reference = list(centre = 0)
+  )
   predictions <- attr(x, "predictions")
   parts <- lapply(intersect(x$model, names(predictions)), function(name) {
     response <- slice_rows(predictions[[name]], order)
+    # What `judge()` put beside a response is for the metric alone.
+    if (!family$classes) response <- as.matrix(response)[, 1L]
     new_frame(c(
       list(
         model = rep(name, length(rows)), .row = judged$rows[rows],
-        .fold = rep(seq_along(folds), lengths(folds))[order], .truth = y
+        .fold = rep(seq_along(folds), lengths(folds))[order]
       ),
-      prediction_columns(response, list(levels = levels(y), ordered = is.ordered(y))),
-      if (!is.factor(y)) list(.resid = y - response)
+      family$shown(y), prediction_columns(response, like_fit),
+      if (is.null(dim(y)) && !family$classes) list(.resid = y - response)
     ))
   })
   do.call(rbind, parts)

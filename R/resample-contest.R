@@ -64,9 +64,10 @@ shared_rows <- function(entrants, roles, table, outcome) {
   if (is.null(roles$weights)) check_agreement(lapply(parts, row_weights), "different weights")
   judged <- parts[[1L]][c("y", "weights", "groups", "rows", "family")]
   judged[names(given)] <- lapply(given, `[`, rows)
+  if (!is.null(given$weights)) judged$weights <- with_trials(judged$weights, parts[[1L]]$trials)
   if (is.factor(judged$y)) judged$y <- drop_unused_levels(judged$y)
   families <- vapply(parts, `[[`, "", "family")
-  if (any(families != judged$family) && !is.factor(judged$y)) judged$family <- "gaussian"
+  if (any(families != judged$family) && is.vector(judged$y)) judged$family <- "gaussian"
   judged$name <- outcome_name(entrants[[1L]]$recipe$spec)
   if (!is.null(outcome) && outcome != judged$name) {
     fail("{.arg outcome} is {.val {outcome}}, but the learners model {.field {judged$name}}.")
@@ -116,18 +117,23 @@ restrict_entrant <- function(entrant, judged) {
 # Fits an entrant to some of the contest's rows. Returns its `model`, and a `predict(rows)` that
 # gives expected outcomes or the probability of each of the contest's classes.
 train_entrant <- function(entrant, contest, rows, seed) {
-  levels <- levels(contest$judged$y)
+  family <- family_of(contest$judged)
+  levels <- family$levels(contest$judged$y)
   if (is.null(entrant$recipe)) {
     frame <- function(rows) contest$frame[rows, , drop = FALSE]
     model <- with_stream(seed, 1L, train_function(entrant$train, frame(rows), contest$judged$name))
     check_ignored_data(model, contest$judged$y, rows)
-    predict <- function(rows) with_stream(seed, 2L, predict_model(model, frame(rows), levels))
+    predict <- function(rows) {
+      response <- with_stream(seed, 2L, predict_model(model, frame(rows), levels))
+      own <- if (is_fit(model)) model else list(reference = list(centre = 0))
+      family$judge(own, read_test_rows(model, frame(rows)), response, contest$metric)
+    }
     return(list(model = model, predict = predict))
   }
   training <- slice_dataset(entrant$dataset, rows)
   # Copies of a row must stay on one side of the tuning folds.
   if (is.null(training$groups) && anyDuplicated(rows) > 0L) training$groups <- rows
-  if (!is.null(levels) && all(training$y == training$y[1L])) {
+  if (is.factor(training$y) && all(training$y == training$y[1L])) {
     certain <- function(rows) {
       matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))
     }
@@ -135,7 +141,8 @@ train_entrant <- function(entrant, contest, rows, seed) {
   }
   model <- run_recipe(entrant$recipe, training, seed)
   predict <- function(rows) {
-    widen_classes(predict_dataset(model, slice_dataset(entrant$dataset, rows)), levels)
+    test <- slice_dataset(entrant$dataset, rows)
+    family$judge(model, test, widen_classes(predict_dataset(model, test), levels), contest$metric)
   }
   list(model = model, predict = predict)
 }

@@ -126,7 +126,7 @@ fit_frame <- function(fit) {
 # Runs a user's function on training rows. `outcome` is the name that its model must predict.
 train_function <- function(train, frame, outcome = NULL) {
   model <- train(frame)
-  is_lm <- class(model)[1L] %in% c("lm", "glm", "aov", "negbin")
+  is_lm <- class(model)[1L] %in% c("lm", "glm", "aov", "negbin", "coxph")
   if (!is_fit(model) && !is.function(model) && !is_lm) {
     fail("A learner's function must return a honestfit fit, an {.fn lm} or {.fn glm} model, or a
           {.code function(newdata)}, not {describe_value(model)}.")
@@ -150,7 +150,9 @@ model_outcome <- function(model) {
 # Predictions of what a user's function returned: numbers, or probabilities of `levels`.
 predict_model <- function(model, frame, levels) {
   predicted <- if (is_fit(model)) {
-    predict(model, frame, type = if (is.null(model$levels)) "response" else "prob")
+    model <- as_current_fit(model)
+    new <- read_new_rows(model, frame)
+    as_response(predict_scores(model, new$x, new$rows, new$offset)[[1L]], model)
   } else if (is.function(model)) {
     model(frame)
   } else {
@@ -209,7 +211,7 @@ predict_lm <- function(model, frame, factors = intersect(names(model$xlevels), n
     link <- Reduce(`+`, Map(function(level, share) share * link_at(level), known, shares))
     return((model$family$linkinv %||% identity)(link))
   }
-  predict(model, frame, type = "response")
+  predict(model, frame, type = if (inherits(model, "coxph")) "lp" else "response")
 }
 
 # The value of `expr`, or its error's message, with the messages of its warnings. New levels and

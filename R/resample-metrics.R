@@ -16,7 +16,9 @@ metric_table <- function() {
     rsq = new_metric(squares, as_share_explained, sign = -1),
     deviance = new_metric(function(y, estimates, family) family$deviance(y, estimates)),
     error = new_metric(class_errors), log_loss = new_metric(log_losses),
-    brier = new_metric(brier_losses), auc = new_metric(score = score_auc, sign = -1)
+    brier = new_metric(function(y, estimates, family) family$brier(y, estimates)),
+    auc = new_metric(score = score_auc, sign = -1),
+    concordance = new_metric(score = score_concordance, sign = -1)
   )
 }
 
@@ -71,10 +73,28 @@ links_as_estimates <- function(links, family, responses = 1L) {
   array(probabilities, c(shape, ncol(probabilities)))
 }
 
+# How a linear learner's candidates are scored: the resamples whose held-out rows it is `asked` to
+# predict, and `score(links, responses)` for those links, stacked and with their offsets. Without
+# `folds`, the links are those of the training rows.
+link_scorer <- function(train, folds) {
+  list(asked = folds, score = function(links, responses = 1L) {
+    estimates <- links_as_estimates(links, family_of(train), responses)
+    if (is.null(folds)) {
+      return(list(estimate = training_scores(train, estimates)))
+    }
+    score_estimates(train$metric, scored_rows(train, folds), estimates)
+  })
+}
+
 # Returns `estimate` and `std.error` by candidate. The units behind the error (folds, or the rows
 # or groups of one test set) come too: `by_unit`, a matrix of their scores, and `unit_weights`.
 score_estimates <- function(metric, scored, estimates) {
   own <- metric_of(metric)
+  expand <- family_of(scored)$expand
+  if (!is.null(expand)) {
+    scored <- expand(scored)
+    estimates <- estimates[scored$source, , , drop = FALSE]
+  }
   if (!is.null(own$score)) {
     return(own$score(scored, estimates))
   }

@@ -47,7 +47,8 @@ coefficient_tables <- function(fit, ...) {
 }
 
 coefficient_table <- function(coefficients, fit) {
-  shown <- which(coefficients != 0 | row(coefficients) == 1L, arr.ind = TRUE)
+  is_intercept <- row(coefficients) == 1L & !family_of(fit$recipe)$free_level
+  shown <- which(coefficients != 0 | is_intercept, arr.ind = TRUE)
   new_frame(c(
     if (ncol(coefficients) > 1L) list(class = fit$levels[shown[, 2L]]),
     list(term = c("(Intercept)", fit$blueprint$names)[shown[, 1L]], estimate = coefficients[shown])
@@ -72,37 +73,40 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
   x <- as_current_fit(x)
   check_dots(...length(), ...names())
   spec <- x$recipe$spec
+  family <- family_of(x$recipe)
   if (is.null(newdata)) {
     rows <- training_rows(x)
-    response <- rows$response
     table <- x$data$table
-    y <- rows$y
   } else {
     new <- read_new_rows(x, newdata)
-    response <- as_response(predict_scores(x, new$x, new$rows, new$offset)[[1L]], x)
     table <- new$table
-    is_known <- all(value_names(spec$outcome) %in% c(table_names(table), names(spec$scope$objects)))
-    y <- if (is_known && !is_bound(x$frozen$outcome$expr)) read_new_outcome(x, table)
+    rows <- list(family = family$name)
+    rows$response <- as_response(predict_scores(x, new$x, new$rows, new$offset)[[1L]], x)
+    is_known <- value_names(spec$outcome) %in% c(table_names(table), names(spec$scope$objects))
+    if (all(is_known) && !is_bound(x$frozen$outcome$expr) && !is.null(family$residuals)) {
+      rows$y <- read_new_outcome(x, table)$y
+    }
   }
-  added <- prediction_columns(response, x)
-  if (!is.null(y) && !family_of(x$recipe)$by_class) {
-    added$.resid <- family_of(x$recipe)$residuals(y, response)
+  added <- prediction_columns(rows$response, x)
+  if (!is.null(rows$y) && !family$by_class) {
+    added$.resid <- compute_residuals(rows, rows$response, "response")
   }
   frame <- as_frame(table)
   frame[names(added)] <- added
   if (is.null(newdata)) own_copy(frame) else frame
 }
 
-# `fit` needs `levels` and `ordered` only.
+# `fit` needs only its family, and what the family's default type of prediction reads.
 prediction_columns <- function(response, fit) {
   if (is.null(fit$levels)) {
-    return(list(.fitted = response))
+    return(list(.fitted = family_of(fit$recipe)$types[[1L]](response, fit)))
   }
   probabilities <- lapply(seq_along(fit$levels), function(j) unname(response[, j]))
   names(probabilities) <- paste0(".prob_", fit$levels)
   c(list(.fitted = likeliest_class(response, fit)), probabilities)
 }
 
+# As `read_whole_outcome()` gives it.
 read_new_outcome <- function(fit, table, y = NULL) {
   spec <- fit$recipe$spec
   name <- outcome_name(spec)
@@ -111,5 +115,7 @@ read_new_outcome <- function(fit, table, y = NULL) {
   }
   role <- fit$frozen$outcome %||% list(expr = spec$outcome, scope = spec$scope)
   y <- y %||% evaluate_role(role, table, "newdata")
-  family_of(fit$recipe)$align(read_outcome(y, name, nrow(table), spec$outcome_units), fit, name)
+  read <- read_whole_outcome(y, spec, table, fit$frozen$strata, spec$outcome_units, "newdata")
+  read$y <- family_of(fit$recipe)$align(read$y, fit, name)
+  read
 }

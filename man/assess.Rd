@@ -21,7 +21,8 @@ of bag.}
 }
 \value{
 A data frame \code{metric}, \code{estimate}, \code{std.error}. Its \code{plot()} has the types
-\code{"predictions"} for numbers, and \code{"confusion"}, \code{"roc"} and \code{"calibration"} for classes.
+\code{"predictions"} for numbers, and \code{"confusion"}, \code{"roc"} and \code{"calibration"} for classes;
+for survival times, \code{"calibration"} (at a \code{time}) and \code{"curves"}.
 }
 \description{
 Rows that trained the fit are recognised, in any order: the result is then labelled as training
@@ -40,6 +41,7 @@ is the squared error of the event's probability.
 \item \code{auc}: the area under the ROC curve, or Hand and Till's mean over pairs of classes. In
 cross-validation it is computed within folds and weighted by their pairs.
 \item \code{deviance}: the mean deviance of the family.
+\item \code{concordance}, and for survival times \code{brier} and \code{deviance}: see \link{outcomes}.
 }
 
 As a \code{metric} argument, a \verb{function(truth, estimate, weights)} that returns one number is

@@ -35,7 +35,8 @@ cross_validate(
 or an rsample \code{rset}.}
 
 \item{metric}{The name of a metric or a function, as listed in \code{\link[=assess]{assess()}}. The default is
-\code{"mse"} for numbers, \code{"deviance"} for counts and \code{"brier"} for classes.}
+\code{"mse"} for numbers, \code{"deviance"} for counts, \code{"brier"} for classes and \code{"concordance"} for
+survival times.}
 
 \item{outcome}{A string: the outcome's column, where no learner names it.}
 
@@ -65,7 +66,7 @@ A learner is one of
 \itemize{
 \item a honestfit fit, whose recipe is reused;
 \item a formula, short for \code{\link[=fit_linear]{fit_linear()}} with the fits' weights and groups;
-\item a \verb{function(data)} that returns a honestfit fit, an \code{\link[=lm]{lm()}} or \code{\link[=glm]{glm()}} model, or a
+\item a \verb{function(data)} that returns a honestfit fit, an \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}} or \code{coxph()} model, or a
 \verb{function(newdata)} that gives numbers or class probabilities. If no learner but such functions
 is given, and no \code{outcome}, the first is run once on all rows to learn the outcome's name.
 }

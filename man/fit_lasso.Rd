@@ -26,7 +26,8 @@ fit_lasso(
   threads = NULL,
   folds = 10,
   metric = NULL,
-  rule = c("min", "1se")
+  rule = c("min", "1se"),
+  ties = c("efron", "breslow")
 )
 
 fit_ridge(
@@ -49,7 +50,8 @@ fit_ridge(
   threads = NULL,
   folds = 10,
   metric = NULL,
-  rule = c("min", "1se")
+  rule = c("min", "1se"),
+  ties = c("efron", "breslow")
 )
 
 fit_enet(
@@ -73,7 +75,8 @@ fit_enet(
   threads = NULL,
   folds = 10,
   metric = NULL,
-  rule = c("min", "1se")
+  rule = c("min", "1se"),
+  ties = c("efron", "breslow")
 )
 }
 \arguments{
@@ -103,8 +106,8 @@ column, or some of them by name. \code{Inf} leaves a column out.}
 
 \item{penalty_scale}{\code{"glmnet"} or \code{"rss"}: what lambda means.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
-By default the outcome decides.}
+\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"}, \code{"poisson"} or
+\code{"cox"}. By default the outcome decides: see \link{outcomes}.}
 
 \item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
 Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
@@ -128,6 +131,8 @@ an rsample \code{rset}, or \code{NULL} for no resampling.}
 
 \item{rule}{\code{"min"} picks the best candidate, and \code{"1se"} the simplest within one standard error
 of it.}
+
+\item{ties}{\code{"efron"} or \code{"breslow"}: how a Cox model handles tied times.}
 
 \item{alpha}{Numbers from 0 (ridge) to 1 (lasso). Several are tuned on the same folds.}
 }

@@ -16,7 +16,8 @@ fit_linear(
   groups = NULL,
   na = c("omit", "impute", "fail"),
   threads = NULL,
-  se = NULL
+  se = NULL,
+  ties = c("efron", "breslow")
 )
 }
 \arguments{
@@ -32,8 +33,8 @@ event.}
 
 \item{formula}{A formula, such as \code{y ~ .}, if not given first.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"} or \code{"poisson"}.
-By default the outcome decides.}
+\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"multinomial"}, \code{"poisson"} or
+\code{"cox"}. By default the outcome decides: see \link{outcomes}.}
 
 \item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
 Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
@@ -53,6 +54,8 @@ depend on it.}
 degrees of freedom), or \code{"classical"} for the model's own errors. By default they are robust
 for groups and sampling weights only. Robust errors also suit unequal variance, overdispersed
 counts, and a numeric outcome with sampling weights.}
+
+\item{ties}{\code{"efron"} or \code{"breslow"}: how a Cox model handles tied times.}
 }
 \value{
 A fit of class \code{honestfit_linear}.

@@ -23,7 +23,8 @@ fit_stepwise(
   threads = NULL,
   folds = 10,
   metric = NULL,
-  rule = c("min", "1se")
+  rule = c("min", "1se"),
+  ties = c("efron", "breslow")
 )
 }
 \arguments{
@@ -56,8 +57,8 @@ of 15 levels counts 14. By default there is no limit, unless the \eqn{p} columns
 \item{start}{A string: whether steps in both directions start from the \code{"empty"} model, which has
 only the kept terms, or from the \code{"full"} one.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1) or \code{"poisson"}. By default the
-outcome decides.}
+\item{family}{\code{"gaussian"}, \code{"binomial"} (which accepts 0 and 1), \code{"poisson"} or \code{"cox"}. By
+default the outcome decides: see \link{outcomes}.}
 
 \item{weights}{A numeric vector or a bare column name; a column so named is left out of \code{.}.
 Weights act as in \code{\link[=lm]{lm()}}, and weight the metrics too.}
@@ -81,6 +82,8 @@ an rsample \code{rset}, or \code{NULL} for no resampling.}
 
 \item{rule}{\code{"min"} picks the best candidate, and \code{"1se"} the simplest within one standard error
 of it.}
+
+\item{ties}{\code{"efron"} or \code{"breslow"}: how a Cox model handles tied times.}
 }
 \value{
 A fit. \code{\link[=tuning]{tuning()}} has a row for each size: its \code{terms}, \code{rss} and \code{adj.r.squared} (or

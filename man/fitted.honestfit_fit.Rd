@@ -14,7 +14,8 @@
 
 \item{type}{A string. For \code{fitted()}, as in \code{\link[=predict.honestfit_fit]{predict.honestfit_fit()}}. For \code{residuals()},
 \code{"response"} (the outcome less its expected value; for two classes the outcome is 0 or 1),
-\code{"pearson"} or \code{"deviance"}. Only the last two are scaled by the weights.}
+\code{"pearson"} or \code{"deviance"}. Only the last two are scaled by the weights. For survival times,
+\code{"response"} gives martingale residuals.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 }

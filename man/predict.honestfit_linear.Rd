@@ -22,9 +22,10 @@
 
 \item{type}{A string. \code{"response"}, the default for numbers, is the expected outcome, or for two
 classes the probability of the second. \code{"class"}, the default for classes, is the likeliest
-class. \code{"prob"} is every class's probability. \code{"link"} is a linear model's linear predictor.}
+class. \code{"prob"} is every class's probability. \code{"link"} is a linear model's linear predictor.
+Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \link{outcomes}.}
 
-\item{...}{Not used. A misspelt argument is an error.}
+\item{...}{\code{times}, with \code{type = "survival"}.}
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
 \code{newdata}.}

@@ -1,0 +1,117 @@
+# Predictions of a survival fit: relative risks, curves and median times.
+
+# What a fit keeps of its training outcomes, given their `link`:
+#   centre     the mean link, which risks are relative to
+#   baseline   the cumulative `hazard` at that centre, by `stratum` and `time` of an event
+#   strata     the keys of the strata
+#   censoring, grid   what `brier_by_row()` needs
+#   link       the links less the centre, which `slim()` drops
+survival_reference <- function(train, link) {
+  known <- !is.na(link)
+  centre <- if (any(known)) stats::weighted.mean(link[known], train$weights[known]) else 0
+  link <- replace(link - centre, !known, 0)
+  c(
+    list(centre = centre, baseline = baseline_hazard(train, link), link = link),
+    list(strata = unique(train$y[, "stratum"])), censoring_model(train$y, train$weights)
+  )
+}
+
+baseline_hazard <- function(train, link) {
+  baseline <- cox_baseline(coded_strata(train$y), train$weights, link, family_of(train)$ties)
+  baseline$stratum <- unique(train$y[, "stratum"])[baseline$stratum]
+  baseline
+}
+
+# The cumulative baseline hazard at a matrix of `times`, with a row for each of the rows' `strata`.
+hazard_at <- function(baseline, strata, times) {
+  for (key in unique(strata[!is.na(strata)])) {
+    own <- baseline$stratum == key
+    rows <- which(strata == key)
+    times[rows, ] <- c(0, baseline$hazard[own])[findInterval(times[rows, ], baseline$time[own]) + 1L]
+  }
+  times[is.na(strata), ] <- NA
+  times
+}
+
+by_row <- function(times, rows) matrix(times, rows, length(times), byrow = TRUE)
+
+# The chance of surviving each of the `times`, from the rows' `start`, at links less the centre.
+baseline_curves <- function(baseline, link, strata, times, start = -Inf) {
+  check_memory(32 * length(link) * length(times), "These survival curves")
+  hazard <- hazard_at(baseline, strata, by_row(times, length(link))) -
+    hazard_at(baseline, strata, matrix(start, length(link), 1L))[, 1L]
+  exp(-exp(log(pmax(hazard, 0)) + link))
+}
+
+# Each of the `makers` below is given the `new` rows of `read_new_rows()` and a candidate's
+# selectors, and returns a list with a prediction for each candidate.
+predict_risk <- function(fit, new, ...) {
+  links <- predict_scores(fit, new$x, new$rows, new$offset, ...)
+  Map(function(link, own) exp(link - own$centre), links, candidate_references(fit, ...))
+}
+
+predict_survival <- function(fit, new, ..., times = NULL) {
+  times <- check_number(times, 0, several = TRUE, null = TRUE) %||% event_times(fit)
+  curves <- if (learner_of(fit$recipe)$linear) {
+    for_each_baseline(fit, new, baseline_curves, ..., with = list(times))
+  } else {
+    list(learner_curves(fit, new$x, new$rows, times))
+  }
+  lapply(curves, `dimnames<-`, list(NULL, format_number(times, 7L)))
+}
+
+# The first time at which a curve is at or below one half, or NA if it never is.
+predict_median <- function(fit, new, ...) {
+  if (learner_of(fit$recipe)$linear) {
+    return(for_each_baseline(fit, new, baseline_medians, ...))
+  }
+  times <- event_times(fit)
+  batches <- split(seq_len(new$rows), seq_len(new$rows) %/% max(1L, 4e6 %/% length(times)))
+  list(as.double(unlist(lapply(batches, function(rows) {
+    curves <- learner_curves(fit, slice_rows(new$x, rows), length(rows), times)
+    times[rowSums(curves > 0.5 + 1e-12) + 1L]
+  }))))
+}
+
+baseline_medians <- function(baseline, link, strata) {
+  medians <- rep(NA_real_, length(link))
+  for (key in unique(baseline$stratum)) {
+    own <- baseline$stratum == key
+    rows <- which(strata == key)
+    passed <- findInterval(log(2) * exp(-link[rows]), baseline$hazard[own], left.open = TRUE)
+    medians[rows] <- baseline$time[own][passed + 1L]
+  }
+  medians
+}
+
+for_each_baseline <- function(fit, new, predict, ..., with = list()) {
+  strata <- new_strata(fit, new)
+  Map(function(link, own) {
+    do.call(predict, c(list(own$baseline, link - own$centre, strata), with))
+  }, predict_scores(fit, new$x, new$rows, new$offset, ...), candidate_references(fit, ...))
+}
+
+event_times <- function(fit) {
+  y <- if (is.null(fit$reference)) fit_dataset(fit)$y
+  sort(unique(fit$reference$baseline$time %||% y[y[, "status"] == 1, "stop"]))
+}
+
+learner_curves <- function(fit, x, rows, times) {
+  if (rows == 0L) matrix(0, 0L, length(times)) else predict_scores(fit, x, rows, NULL, times = times)[[1L]]
+}
+
+new_strata <- function(fit, new) {
+  known <- fit$reference$strata %||% unique(fit_dataset(fit)$y[, "stratum"])
+  if (length(fit$frozen$strata) == 0L) {
+    if (length(known) > 1L) fail("Curves by stratum need {.code strata()} in a formula.")
+    return(rep(known, new$rows))
+  }
+  columns <- lapply(fit$frozen$strata, evaluate_role, new$table, "newdata")
+  keys <- stratum_keys(columns)
+  unknown <- which(!keys %in% c(known, NA))
+  if (length(unknown) > 0L) {
+    label <- vapply(columns, function(column) as.character(column[unknown[1L]]), "")
+    fail("The stratum {.val {toString(label)}} was not seen in training, so it has no baseline.")
+  }
+  keys
+}
