@@ -174,9 +174,10 @@ row_residuals <- function(dataset, response, type) {
 
 #' @export
 confint.honestfit_fit <- function(object, ...) {
+  object <- as_current_fit(object)
   fail(c(
     "A {object$recipe$label} fit has no valid intervals of its own.",
-    i = "After a selection, {.code confint(refit(fit))} gives some."
+    i = if (learner_of(object$recipe)$selects(object)) "{.code confint(refit(fit))} gives some."
   ))
 }
 
