@@ -13,10 +13,11 @@
 
 \item{type}{A string. \code{"response"}, the default for numbers, is the expected outcome, or for two
 classes the probability of the second. \code{"class"}, the default for classes, is the likeliest
-class. \code{"prob"} is every class's probability. \code{"link"} is a linear model's linear predictor.}
+class. \code{"prob"} is every class's probability. \code{"link"} is a linear model's linear predictor.
+Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \link{outcomes}.}
 
 \item{...}{Another candidate than the chosen one: \code{lambda} (numbers, \code{"min"} or \code{"1se"}) for
-penalised fits, or \code{size} for steps and subsets.}
+penalised fits, or \code{size} for steps and subsets. \code{times} goes with \code{type = "survival"}.}
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
 \code{newdata}.}
