@@ -37,7 +37,7 @@ infer_adjusted <- function(fit, dataset, request) {
   c(result[c("count", "interval_level")], list(
     tests = slice_tests(result$tests, is_reported),
     joint = slice_tests(result$joint, result$joint$id %in% terms),
-    unreported = tests_table(slice_tests(result$tests, is_significant & !is_reported)),
+    unreported = slice_tests(result$tests, is_significant & !is_reported),
     together = significant_branches(
       found$tree, slice_tests(tests, !is_single), result$tests$assign[is_significant], request
     ),

@@ -84,7 +84,7 @@ control_selector <- function(train, study) {
   columns_of <- term_columns(train$design)
   kept <- columns_of(study$kept)
   most <- min(row_count(train), informative_count(train)) %/% 4L
-  for_outcome <- plug_in_lassos(train, most)
+  for_outcome <- plug_in_lassos(train, most, kept)
   outcome <- for_outcome(list(train$y), list(integer()), 0.7)[[1L]]
   strong <- prune_controls(train, outcome$columns, kept, study)
   by_term <- train
@@ -92,7 +92,7 @@ control_selector <- function(train, study) {
     "gaussian", NULL, train$weights * pmax(outcome$working$weights, 1e-10)
   )
   by_term$spec$intercept <- has_level(train)
-  for_term <- plug_in_lassos(by_term, most, observation_count(train, effective = TRUE))
+  for_term <- plug_in_lassos(by_term, most, kept, observation_count(train, effective = TRUE))
   function(questions, targets) {
     left_out <- lapply(questions, function(terms) columns_of(c(terms, study$hierarchy$above(terms))))
     # A strong column may only be standing in for another, which shows once it is left out.
@@ -104,7 +104,7 @@ control_selector <- function(train, study) {
     owner <- rep(seq_along(targets), vapply(targets, ncol, 0L))
     x <- do.call(cbind, targets)
     # A kept term's ordinary interval has no slack for a missed confounder, so it takes more.
-    strictness <- ifelse(vapply(questions, `[`, 0L, 1L) %in% study$kept, 0.5, 1)[owner]
+    strictness <- ifelse(vapply(questions, `[`, 0L, 1L) %in% study$kept, 0.5, 0.8)[owner]
     found <- for_term(lapply(seq_along(owner), function(j) x[, j]), left_out[owner], strictness)
     lapply(seq_along(questions), function(k) {
       own <- lapply(found[owner == k], `[[`, "columns")

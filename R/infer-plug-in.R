@@ -4,11 +4,12 @@
 
 # A `function(outcomes, left_out, strictness)` that fits one lasso for each outcome, without its
 # columns in `left_out`. Each fit has its `columns` in order of entry, its `lambda`, and the family's
-# `working` values.
+# `working` values. The `free` columns are all but unpenalised, which unlike no penalty is safe under
+# separation.
 #
 # A lasso is solved on a small pool of columns. One product with the whole design then shows, for
 # all the lassos at once, which other columns should have entered, and those join the pools.
-plug_in_lassos <- function(train, most, rows = observation_count(train, TRUE)) {
+plug_in_lassos <- function(train, most, free = integer(), rows = observation_count(train, TRUE)) {
   design <- train$design
   universal <- sqrt(2 * log(max(length(design$names), 2)) / rows)
   shares <- train$weights / sum(train$weights)
@@ -36,8 +37,9 @@ plug_in_lassos <- function(train, most, rows = observation_count(train, TRUE)) {
         }
         near <- which(pull > 0.6 * fits[[k]]$lambda)
         room <- min(length(near), max(40L, length(pools[[k]])))
-        pools[[k]] <<- c(pools[[k]], near[order(-pull[near])[seq_len(room)]])
-        fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], starts[k], rates[k], most)
+        near <- near[order(-pull[near])[seq_len(room)]]
+        pools[[k]] <<- unique(c(pools[[k]], near, free[!free %in% left_out[[k]]]))
+        fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], free, starts[k], rates[k], most)
         TRUE
       })
     }
@@ -68,15 +70,22 @@ null_plug_in <- function(train, rate) {
   list(columns = integer(), working = working, lambda = rate * residual_spread(working, train))
 }
 
-pooled_plug_in <- function(train, pool, start, rate, most) {
+pooled_plug_in <- function(train, pool, free, start, rate, most) {
   design <- train$design
   train$design <- list(
     x = if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else list(design_matrix(design, pool)),
-    rows = design$rows, names = design$names[pool], assign = design$assign[pool]
+    rows = design$rows, names = design$names[pool], assign = seq_along(pool)
   )
-  settings <- list(standardize = TRUE, penalty_scale = "glmnet")
+  factors <- ifelse(pool %in% free, 0.02, 1)
+  settings <- list(
+    standardize = TRUE, penalty_scale = "glmnet",
+    penalty_factor = if (any(factors < 1)) list(by_term = factors)
+  )
   for (count in c(12L, 36L, 130L)) {
-    path <- quietly(solve_paths(train, settings, 1, start * 0.93^(seq_len(count) - 1L)))[[1L]]
+    # The solver scales the factors to a mean of 1.
+    lambdas <- start * 0.93^(seq_len(count) - 1L)
+    path <- quietly(solve_paths(train, settings, 1, lambdas * mean(factors)))[[1L]]
+    path$lambda <- lambdas[seq_along(path$lambda)]
     last <- plug_in_place(path, train, rate, most)
     if (!is.na(last) || length(path$lambda) < count) break
   }

@@ -81,6 +81,8 @@ format_estimates <- function(table, is_ratio) {
   text <- sub("^-([0.]+)$", "\\1", text)
   is_extreme <- decimals > 7 | abs(ends) >= 1e9 | is_ratio & (ends >= 100 | ends < 0.1)
   text[which(is_extreme)] <- sprintf("%.*g", 3L - (is_ratio & ends < 0.1), ends)[which(is_extreme)]
+  is_plain <- which(is_ratio & ends >= 100 & ends < 1e6)
+  text[is_plain] <- sprintf("%.0f", signif(ends[is_plain], 3L))
   dim(text) <- dim(ends)
   list(
     estimate = ifelse(is.na(ends[, 1L]), "", text[, 1L]),
@@ -169,6 +171,11 @@ describe_differences <- function(x) {
   )
 }
 
+coefficient_labels <- function(table, x) {
+  labels <- x$columns$label[match(table$term, x$columns$name)]
+  if (is.null(table$class)) labels else sprintf("%s for %s", labels, table$class)
+}
+
 # What was found beside the table's rows.
 refit_findings <- function(x) {
   reasons <- split(names(x$withheld), x$withheld)
@@ -183,7 +190,7 @@ refit_findings <- function(x) {
     if (NROW(x$unreported) > 0L) {
       paste(
         if (x$is_given) "Significant, but not shown:" else "Significant, but not selected:",
-        with_p(parameter_names(x$unreported), x$unreported$p.value)
+        with_p(coefficient_labels(x$unreported, x), x$unreported$p.value)
       )
     },
     if (nrow(joint) > 0L) paste("Joint test of a whole term:", with_p(joint$term, joint$p.value)),
@@ -193,7 +200,7 @@ refit_findings <- function(x) {
 
 refit_notes <- function(x, ratio) {
   if (nrow(x$table) == 0L) {
-    return(NULL)
+    return(describe_weighting(x$weighting))
   }
   family <- the$families[[x$family]]
   is_whole <- x$method %in% c("adjusted", "conditional")

@@ -130,6 +130,7 @@ new_refit <- function(result, naive, fit, request, left_out) {
   if (!is.null(naive)) named <- bind_tests(list(named, describe_columns(naive, spec)))
   together <- result$together %||% list(terms = list(), p.value = double(), p.adjusted = double())
   together$terms <- lapply(together$terms, function(terms) spec$labels[terms])
+  if (!is.null(result$unreported)) result$unreported <- tests_table(result$unreported)
   result[c("train", "tests", "basis")] <- NULL
   structure(utils::modifyList(result[names(result) != "together"], list(
     terms = spec$labels[result$terms], quoted = quoted_labels(spec, result$terms),
@@ -148,7 +149,7 @@ new_refit <- function(result, naive, fit, request, left_out) {
 describe_columns <- function(result, spec) {
   train <- result$train
   design <- train$design
-  columns <- unique(result$tests$column)
+  columns <- which(design$assign %in% c(result$tests$assign, result$unreported$assign))
   label <- design$names[columns]
   reference <- rep(NA_character_, length(columns))
   spread <- sqrt(design_variances(design, train$weights))[columns]

@@ -39,6 +39,7 @@ plot_intervals <- function(result, top = 30, exponentiate = NULL, per = NULL) {
     ) +
     interval_axes(first, places, if (!is.null(ratio)) limits) +
     ggplot2::coord_cartesian(xlim = limits) +
+    ggplot2::theme(plot.margin = ggplot2::margin(6, 14, 6, 6)) +
     ggplot2::labs(
       x = paste0(
         capitalise(ratio %||% "estimate"),
@@ -64,11 +65,10 @@ interval_rows <- function(result, is_ratio) {
   rows <- do.call(rbind, Map(function(table, kind) {
     at <- match(table$term, result$columns$name)
     figures <- format_estimates(shape_tests(table, TRUE, is_ratio), is_ratio)
-    label <- result$columns$label[at]
     data.frame(
       table[c("estimate", "statistic", "p.value", "conf.low", "conf.high")],
       name = parameter_names(table), spread = result$columns$spread[at],
-      label = if (is.null(table$class)) label else sprintf("%s, %s", table$class, label),
+      label = coefficient_labels(table, result),
       figures = sprintf("%s (%s)", figures$estimate, figures$interval),
       kind = factor(rep(kind, nrow(table)), kinds)
     )
@@ -82,7 +82,7 @@ interval_axes <- function(rows, places, limits) {
   list(
     if (nrow(rows) > 0L) {
       ggplot2::scale_y_continuous(
-        breaks = places, labels = shorten(rows$label),
+        breaks = places, labels = shorten(rows$label, 40L),
         expand = ggplot2::expansion(add = 0.5), sec.axis = ggplot2::dup_axis(labels = rows$figures)
       )
     },

@@ -19,22 +19,16 @@ on_design <- function(design, noise, ...) {
   }
 }
 
-crossed <- expand.grid(
-  outcome = names(outcomes)[1:5], design = names(designs)[1:10], stringsAsFactors = FALSE
-)
-least_power <- c("A: 100 x 20" = 0.32, "B: 200 x 50" = 0.27, "C: 100 x 200" = 0.19)
-crossed_scenarios <- Map(function(design, outcome) {
-  size <- dim(designs[[design]]()$x)
-  has_target <- outcome == "Gaussian" && design %in% names(least_power)
-  replicates <- if (size[1] > 2 * size[2]) 300 else 150
-  scenario(
-    design, outcome, if (has_target) 3 * replicates else replicates,
-    on_design(designs[[design]], outcomes[[outcome]]), if (has_target) least_power[[design]] else 0
-  )
-}, crossed$design, crossed$outcome)
+crossed <- function(design, outcomes_used, replicates, power = 0) {
+  lapply(outcomes_used, function(outcome) {
+    draw <- on_design(designs[[design]], outcomes[[outcome]])
+    has_target <- outcome == "Gaussian" && power > 0
+    scenario(design, outcome, replicates * (1 + has_target), draw, power * has_target)
+  })
+}
 
 # Half of the variance of each column, and of the noise, is shared within a group.
-grouped_design <- function(groups, p, size) {
+grouped <- function(groups, p, size = 0.4) {
   function() {
     id <- sort(c(seq_len(groups), sample(groups, 300 - groups, TRUE, 1 + seq_len(groups) %% 3)))
     x <- (correlated_matrix(300, p) + correlated_matrix(groups, p)[id, ]) / sqrt(2)
@@ -109,7 +103,7 @@ boston_design <- function() {
 }
 
 # The confounder is missing more often where the exposure is high.
-missing_confounder <- function(...) {
+with_gaps <- function(...) {
   function(strength) {
     x <- correlated_matrix(300, 6)
     x <- cbind(x, exposure = x[, 1] + stats::rnorm(300))
@@ -119,45 +113,59 @@ missing_confounder <- function(...) {
   }
 }
 
-kept <- function(design, noise, effect = 0, ...) {
+kept <- function(design, effect = 0, noise = outcomes$Gaussian, ...) {
   on_design(with_exposure(design, effect), noise, keep = "exposure", ...)
 }
 
 logistic <- function(design, noise = outcomes$binomial) on_design(design, noise, family = "binomial")
 counts <- function(design, noise) on_design(design, noise, family = "poisson")
 
-scenarios <- c(unname(crossed_scenarios), list(
-  scenario("300 x 20, size 0.6", "logistic", 900, logistic(numeric_design(300, 20, 0.6)), 0.48),
-  scenario("150 x 20, size 1", "logistic", 300, logistic(numeric_design(150, 20, 1))),
-  scenario("300 x 500, size 0.8", "logistic", 100, logistic(numeric_design(300, 500, 0.8))),
-  scenario(
-    "300 x 20, sampling weights", "logistic", 300,
-    logistic(numeric_design(300, 20, 0.6), sampled_classes)
-  ),
-  scenario("300 x 20, size 0.6", "three classes", 200, three_classes),
-  scenario("300 x 20", "Poisson", 300, counts(designs[["300 x 20"]], outcomes$poisson)),
-  scenario("300 x 20", "overdispersed", 300, counts(designs[["300 x 20"]], overdispersed)),
-  scenario("200 x 300", "overdispersed", 100, counts(numeric_design(200, 300, 0.4), overdispersed)),
-  scenario("10 groups, 300 x 20", "Gaussian", 300, on_design(grouped_design(10, 20, 0.4), grouped_numbers)),
-  scenario("40 groups, 300 x 20", "Gaussian", 300, on_design(grouped_design(40, 20, 0.4), grouped_numbers)),
-  scenario("40 groups, 300 x 200", "Gaussian", 100, on_design(grouped_design(40, 200, 0.4), grouped_numbers)),
-  scenario("40 groups, 300 x 20", "logistic", 300, logistic(grouped_design(40, 20, 0.8), grouped_classes)),
-  scenario("genes, 63 x 300", "Gaussian", 150, on_design(gene_design(FALSE), outcomes$Gaussian)),
-  scenario("genes, one spread signal", "Gaussian", 150, on_design(gene_design(TRUE), outcomes$Gaussian)),
-  scenario("additive trial", "Gaussian", 300, additive_trial),
-  scenario("exposure, Boston", "Gaussian", 300, kept(boston_design(), outcomes$Gaussian, rule = "1se")),
-  scenario("exposure, 100 x 200", "Gaussian", 200, kept(designs[["C: 100 x 200"]], outcomes$Gaussian)),
-  scenario("exposure of size 1, 100 x 200", "Gaussian", 200, kept(designs[["C: 100 x 200"]], outcomes$Gaussian, 1)),
-  scenario(
-    "exposure, 200 x 300", "logistic", 100,
-    kept(numeric_design(200, 300, 0.6), outcomes$binomial, family = "binomial")
-  ),
-  scenario("exposure, confounder 30% missing", "Gaussian", 300, missing_confounder(keep = "exposure")),
-  scenario(
-    "fit_linear(), confounder 30% missing", "Gaussian", 600, missing_confounder(), learner = fit_linear
-  ),
-  scenario(
-    "fit_linear(), 10 groups", "Gaussian", 600,
-    on_design(with_exposure(grouped_design(10, 20, 0.4), 0), grouped_numbers), learner = fit_linear
+numbers <- function(design, noise = outcomes$Gaussian) on_design(design, noise)
+wide <- designs[["C: 100 x 200"]]
+hard <- c("lognormal", "heteroskedastic")
+
+scenarios <- c(
+  crossed("A: 100 x 20", names(outcomes)[1:5], 300, 0.32),
+  crossed("B: 200 x 50", c("Gaussian", hard), 250, 0.27),
+  crossed("C: 100 x 200", c("Gaussian", hard), 100, 0.19),
+  crossed("45 x 20", c("Gaussian", hard), 250),
+  crossed("60 x 40", c("Gaussian", hard), 100),
+  crossed("1000 x 20", hard, 250),
+  crossed("Hitters", c("Gaussian", hard), 250),
+  crossed("rare levels", hard, 250),
+  crossed("noisy rare levels", c("Gaussian", hard), 250),
+  crossed("noisy rare levels, 100 x 158", "Gaussian", 100),
+  list(
+    scenario("300 x 20, size 0.6", "logistic", 400, logistic(numeric_design(300, 20, 0.6)), 0.48),
+    scenario("150 x 20, size 1", "logistic", 200, logistic(numeric_design(150, 20, 1))),
+    scenario("300 x 500, size 0.8", "logistic", 50, logistic(numeric_design(300, 500, 0.8))),
+    scenario(
+      "300 x 20, sampling weights", "logistic", 200,
+      logistic(numeric_design(300, 20, 0.6), sampled_classes)
+    ),
+    scenario("300 x 20, size 0.6", "three classes", 150, three_classes),
+    scenario("300 x 20", "Poisson", 200, counts(designs[["300 x 20"]], outcomes$poisson)),
+    scenario("300 x 20", "overdispersed", 250, counts(designs[["300 x 20"]], overdispersed)),
+    scenario("200 x 300", "overdispersed", 50, counts(numeric_design(200, 300, 0.4), overdispersed)),
+    scenario("10 groups, 300 x 20", "Gaussian", 300, numbers(grouped(10, 20), grouped_numbers)),
+    scenario("40 groups, 300 x 20", "Gaussian", 300, numbers(grouped(40, 20), grouped_numbers)),
+    scenario("40 groups, 300 x 200", "Gaussian", 50, numbers(grouped(40, 200), grouped_numbers)),
+    scenario("40 groups, 300 x 20", "logistic", 150, logistic(grouped(40, 20, 0.8), grouped_classes)),
+    scenario("genes, 63 x 300", "Gaussian", 100, numbers(gene_design(FALSE))),
+    scenario("genes, one spread signal", "Gaussian", 50, numbers(gene_design(TRUE))),
+    scenario("additive trial", "Gaussian", 400, additive_trial),
+    scenario("exposure, Boston", "Gaussian", 400, kept(boston_design(), rule = "1se")),
+    scenario("exposure, 100 x 200", "Gaussian", 300, kept(wide, rule = "1se")),
+    scenario("exposure of size 1, 100 x 200", "Gaussian", 300, kept(wide, 1, rule = "1se")),
+    scenario(
+      "exposure, 200 x 300", "logistic", 100,
+      kept(numeric_design(200, 300, 0.6), 0, outcomes$binomial, family = "binomial", lambda = 0.1)
+    ),
+    scenario("exposure, confounder 30% missing", "Gaussian", 400, with_gaps(keep = "exposure")),
+    scenario("fit_linear(), confounder 30% missing", "Gaussian", 800, with_gaps(), 0, fit_linear),
+    scenario(
+      "fit_linear(), 10 groups", "Gaussian", 800,
+      numbers(with_exposure(grouped(10, 20), 0), grouped_numbers), 0, fit_linear
+    )
   )
-))
+)

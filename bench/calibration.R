@@ -1,5 +1,6 @@
 # The calibration grid of refit()'s default. A cell that fails is run again with ten times the
-# replicates. The rows that were run replace their like in docs/calibration-grid.md.
+# replicates, unless ONE_PASS is set. The rows that were run replace their like in
+# docs/calibration-grid.md.
 source("bench/common.R")
 source("bench/calibration-designs.R")
 source("bench/calibration-scenarios.R")

@@ -1,4 +1,4 @@
-# refit() against selectiveInference: the length of the intervals, and the time.
+# refit(): the length of its intervals, and its time against selectiveInference's and the fit's own.
 source("bench/common.R")
 source("bench/calibration-designs.R")
 
@@ -31,8 +31,9 @@ for (name in names(designs)[1:6]) {
     d <- draw(name)
     fit <- fit_lasso(d$x, d$y)
     list(
-      naive = interval_lengths(fit, "naive"), randomize = interval_lengths(fit, "randomize"),
-      split = interval_lengths(fit, "split"), peer = if (grepl(":", name)) peer(d$x, d$y) else NA
+      naive = interval_lengths(fit, "naive"), adjusted = interval_lengths(fit, "adjusted"),
+      randomize = interval_lengths(fit, "randomize"), split = interval_lengths(fit, "split"),
+      peer = if (grepl(":", name)) peer(d$x, d$y) else NA
     )
   })
   medians <- vapply(names(runs[[1]]), function(method) {
@@ -49,6 +50,22 @@ for (name in names(designs)[1:3]) {
     paste("lasso and refit,", name), seconds(function() for (d in sets) peer(d$x, d$y)) / 10,
     seconds(function() for (d in sets) refit(fit_lasso(d$x, d$y))) / 10, 5
   )
+}
+
+for (shape in list(c(10000, 200, 5), c(200, 5000, 10))) {
+  name <- sprintf("refit over its fit, %d x %d", shape[1], shape[2])
+  if (!wanted(name)) next
+  set.seed(4)
+  times <- replicate(5, {
+    drawn <- numeric_design(shape[1], shape[2], 0.5)()
+    y <- outcomes$Gaussian(true_link(drawn), drawn)
+    fit <- fit_lasso(drawn$x, y)
+    c(seconds(function() fit_lasso(drawn$x, y)), seconds(function() refit(fit)))
+  })
+  cat(sprintf(
+    "%-36s fit %.4f s  refit %.4f s  %.1f times as long (target at most %d)\n", name,
+    mean(times[1, ]), mean(times[2, ]), sum(times[2, ]) / sum(times[1, ]), shape[3]
+  ))
 }
 
 if (wanted("conditional")) {
