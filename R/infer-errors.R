@@ -97,26 +97,30 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
   has_copies <- train$weighting == "frequency" && !is_grouped(train)
   rows$copies <- if (has_copies) row_copies(train) else rep(1, max(units))
   rows$shifts <- if (is_grouped(train) && !family_of(train)$by_class) rows$scales else numeric()
+  # Fourth powers of the directions would leave the range of doubles, so they get a length of 1.
   directions <- contrast_directions(solved, contrasts)
+  sizes <- pmax(sqrt(colSums(directions^2)), 1e-300)
+  directions <- directions / rep(sizes, each = nrow(directions))
   found <- from_core(sandwich_variances(rows, solved$root, directions, covariance, train$threads))
   found <- allow_for_shared_noise(found, train$all_columns %||% length(train$design$names))
-  share <- found$lonely / pmax(colSums(directions^2), 1e-300)
-  variance <- found$variance + share * own$variance
+  variance <- (found$scales * sizes)^2 * found$variance + found$lonely * own$variance
   # Separated rows have no residuals, although their coefficients are far from certain.
   if (solved$separated || isTRUE(solved$was_separated)) variance <- pmax(variance, own$variance)
-  if (covariance) diag(found$covariance) <- variance
-  list(variance = variance, df = found$df, is_lonely = share > 0.5, covariance = found$covariance)
+  errors <- list(variance = variance, df = found$df, is_lonely = found$lonely > 0.5)
+  if (covariance) {
+    errors$covariance <- found$covariance * tcrossprod(found$scales * sizes)
+    diag(errors$covariance) <- variance
+  }
+  errors
 }
 
 # CR2 and its degrees of freedom are derived for independent rows, and serve for ordinary tests on
-# few columns. Where the noise that a group shares makes a variance too small by over a fifth, it is
-# scaled up. The degrees of freedom then allow for that noise, as they do among over ten `columns`,
+# few columns. Where the noise that a group shares makes a variance too small by over a fifth, its
+# error is scaled up. The degrees of freedom then allow for that noise, as they do among over ten `columns`,
 # whose tests reach far into the tails.
 allow_for_shared_noise <- function(found, columns) {
   is_biased <- found$shared_bias < 0.8
-  scales <- ifelse(is_biased, 1 / sqrt(found$shared_bias), 1)
-  found$variance <- found$variance * scales^2
-  if (length(found$covariance) > 0L) found$covariance <- found$covariance * tcrossprod(scales)
+  found$scales <- ifelse(is_biased, 1 / sqrt(found$shared_bias), 1)
   found$df <- ifelse(is_biased | columns > 10L, pmin(found$df, found$shared_df), found$df)
   found
 }

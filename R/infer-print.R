@@ -80,7 +80,8 @@ format_estimates <- function(table, is_ratio) {
   text <- sprintf("%.*f", as.integer(pmin(decimals, 15)), ends)
   text <- sub("^-([0.]+)$", "\\1", text)
   is_extreme <- decimals > 7 | abs(ends) >= 1e9 | is_ratio & (ends >= 100 | ends < 0.1)
-  text[which(is_extreme)] <- sprintf("%.*g", 3L - (is_ratio & ends < 0.1), ends)[which(is_extreme)]
+  at <- which(is_extreme)
+  text[at] <- sprintf("%.*g", 3L - (is_ratio & ends[at] < 0.1), ends[at])
   is_plain <- which(is_ratio & ends >= 100 & ends < 1e6)
   text[is_plain] <- sprintf("%.0f", signif(ends[is_plain], 3L))
   dim(text) <- dim(ends)

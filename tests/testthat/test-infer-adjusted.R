@@ -118,13 +118,14 @@ test_that("the lassos of double selection equal those on the whole design", {
 })
 
 test_that("with more columns than rows, every interface gives one table", {
-  problem <- sparse_problem(80, 1200)
+  problem <- sparse_problem(100, 1200)
   x <- problem$x * (abs(problem$x) > 0.1)
   results <- lapply(list(x, Matrix::Matrix(x, sparse = TRUE), as.data.frame(x)), function(x) {
     refit(fit_lasso(x, problem$y, lambda = 0.4))
   })
   table <- tidy(results[[1]])
-  expect_equal(table$term[table$p.adjusted < 0.05], c("x1", "x5", "x9"))
+  expect_equal(table$term[table$p.value < 0.05], c("x1", "x5", "x9"))
+  expect_lt(max(abs(table$estimate[1:3] - c(1, -1, 1)) / table$std.error[1:3]), 2.5)
   raw <- 2 * pt(-abs(table$statistic), results[[1]]$df)
   expect_equal(table$p.value, p.adjust(raw, "BH", 1200))
   for (other in results[-1]) expect_equal(tidy(other), table)

@@ -21,6 +21,12 @@ test_that("the printed table has ratios, reference levels and readable p-values"
   )
 })
 
+test_that("a coefficient with no test prints as such", {
+  d <- transform(mixed_data(60), flat = 1)
+  result <- refit(fit_lasso(count ~ a + flat, d, family = "poisson", lambda = 0.1), terms = TRUE)
+  expect_output(print(result), "flat +not tested")
+})
+
 test_that("the plot draws each interval where the table has it, beside the naive one", {
   result <- odds_refit()
   drawn <- ggplot2::layer_data(autoplot(result, per = "unit"), 2)
