@@ -17,22 +17,30 @@ estimate_by_double_selection <- function(study, terms) {
   size <- max(1L, min(256L, 4e6 %/% max(length(design$names), design$rows)))
   batches <- split(seq_along(questions), (seq_along(questions) - 1L) %/% size)
   found <- Map(function(train, done) {
-    controls_of <- if (length(questions) > 0L) control_selector(train, study)
+    selector <- if (length(questions) > 0L) control_selector(train, study)
     unlist(recursive = FALSE, lapply(batches, function(at) {
       on.exit(progress(done + max(at)))
       targets <- lapply(at, function(k) {
         x <- dense_columns(train$design, columns[[k]])
         if (branch[k] == 0L) x else x %*% components[[k - length(terms)]]
       })
-      Map(function(k, x, controls) {
-        found <- test_beside(train, x, controls, study)
+      # A branch that is weak beside the strong columns alone has no chance, and counts as p = 1.
+      found <- Map(function(k, x) {
+        if (branch[k] > 0L) weak_test(train, x, setdiff(selector$strong, columns[[k]]), study)
+      }, at, targets)
+      open <- which(lengths(found) == 0L)
+      if (length(open) > 0L) {
+        controls <- selector$controls_of(questions[at[open]], targets[open])
+        found[open] <- Map(test_beside, list(train), targets[open], controls, list(study))
+      }
+      Map(function(k, found) {
         own <- if (branch[k] == 0L) columns[[k]] else NA_integer_
         found$tests[c("term", "assign", "column", "branch")] <- lapply(
           list(design$names[own], design$assign[own], own, branch[k]), rep_len,
           length(found$tests$term)
         )
         found
-      }, at, targets, controls_of(questions[at], targets))
+      }, at, found)
     }))
   }, study$trains, length(questions) * (seq_along(study$trains) - 1L))
   empty <- regress(study$trains[[1L]], integer(), integer())
@@ -78,8 +86,19 @@ test_beside <- function(train, x, controls, study) {
   )
 }
 
-# A `function(questions, targets)` that gives the control columns for each of several sets of terms.
-# Each set's matrix in `targets` holds the columns that will be tested.
+# A test that is withheld, if it is far from significant; or NULL.
+weak_test <- function(train, x, controls, study) {
+  found <- test_beside(train, x, controls, study)
+  if (!any(abs(found$tests$estimate) > 2.5 * found$tests$std.error, na.rm = TRUE)) {
+    found$tests <- withhold(found$tests, TRUE, "weak")
+    found$tests$std.error[] <- NA
+    found
+  }
+}
+
+# The `strong` columns, which are among every term's controls, and `controls_of(questions, targets)`,
+# which gives all the controls for each of several sets of terms. Each set's matrix in `targets`
+# holds the columns that will be tested.
 control_selector <- function(train, study) {
   columns_of <- term_columns(train$design)
   kept <- columns_of(study$kept)
@@ -93,7 +112,7 @@ control_selector <- function(train, study) {
   )
   by_term$spec$intercept <- has_level(train)
   for_term <- plug_in_lassos(by_term, most, kept, observation_count(train, effective = TRUE))
-  function(questions, targets) {
+  controls_of <- function(questions, targets) {
     left_out <- lapply(questions, function(terms) columns_of(c(terms, study$hierarchy$above(terms))))
     # A strong column may only be standing in for another, which shows once it is left out.
     changed <- which(vapply(left_out, function(columns) any(columns %in% strong), NA))
@@ -114,6 +133,7 @@ control_selector <- function(train, study) {
       setdiff(c(kept, margins, for_y, utils::head(by_entry, most)), left_out[[k]])
     })
   }
+  list(strong = union(kept, strong), controls_of = controls_of)
 }
 
 # Those of the `columns` that stand out of the noise in an unpenalised fit beside the `fixed` ones.

@@ -28,17 +28,16 @@ plug_in_lassos <- function(train, most, free = integer(), rows = observation_cou
       pulls <- abs(design_products(design, residuals * shares)) * scales
       owner <- rep(open, each = ncol(residuals) / length(open))
       open <- Filter(x = open, function(k) {
-        at <- which(owner == k)
-        pull <- pulls[, at[1L]]
-        for (j in at[-1L]) pull <- pmax(pull, pulls[, j])
-        pull[c(left_out[[k]], pools[[k]])] <- 0
-        if (max(pull) <= fits[[k]]$lambda) {
+        near <- which(pulls[, owner == k] > 0.6 * fits[[k]]$lambda)
+        pull <- pulls[near + nrow(pulls) * (match(k, owner) - 1L)]
+        near <- (near - 1L) %% nrow(pulls) + 1L
+        is_new <- !near %in% c(left_out[[k]], pools[[k]])
+        if (!any(pull[is_new] > fits[[k]]$lambda)) {
           return(FALSE)
         }
-        near <- which(pull > 0.6 * fits[[k]]$lambda)
+        near <- unique(near[is_new][order(-pull[is_new])])
         room <- min(length(near), max(40L, length(pools[[k]])))
-        near <- near[order(-pull[near])[seq_len(room)]]
-        pools[[k]] <<- unique(c(pools[[k]], near, free[!free %in% left_out[[k]]]))
+        pools[[k]] <<- unique(c(pools[[k]], near[seq_len(room)], free[!free %in% left_out[[k]]]))
         fits[[k]] <<- pooled_plug_in(trains[[k]], pools[[k]], free, starts[k], rates[k], most)
         TRUE
       })
@@ -73,7 +72,7 @@ null_plug_in <- function(train, rate) {
 pooled_plug_in <- function(train, pool, free, start, rate, most) {
   design <- train$design
   train$design <- list(
-    x = if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else list(design_matrix(design, pool)),
+    x = if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else list(dense_columns(design, pool)),
     rows = design$rows, names = design$names[pool], assign = seq_along(pool)
   )
   factors <- ifelse(pool %in% free, 0.02, 1)
