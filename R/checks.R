@@ -72,7 +72,8 @@ argument_synonyms <- c(
   nodesize = "min_split", min.node.size = "min_split", minbucket = "min_leaf", cp = "cost",
   case.weights = "weights", classwt = "class_weights", nvmax = "max_size", force.in = "keep",
   na.action = "na", conf.level = "level", min.bucket = "min_leaf",
-  standardise = "standardize", penalty.factor = "penalty_factor", max.depth = "max_depth"
+  standardise = "standardize", penalty.factor = "penalty_factor", max.depth = "max_depth",
+  lower.limits = "lower", upper.limits = "upper", dfmax = "max_size", gamma = "relax"
 )
 
 # Other packages' arguments that have no like here, and what to do instead.
@@ -81,6 +82,7 @@ argument_advice <- c(
   lambda.min.ratio = "The path finds its own end. To fix it, give the values as `lambda`.",
   thresh = "Fits are always solved to the tolerance that `?fit_lasso` gives.",
   maxit = "Fits are always solved to the tolerance that `?fit_lasso` gives.",
+  type.multinomial = "For a column to enter for all classes at once, use `fit_group_lasso()`.",
   grouped = "Leave it out: the standard error always comes from the folds.",
   parallel = "Folds run on `threads`.",
   importance = "Call `var_importance()` on the fit.",

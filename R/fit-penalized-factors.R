@@ -8,49 +8,58 @@ check_penalty_factor <- function(factors) {
   factors
 }
 
-settle_penalty_factors <- function(settings, recipe, dataset) {
-  given <- settings$penalty_factor
-  if (is.null(given)) {
-    return(settings)
-  }
-  spec <- recipe$spec
-  layout <- prepare_training(recipe, dataset, 0)$blueprint
-  settings$penalty_factor <- if (!is.null(names(given))) {
+# Numbers for some terms or columns by name, or else for all of either. The rest get the `default`.
+settle_by_term <- function(given, default, spec, layout, arg) {
+  if (!is.null(names(given))) {
     is_column <- names(given) %in% setdiff(layout$names, spec$labels)
-    terms <- match_terms(names(given)[!is_column], spec, "penalty_factor")
+    terms <- match_terms(names(given)[!is_column], spec, arg)
     list(
-      by_term = replace(rep(1, length(spec$terms)), terms, given[!is_column]),
+      by_term = replace(rep(default, length(spec$terms)), terms, given[!is_column]),
       by_column = given[is_column]
     )
   } else if (length(given) == length(spec$terms)) {
     list(by_term = as.double(given))
   } else if (length(given) == length(layout$names)) {
-    split_penalty_factors(given, layout, spec)
+    split_by_term(given, default, layout, spec)
   } else {
-    fail("{.arg penalty_factor} has {length(given)} value{?s}, but the model has
+    fail("{.arg {arg}} has {length(given)} value{?s}, but the model has
           {length(spec$terms)} term{?s} in {length(layout$names)} column{?s}.")
   }
-  settings
 }
 
-# From a factor for each column of a `layout`. A term whose columns agree takes theirs.
-split_penalty_factors <- function(factors, layout, spec) {
-  factors <- stats::setNames(as.double(factors), layout$names)
-  first <- unname(factors[match(seq_along(spec$terms), layout$assign)])
-  mixed <- layout$assign[factors != first[layout$assign]]
-  list(by_term = replace(first, mixed, 1), by_column = factors[layout$assign %in% mixed])
+# From a number for each column of a `layout`. A term whose columns agree takes theirs.
+split_by_term <- function(values, default, layout, spec) {
+  values <- stats::setNames(as.double(values), layout$names)
+  first <- unname(values[match(seq_along(spec$terms), layout$assign)])
+  mixed <- layout$assign[values != first[layout$assign]]
+  list(by_term = replace(first, mixed, default), by_column = values[layout$assign %in% mixed])
 }
 
-# The factor of each column of a design or a blueprint.
-penalty_factors <- function(settings, spec, layout) {
-  given <- settings$penalty_factor
-  if (is.null(given) && is.null(settings$keep)) {
-    return(rep(1, length(layout$names)))
+# The number for each column of a design or a blueprint.
+by_column <- function(settled, default, layout) {
+  if (is.null(settled)) {
+    return(rep(default, length(layout$names)))
   }
-  factors <- (given$by_term %||% rep(1, length(spec$terms)))[layout$assign]
-  own <- match(layout$names, names(given$by_column))
-  factors[!is.na(own)] <- given$by_column[own[!is.na(own)]]
+  values <- settled$by_term[layout$assign]
+  own <- match(layout$names, names(settled$by_column))
+  replace(values, !is.na(own), settled$by_column[own[!is.na(own)]])
+}
+
+penalty_factors <- function(settings, spec, layout) {
+  factors <- by_column(settings$penalty_factor, 1, layout)
+  if (is.null(settings$penalty_factor) && is.null(settings$keep)) {
+    return(factors)
+  }
   factors[layout$assign %in% match_terms(settings$keep, spec, "keep")] <- 0
   average <- mean(replace(factors, is.infinite(factors), 1))
   if (settings$penalty_scale == "glmnet" && isTRUE(average > 0)) factors / average else factors
+}
+
+# The adaptive lasso's pilot is the ridge whose prior expects the columns together to explain as
+# much as the noise does. It is not tuned, so it never sees a held-out outcome.
+pilot_setting <- function(train, settings, factors) {
+  if (isTRUE(settings$adaptive)) {
+    penalized <- max(sum(factors > 0 & is.finite(factors)), 1)
+    list(pilot_ridge = penalized / observation_count(read_weighting(train)))
+  }
 }

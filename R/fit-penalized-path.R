@@ -36,12 +36,13 @@ is_whole_path <- function(path, fit) {
 }
 
 penalized_problem <- function(train, settings) {
+  factors <- penalty_factors(settings, train$spec, train$design)
   c(family_of(train)$core(train$y, settings), list(
     responses = response_count(train),
     weights = train$weights, offset = train$offset %||% numeric(row_count(train)),
-    penalty_factor = penalty_factors(settings, train$spec, train$design),
+    penalty_factor = factors, max_size = settings$max_size, gammas = blended_gammas(settings),
     standardize = settings$standardize, intercept = train$spec$intercept,
-    rss_scale = settings$penalty_scale == "rss", penalty = list(name = "elastic_net"),
+    rss_scale = settings$penalty_scale == "rss", penalty = core_penalty(train, settings, factors),
     # Tests force a source or a method of src/core/penalized/engines/route.h by its name.
     route = getOption("honestfit.penalized_route")
   ))
@@ -51,8 +52,8 @@ penalized_problem <- function(train, settings) {
 solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
   problem <- penalized_problem(train, settings)
   scorer <- path_scorer(train, problem$responses, folds)
-  ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) &&
-    length(train$design$names) < row_count(train)
+  ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) && !has_limits(settings) &&
+    length(train$design$names) < row_count(train) && is.null(settings$max_size)
   # With no folds to score it, any lambda holds the place of the zero.
   placed <- if (ends_at_zero && is.null(folds)) {
     replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300))
@@ -64,15 +65,22 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
     scorer$score, train$threads
   ))
   lapply(seq_along(paths), function(a) {
-    path <- check_solved(paths[[a]])
+    path <- check_solved(paths[[a]], settings)
     if (ends_at_zero && length(path$lambda) == length(lambdas)) {
       path <- end_unpenalized(path, train, problem)
     }
+    path$relaxed <- score_blends(path, a, scorer, train)
     c(path, scorer$finish(path, a), list(train = penalized_training_scores(path, train)))
   })
 }
 
-check_solved <- function(path) {
+check_solved <- function(path, settings) {
+  if (length(path$lambda) == 0L && is.na(path$unsolved)) {
+    fail(c(
+      "Every fit has more coefficients than {.arg max_size} = {settings$max_size}.",
+      i = "Unpenalised terms count too. Raise {.arg max_size} or {.arg lambda}."
+    ))
+  }
   if (length(path$lambda) == 0L) {
     fail(c(
       "The fit at {.arg lambda} = {signif(path$unsolved, 4)} cannot be solved to its tolerance.",

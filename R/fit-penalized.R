@@ -16,6 +16,23 @@
 #' A factor of two levels gives one column and a larger one a column for each level, so the fit does
 #' not depend on the reference level.
 #'
+#' @section The relaxed lasso:
+#' The lasso shrinks the coefficients that it keeps, and so keeps extra columns to make up for it.
+#' With `relax`, each solution is blended with the unpenalised refit of its columns, as
+#' `gamma * lasso + (1 - gamma) * refit`, and gamma is tuned beside lambda on the same folds. The
+#' model chosen is usually far smaller. `coef()`, `predict()` and `tidy()` then take `gamma` too.
+#'
+#' A refit does not exist if it would interpolate the rows, or if its likelihood has no maximum, as
+#' when its columns separate the classes. From the first lambda at which that is so, on all rows or
+#' in any fold, the only candidate is the penalised fit, with a gamma of 1.
+#'
+#' @section The adaptive lasso:
+#' With `adaptive = TRUE`, a column's penalty factor is multiplied by `s_y / abs(b)`, where `b` is
+#' its coefficient in a pilot (for several classes, the root of their sum of squares), so strong
+#' columns are shrunk less and weak ones more. The pilot is a ridge on the standardised columns,
+#' with the penalty `p / (2n) * sum(b^2)` for `p` penalised columns and `n` observations. Each fold
+#' fits its own, so the tuning error is not flattered by it.
+#'
 #' @section The path:
 #' The automatic path starts at the null model and falls in 100 steps by a factor of 1e4 (100, with
 #' fewer rows than columns), and from there in ten steps to a factor of 10. It ends when smaller
@@ -44,6 +61,14 @@
 #' @param formula A formula, such as `y ~ .`, if not given first.
 #' @param lambda `NULL` for an automatic path, one number to skip tuning, or several to tune over.
 #' @param alpha Numbers from 0 (ridge) to 1 (lasso). Several are tuned on the same folds.
+#' @param relax `TRUE` to tune gamma over 0, 0.25, ..., 1; or the gammas, as numbers from 0 to 1.
+#'   `relax = 0` is the plain refit of the selected columns.
+#' @param adaptive A flag: whether to learn penalty factors from a ridge pilot.
+#' @param lower,upper Limits on the coefficients, on the original scale: one number, one for each
+#'   term or each column, or some of them by name. They must allow zero. A factor's limits apply to
+#'   each of its columns. They hold in a relaxed fit too, but not in [refit()].
+#' @param max_size `NULL`, or a whole number: the path ends before it has more non-zero
+#'   coefficients than this, not counting intercepts.
 #' @param standardize A flag: whether columns are scaled to variance 1 before they are penalised.
 #'   Coefficients are on the original scale either way.
 #' @param intercept A flag: whether to fit an intercept.
@@ -76,10 +101,13 @@
 #' fit <- fit_lasso(mpg ~ ., mtcars)
 #' fit
 #' coef(fit)
+#' fit_lasso(mpg ~ ., mtcars, relax = TRUE)
+#' fit_lasso(mpg ~ ., mtcars, adaptive = TRUE, lower = c(wt = -2), max_size = 4)
 #' fit_ridge(as.matrix(mtcars[-1]), mtcars$mpg, folds = "loo")
 #' fit_enet(Species ~ ., iris, alpha = c(0.5, 1), folds = 5)
 #' @export
-fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRUE,
+fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, relax = FALSE, adaptive = FALSE,
+                      lower = -Inf, upper = Inf, max_size = NULL, standardize = TRUE,
                       intercept = TRUE, penalty_factor = NULL, keep = NULL,
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
@@ -87,7 +115,8 @@ fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
                       ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
-    1, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+    1, lambda, standardize, intercept, penalty_factor, keep, penalty_scale, lower, upper, relax,
+    adaptive, max_size
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
@@ -99,15 +128,15 @@ fit_lasso <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
 
 #' @rdname fit_lasso
 #' @export
-fit_ridge <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRUE,
-                      intercept = TRUE, penalty_factor = NULL, keep = NULL,
+fit_ridge <- function(x, y, ..., data, formula, lambda = NULL, lower = -Inf, upper = Inf,
+                      standardize = TRUE, intercept = TRUE, penalty_factor = NULL, keep = NULL,
                       penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                       offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                       threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se"),
                       ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
-    0, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+    0, lambda, standardize, intercept, penalty_factor, keep, penalty_scale, lower, upper
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
@@ -119,15 +148,17 @@ fit_ridge <- function(x, y, ..., data, formula, lambda = NULL, standardize = TRU
 
 #' @rdname fit_lasso
 #' @export
-fit_enet <- function(x, y, ..., data, formula, alpha = 0.5, lambda = NULL, standardize = TRUE,
-                     intercept = TRUE, penalty_factor = NULL, keep = NULL,
+fit_enet <- function(x, y, ..., data, formula, alpha = 0.5, lambda = NULL, relax = FALSE,
+                     adaptive = FALSE, lower = -Inf, upper = Inf, max_size = NULL,
+                     standardize = TRUE, intercept = TRUE, penalty_factor = NULL, keep = NULL,
                      penalty_scale = c("glmnet", "rss"), family = NULL, weights = NULL,
                      offset = NULL, groups = NULL, na = c("omit", "impute", "fail"),
                      threads = NULL, folds = 10, metric = NULL, rule = c("min", "1se"),
                      ties = c("efron", "breslow")) {
   check_dots(...length(), ...names())
   settings <- penalized_settings(
-    alpha, lambda, standardize, intercept, penalty_factor, keep, penalty_scale
+    alpha, lambda, standardize, intercept, penalty_factor, keep, penalty_scale, lower, upper, relax,
+    adaptive, max_size
   )
   fit_learner(
     "penalized", settings, read_interface(x, y, formula, data),
@@ -138,13 +169,17 @@ fit_enet <- function(x, y, ..., data, formula, alpha = 0.5, lambda = NULL, stand
 }
 
 penalized_settings <- function(alpha, lambda, standardize, intercept, penalty_factor, keep,
-                               penalty_scale) {
+                               penalty_scale, lower = -Inf, upper = Inf, relax = FALSE,
+                               adaptive = FALSE, max_size = NULL) {
   list(
     alpha = decreasing(check_number(alpha, 0, 1, several = TRUE)),
     lambda = decreasing(check_number(lambda, 0, several = TRUE, null = TRUE)),
     standardize = check_flag(standardize), intercept = check_flag(intercept),
     penalty_factor = check_penalty_factor(penalty_factor), keep = keep,
-    penalty_scale = check_choice(penalty_scale, c("glmnet", "rss"))
+    penalty_scale = check_choice(penalty_scale, c("glmnet", "rss")),
+    lower = check_limit(lower, -1, "lower"), upper = check_limit(upper, 1, "upper"),
+    relax = check_relax(relax), adaptive = check_flag(adaptive),
+    max_size = check_number(max_size, 0, whole = TRUE, null = TRUE)
   )
 }
 
@@ -152,179 +187,23 @@ decreasing <- function(x) {
   if (is.unsorted(-as.double(x), strictly = TRUE)) sort(unique(x), TRUE) else x
 }
 
-train_penalized <- function(train, settings) {
-  folds <- if (length(settings$lambda) != 1L || length(settings$alpha) > 1L) train$folds()
-  paths <- solve_paths(train, settings, settings$alpha, settings$lambda, folds)
-  counts <- vapply(paths, function(path) length(path$lambda), 0L)
-  gather <- function(field) unlist(lapply(paths, `[[`, field))
-  scores <- list(estimate = gather("estimate"), std.error = gather("std.error"))
-  alpha_of <- rep(seq_along(paths), counts)
-
-  best <- 1L
-  rules <- if (sum(counts) == 1L) c(min = 1L, `1se` = 1L)
-  if (!is.null(folds)) {
-    best <- alpha_of[choose_candidate(scores, train$metric, "min")]
-    rules <- vapply(c(min = "min", `1se` = "1se"), function(rule) {
-      choose_candidate(paths[[best]], train$metric, rule)
-    }, 0L)
-  } else if (length(paths) > 1L) {
-    fail("Several values of {.arg alpha} need {.arg folds} to choose among them.")
-  }
-  candidates <- list(
-    lambda = gather("lambda"), alpha = settings$alpha[alpha_of],
-    size = unlist(lapply(paths, path_sizes))
-  )
-  chosen <- which(alpha_of == best)[rules[train$rule]]
-  list(
-    model = list(path = paths[[best]][path_fields], alpha = settings$alpha[best], rules = rules),
-    tuning = new_tuning(candidates, gather("train"), scores, chosen),
-    resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
-  )
+# What each penalty gives the core: the name of its `PenaltyKind` and its numbers, or NULL if the
+# settings do not call for it.
+core_penalty <- function(train, settings, factors) {
+  penalty <- limited_penalty(train, settings, factors) %||% list(name = "elastic_net")
+  c(penalty, pilot_setting(train, settings, factors))
 }
 
-penalized_coefficients <- function(fit, lambda = NULL) {
-  path <- fit$model$path
-  lambda <- resolve_lambda(fit, lambda)
-  columns <- length(fit$blueprint$names)
-  missing <- decreasing(lambda[!lambda %in% path$lambda])
-  if (length(missing) > 0L) {
-    others <- solve_paths(fit_training(fit), fit$recipe$settings, fit$model$alpha, missing)[[1L]]
-    if (length(others$lambda) < length(missing)) {
-      fail("{.arg lambda} = {missing[length(others$lambda) + 1L]} cannot be solved exactly.")
-    }
+settle_penalized <- function(settings, recipe, dataset) {
+  spec <- recipe$spec
+  if (is.null(settings$penalty_factor) && !has_limits(settings)) {
+    return(settings)
   }
-  check_memory(8 * columns * nrow(path$intercepts) * length(lambda), "These coefficients")
-  lapply(lambda, function(value) {
-    source <- if (value %in% path$lambda) path else others
-    solution_at(source, match(value, source$lambda), columns)
-  })
-}
-
-# Numbers, named for the columns of a result.
-resolve_lambda <- function(fit, lambda) {
-  lambda <- lambda %||% fit$recipe$rule
-  if (!is.character(lambda) || length(lambda) == 0L) {
-    lambda <- check_number(lambda, 0, several = TRUE)
-    return(stats::setNames(lambda, format_number(lambda, 6L)))
-  }
-  for (rule in lambda) check_choice(rule, c("min", "1se"), "lambda")
-  if (is.null(fit$model$rules)) {
-    fail(c(
-      "No lambda was chosen, because the path was fitted with {.code folds = NULL}.",
-      i = "Give numbers, such as {.code lambda = tuning(fit)$lambda} for the whole path."
-    ))
-  }
-  stats::setNames(fit$model$path$lambda[fit$model$rules[lambda]], lambda)
-}
-
-describe_penalized <- function(fit) {
-  model <- fit$model
-  count <- length(model$path$lambda)
-  if (is.null(model$rules)) {
-    return(sprintf("A path of %d lambdas, none chosen", count))
-  }
-  how <- c(
-    min = "the best of %d", `1se` = "the largest of %d within one standard error of the best"
-  )
-  c(
-    paste0(
-      "lambda = ", format_number(resolve_lambda(fit, NULL)),
-      if (count > 1L) paste0(", ", sprintf(how[[fit$recipe$rule]], count)),
-      if (fit$recipe$label == "enet") paste0("; alpha = ", format_number(model$alpha))
-    ),
-    if (model$alpha > 0) describe_selection(fit)
-  )
-}
-
-summarise_penalized <- function(fit) {
-  if (is.null(fit$model$rules)) {
-    return(list(table = fit$tuning[c("lambda", "size", "train")]))
-  }
-  list(
-    table = tidy(fit), aliased = if (!is.null(fit$data)) aliased_columns(fit),
-    notes = paste0(
-      "The coefficients are shrunk, and have no p-values",
-      if (fit$model$alpha > 0) ": refit() gives valid ones",
-      "."
+  layout <- prepare_training(recipe, dataset, 0)$blueprint
+  if (!is.null(settings$penalty_factor)) {
+    settings$penalty_factor <- settle_by_term(
+      settings$penalty_factor, 1, spec, layout, "penalty_factor"
     )
-  )
-}
-
-# By column, the d in (X'WX / sum(w) + diag(d))^-1 that the chosen penalty amounts to.
-penalized_ridge_penalty <- function(fit) {
-  train <- fit_training(fit)
-  settings <- fit$recipe$settings
-  unit <- if (settings$penalty_scale == "rss") sum(train$weights) else fit$model$path$outcome_scale
-  ridge <- unname(resolve_lambda(fit, NULL)) * (1 - fit$model$alpha) / max(unit, 1e-300)
-  factors <- penalty_factors(settings, train$spec, train$design)
-  factors[is.infinite(factors)] <- 0
-  ridge * factors * if (settings$standardize) design_variances(train$design, train$weights) else 1
-}
-
-unpenalized_in_fixed_lasso <- function(fit) {
-  settings <- fit$recipe$settings
-  if (identical(settings$alpha, 1) && length(settings$lambda) == 1L) {
-    penalty_factors(settings, fit$recipe$spec, fit$blueprint) == 0 | settings$lambda == 0
   }
-}
-
-# Whether each of `terms` is chosen for its column of `outcomes`, in one call to the core; or NULL
-# where the tuning needs more than the folds' squared errors.
-select_penalized <- function(train, settings, outcomes, terms) {
-  folds <- if (length(settings$lambda) != 1L) train$folds()
-  is_plain <- length(settings$alpha) == 1L && length(folds) != 1L && !0 %in% settings$lambda &&
-    metric_label(train$metric) %in% c("mse", "deviance") && !is_sparse(train$design$x)
-  if (!is_plain) {
-    return(NULL)
-  }
-  columns <- lapply(terms, function(term) which(train$design$assign == term) - 1L)
-  paths <- from_core(penalized_paths_by_outcome(
-    train$design$x, penalized_problem(train, settings), outcomes, as.list(folds),
-    settings$alpha, as.double(settings$lambda), train$threads
-  ))
-  scored <- scored_rows(train, folds)
-  mapply(paths, columns, FUN = function(path, own) {
-    k <- 1L
-    if (!is.null(folds)) {
-      k <- choose_candidate(pool_losses("mse", scored, path$held_out), "mse", train$rule)
-    }
-    any(own %in% path$variables[path_entries(path, k)])
-  })
-}
-
-# The chosen terms, in the order in which they entered the path.
-penalized_entry_order <- function(fit) {
-  path <- fit$model$path
-  if (length(path$lambda) == 1L) {
-    train <- fit_training(fit)
-    steps <- path$lambda * 1.25^(40:0)
-    path <- solve_paths(train, fit$recipe$settings, fit$model$alpha, unique(steps))[[1L]]
-  }
-  entered <- fit$blueprint$assign[path$variables %/% nrow(path$intercepts) + 1L]
-  chosen <- selected_positions(fit)[[1L]]
-  union(intersect(entered, chosen), chosen)
-}
-
-learner_penalized <- function() {
-  new_learner(
-    encoding = "onehot", sparse = TRUE, selectors = "lambda",
-    train = train_penalized, coefficients = penalized_coefficients,
-    title = function(fit) {
-      c(lasso = "Lasso", ridge = "Ridge", enet = "Elastic net")[[fit$recipe$label]]
-    },
-    describe = describe_penalized, summarise = summarise_penalized,
-    ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
-    select_many = select_penalized,
-    settle = settle_penalty_factors, selects = function(fit) fit$model$alpha > 0,
-    fixed_lasso = unpenalized_in_fixed_lasso, parts = c(path = "list", alpha = "numeric"),
-    is_whole = function(fit) is_whole_path(fit$model$path, fit),
-    plots = function(fit) {
-      c(
-        if (is_tuned(fit) && length(fit$model$path$lambda) > 1L) list(tuning = plot_lambda_tuning),
-        if (length(fit$model$path$lambda) > 1L) list(path = plot_path),
-        if (length(fit$recipe$settings$alpha) > 1L) list(alpha = plot_alpha_tuning),
-        if (!is.null(fit$model$rules)) diagnostic_plots(fit)
-      )
-    }
-  )
+  settle_limits(settings, spec, layout)
 }

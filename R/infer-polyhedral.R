@@ -9,7 +9,7 @@ polyhedral_obstacle <- function(fit) {
     setdiff(seq_along(levels), unlist(spec$terms[lengths(spec$terms) > 1L]))
   }
   if (is.null(learner_of(fit$recipe)$fixed_lasso(fit))) {
-    "it needs a lasso whose one lambda was fixed in advance, not tuned"
+    "it needs a plain lasso whose one lambda was fixed in advance, not tuned"
   } else if (any(levels > 2L) || !all(which(levels == 2L) %in% is_one_column)) {
     "it cannot keep a factor of several columns whole"
   }

@@ -11,17 +11,71 @@ lambda_axis <- function(...) {
   ggplot2::scale_x_log10(labels = function(breaks) format_number(breaks, 3L), ...)
 }
 
+tuning_plots <- function(fit) {
+  if (length(fit$model$path$lambda) > 1L) {
+    list(tuning = if (is.null(fit$tuning$gamma)) plot_lambda_tuning else plot_relaxed_tuning)
+  } else if (length(fit$recipe$settings$relax) > 1L) {
+    list(tuning = plot_gamma_tuning)
+  }
+}
+
+# The axis along the top, from rows of the tuning table with a lambda each.
+nonzero_axis <- function(table) {
+  at <- unique(round(seq(1, nrow(table), length.out = 7L)))
+  ggplot2::dup_axis(
+    name = "Non-zero coefficients", breaks = table$lambda[at], labels = table$size[at]
+  )
+}
+
 plot_lambda_tuning <- function(fit) {
   rows <- which(fit$tuning$alpha == fit$model$alpha)
   marks <- rule_marks(fit, rows)
   table <- fit$tuning[rows[plotted_lambdas(fit$tuning$lambda[rows])], ]
   fit$tuning$lambda <- pmin(pmax(fit$tuning$lambda, min(table$lambda)), max(table$lambda))
-  at <- unique(round(seq(1, nrow(table), length.out = 7L)))
-  sizes <- ggplot2::dup_axis(
-    name = "Non-zero coefficients", breaks = table$lambda[at], labels = table$size[at]
-  )
   plot_tuning(fit, "lambda", "lambda (a simpler model to the right)", marks, table) +
-    lambda_axis(sec.axis = if (fit$model$alpha > 0) sizes else ggplot2::waiver())
+    lambda_axis(sec.axis = if (fit$model$alpha > 0) nonzero_axis(table) else ggplot2::waiver())
+}
+
+# A curve for each gamma, and a point where each rule lands.
+plot_relaxed_tuning <- function(fit) {
+  rows <- which(fit$tuning$alpha == fit$model$alpha)
+  marks <- rule_marks(fit, rows)
+  table <- fit$tuning
+  table$gamma <- factor(table$gamma)
+  points <- cbind(table[marks, ], rule = factor(names(marks), names(marks)))
+  table <- table[rows, ]
+  steps <- unique(table$lambda)
+  table <- table[table$lambda %in% steps[plotted_lambdas(steps)] & is.finite(table$estimate), ]
+  points$lambda <- pmin(pmax(points$lambda, min(table$lambda)), max(table$lambda))
+  refits <- fit$model$refits$lambda
+  new_plot(table, ggplot2::aes(.data$lambda, .data$estimate)) +
+    ggplot2::geom_ribbon(
+      ggplot2::aes(
+        ymin = .data$estimate - .data$std.error, ymax = .data$estimate + .data$std.error
+      ),
+      table[table$gamma == points$gamma[1L] & is.finite(table$std.error), ],
+      fill = colour_of("grey"), alpha = 0.25
+    ) +
+    ggplot2::geom_line(ggplot2::aes(colour = .data$gamma), linewidth = 0.7) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$rule), points, size = 3, stroke = 1) +
+    ggplot2::scale_shape_manual(name = NULL, values = c(1L, 4L)) +
+    discrete_colours(nlevels(table$gamma), "gamma (0 is the refit)") +
+    lambda_axis(sec.axis = nonzero_axis(table[!duplicated(table$lambda), ])) +
+    ggplot2::guides(colour = ggplot2::guide_legend(order = 1L)) +
+    ggplot2::theme(legend.box = "vertical") +
+    ggplot2::labs(
+      x = "lambda (a simpler model to the right)", y = metric_label(fit$recipe$metric),
+      title = fit_heading(fit),
+      subtitle = paste0("By ", fit$resampling, ", with one standard error about the best gamma"),
+      caption = if (length(refits) < length(steps)) {
+        "Where only gamma = 1 goes on, a refit has too many columns or infinite coefficients."
+      }
+    )
+}
+
+plot_gamma_tuning <- function(fit) {
+  rows <- which(fit$tuning$alpha == fit$model$alpha)
+  plot_tuning(fit, "gamma", "gamma (0 is the refit)", rule_marks(fit, rows), fit$tuning[rows, ])
 }
 
 # The best lambda's error at each alpha.

@@ -53,6 +53,12 @@ Problem as_settings(const Rcpp::List& list) {
       problem.penalty_settings[names[k]] = Rcpp::as<Vector>(penalty[k]);
     }
   }
+  if (SEXP given = optional_element(list, "max_size"); !Rf_isNull(given)) {
+    problem.max_size = Rcpp::as<double>(given);
+  }
+  if (SEXP given = optional_element(list, "gammas"); !Rf_isNull(given)) {
+    problem.gammas = Rcpp::as<Vector>(given);
+  }
   problem.forced_source = find_choice<Source>(kSources, optional_element(list, "route"));
   problem.forced_method = find_choice<Method>(kMethods, optional_element(list, "route"));
   return problem;
@@ -83,7 +89,9 @@ Rcpp::NumericMatrix stack_links(const std::vector<Links>& parts) {
   return stacked;
 }
 
-Rcpp::List wrap_path(const Path& path, int responses) {
+// A `Path` or a `RelaxedPath`.
+template <class Solved>
+Rcpp::List wrap_solutions(const Solved& path, int responses) {
   const auto count = static_cast<int>(path.solutions.size());
   Rcpp::NumericVector ends(count);
   Rcpp::NumericVector deviance(count);
@@ -108,17 +116,33 @@ Rcpp::List wrap_path(const Path& path, int responses) {
   for (int fold = 0; fold < held_out.nrow(); ++fold) {
     for (int k = 0; k < count; ++k) held_out(fold, k) = path.held_out[fold][k];
   }
+  using Rcpp::_;
+  return Rcpp::List::create(_["ends"] = ends, _["variables"] = variables, _["values"] = values,
+                            _["intercepts"] = intercepts, _["deviance"] = deviance,
+                            _["held_out"] = held_out);
+}
+
+Rcpp::List wrap_path(const Path& path, int responses) {
+  Rcpp::List relaxed(path.relaxed.size());
+  for (Index k = 0; k < length(path.relaxed); ++k) {
+    Rcpp::List blends = wrap_solutions(path.relaxed[k], responses);
+    if (!path.relaxed[k].links.empty()) blends["links"] = stack_links(path.relaxed[k].links);
+    relaxed[k] = blends;
+  }
   std::vector<std::string> route{kSources[static_cast<int>(path.source)]};
   for (const Method method : path.route.methods)
     route.emplace_back(kMethods[static_cast<int>(method)]);
   using Rcpp::_;
-  return Rcpp::List::create(
-      _["lambda"] = path.lambdas, _["ends"] = ends, _["variables"] = variables,
-      _["values"] = values, _["intercepts"] = intercepts, _["deviance"] = deviance,
-      _["held_out"] = held_out, _["null_deviance"] = path.null.solution.deviance,
-      _["largest_pull"] = path.null.largest_pull, _["outcome_scale"] = path.null.outcome_scale,
-      _["route"] = route, _["violation"] = path.route.violation,
-      _["unsolved"] = path.unsolved.value_or(NA_REAL));
+  const Rcpp::List rest = Rcpp::List::create(
+      _["lambda"] = path.lambdas, _["factors"] = path.factors, _["relaxed"] = relaxed,
+      _["null_deviance"] = path.null.solution.deviance, _["largest_pull"] = path.null.largest_pull,
+      _["outcome_scale"] = path.null.outcome_scale, _["route"] = route,
+      _["violation"] = path.route.violation, _["unsolved"] = path.unsolved.value_or(NA_REAL));
+  Rcpp::List wrapped = wrap_solutions(path, responses);
+  for (const std::string& name : Rcpp::as<std::vector<std::string>>(rest.names())) {
+    wrapped[name] = rest[name];
+  }
+  return wrapped;
 }
 
 Rcpp::List run_paths(const PathDriver& driver, int responses, const Vector& alphas,

@@ -28,6 +28,10 @@ struct Problem : loss::Outcome {
   bool intercept = true;
   /// Whether lambda multiplies the penalty beside the whole RSS or deviance, not half its mean.
   bool rss_scale = false;
+  /// The path ends before the fit to all rows has more non-zero slopes than this.
+  double max_size = kInfinity;
+  /// For each relaxed path that is wanted, the penalised fit's share in a blend with its refit.
+  Vector gammas;
   /// For tests: what to use wherever it can do the job, whatever the cost.
   std::optional<Source> forced_source;
   std::optional<Method> forced_method;
@@ -50,10 +54,12 @@ struct Strength {
 constexpr Strength kNullStrength{1e150, 0};
 
 /// Solvers divide each column by its root mean square. A variable's coefficient there, times
-/// `unit`, is the one that the user's penalty applies to.
+/// `unit`, is the one that the user's penalty applies to, and times `slope` is on the original
+/// scale.
 struct VariableScale {
   double factor = 0;
   double unit = 1;
+  double slope = 1;
 
   double lasso(const Strength& strength) const { return strength.lasso * (factor * unit); }
   double ridge(const Strength& strength) const { return strength.ridge * (factor * unit * unit); }
@@ -72,7 +78,8 @@ inline ColumnScale scale_column(const Problem& problem, double factor, double me
   if (!(variance > 0) || std::isinf(factor)) return {};
   const double center = problem.centers() ? mean : 0;
   const double inverse = 1 / std::sqrt(variance + (mean - center) * (mean - center));
-  return {center, inverse, {factor, (problem.standardize ? std::sqrt(variance) : 1) * inverse}};
+  const double unit = (problem.standardize ? std::sqrt(variance) : 1) * inverse;
+  return {center, inverse, {factor, unit, inverse}};
 }
 
 /// The violation that each variable is allowed: `relative` times its `unit`, and at least `floor`,

@@ -63,9 +63,13 @@ class Engine {
   /// Of all rows, with the predictors first.
   virtual Moments moments() const = 0;
 
+  /// The same of one training set, if it holds them and need not read the rows.
+  virtual std::optional<Moments> held_moments(Index /*fold*/) const { return std::nullopt; }
+
   /// The penalty must outlive the solver.
   virtual std::unique_ptr<PathSolver> solver(Index fold, const Penalty& penalty) const = 0;
 
+  /// As `Rows::held_out()`.
   virtual HeldOut held_out(Index fold, const std::vector<Solution>& path) const = 0;
 };
 

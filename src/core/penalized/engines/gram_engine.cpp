@@ -199,6 +199,10 @@ class GramEngine final : public Engine {
   Moments moments() const override { return moments_.all(); }
   Source source() const override { return Source::moments; }
 
+  std::optional<Moments> held_moments(Index fold) const override {
+    return fold == kAllRows ? moments_.all() : moments_.training(fold);
+  }
+
   std::unique_ptr<PathSolver> solver(Index fold, const Penalty& penalty) const override {
     return std::make_unique<GramSolver>(moments_, fold, problem_, penalty, rows_, workspaces_,
                                         executor_);
@@ -206,8 +210,9 @@ class GramEngine final : public Engine {
 
   // The squared residuals are those about their mean, and that mean's own.
   HeldOut held_out(Index fold, const std::vector<Solution>& path) const override {
-    const Moments* moments = moments_.held_out(fold);
-    if (moments == nullptr) return rows_->held_out(rows_->resamples[fold], path);
+    const Moments all = fold == kAllRows ? moments_.all() : Moments();
+    const Moments* moments = fold == kAllRows ? &all : moments_.held_out(fold);
+    if (moments == nullptr) return rows_->held_out(fold, path);
     const Index outcome = moments->cols() - 1;
     Matrix<double> residuals(outcome + 1, length(path));
     Vector means(path.size());
@@ -227,7 +232,7 @@ class GramEngine final : public Engine {
     for (Index k = 0; k < length(path); ++k) {
       squares[k] += moments->weight * means[k] * means[k];
       if (squares[k] < kCancelled * terms[k] && rows_ != nullptr) {
-        return rows_->held_out(rows_->resamples[fold], path);
+        return rows_->held_out(fold, path);
       }
     }
     return {squares, moments->weight};

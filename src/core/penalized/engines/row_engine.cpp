@@ -233,7 +233,7 @@ class RowEngine final : public Engine {
   }
 
   HeldOut held_out(Index fold, const std::vector<Solution>& path) const override {
-    return rows_.held_out(rows_.resamples[fold], path);
+    return rows_.held_out(fold, path);
   }
 
  private:

@@ -85,33 +85,46 @@ std::unique_ptr<Scorer> PathDriver::make_scorer(const PathContext& context, Trai
 Path PathDriver::run(double alpha, const Metric& metric) const {
   const Index fits = engine_->folds() + 1;
   const double kept = std::max(kKeptBytes, predictors_ ? 8 * predictors_->cost() : 0);
-  const PathContext context{*engine_, problem_, alpha, executor_,
-                            lambdas_.empty() ? kept / static_cast<double>(fits) : 0};
+  PathContext context{*engine_, problem_, alpha, executor_,
+                      lambdas_.empty() ? kept / static_cast<double>(fits) : 0};
+  Relaxation relaxation(*engine_, problem_, static_cast<bool>(metric));
+  if (!problem_.gammas.empty()) {
+    context.follow = [&](auto&&... arguments) { relaxation.extend(arguments...); };
+  }
   executor_.expect(fits * expected_length());
   TrainingFit all(context, kAllRows);
   Path path;
   path.null = all.null();
+  path.factors = all.penalty().factors();
   path.held_out.resize(engine_->folds());
   const std::unique_ptr<Scorer> scorer = make_scorer(context, all, static_cast<bool>(metric));
   const std::unique_ptr<Schedule> schedule =
       make_schedule(lambdas_, context, path, all, scorer.get());
 
-  while (!path.unsolved) {
+  const auto fits_size = [&](const Solution& solution) {
+    return static_cast<double>(solution.values.size()) <= problem_.max_size;
+  };
+  for (bool is_full = false; !path.unsolved && !is_full;) {
     Vector lambdas = schedule->next();
     if (lambdas.empty()) break;
     bool has_paused = false;
     std::vector<Solution> solutions = all.solve(lambdas, [&](const std::vector<Solution>& part) {
-      has_paused = schedule->pauses(part);
+      has_paused = !fits_size(part.back()) || schedule->pauses(part);
       return has_paused;
     });
-    Index count = length(solutions);
-    if (count < length(lambdas) && !has_paused) path.unsolved = lambdas[count];
+    Index count =
+        std::find_if_not(solutions.begin(), solutions.end(), fits_size) - solutions.begin();
+    is_full = count < length(solutions);
+    if (count < length(lambdas) && !has_paused && !is_full) path.unsolved = lambdas[count];
+    solutions.resize(count);
+    if (context.follow) context.follow(kAllRows, all.null(), solutions);
     lambdas.resize(count);
     if (scorer && count > 0) count = add_scores(scorer->score(lambdas, solutions), metric, path);
     if (count < length(lambdas)) path.unsolved = lambdas[count];
     append(path.lambdas, std::move(lambdas), count);
     append(path.solutions, std::move(solutions), count);
   }
+  path.relaxed = relaxation.finish(length(path.lambdas));
   path.source = engine_->source();
   path.route = all.route();
   if (scorer) path.route.add(scorer->route());

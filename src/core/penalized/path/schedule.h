@@ -1,7 +1,7 @@
 // Which lambdas a path has, and where it ends.
 #pragma once
 
-#include "core/penalized/path/scorer.h"
+#include "core/penalized/path/relaxation.h"
 
 namespace honestfit::penalized {
 
@@ -18,6 +18,10 @@ struct Path {
   Vector deviances;
   Vector losses;
   NullFit null;
+  /// The penalty factors of all rows.
+  Vector factors;
+  /// One for each of the problem's gammas.
+  std::vector<RelaxedPath> relaxed;
   Source source = Source::rows;
   Route route;
   /// The first lambda that some fit could not solve to its tolerance, where the path then ends.

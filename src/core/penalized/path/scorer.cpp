@@ -27,6 +27,7 @@ class FoldScorer final : public Scorer {
       std::vector<Solution> path = fits_[fold]->solve(lambdas, [](const auto&) { return false; });
       scores.held_out[fold] = context_.engine.held_out(fold, path);
       if (!path.empty()) latest_[fold] = scores.held_out[fold].deviances.back();
+      if (context_.follow) context_.follow(fold, fits_[fold]->null(), path);
       if (rows_ == nullptr) return;
       // The candidates past an unsolved one are scored with the rest, and then dropped.
       path.resize(lambdas.size(), fits_[fold]->null().solution);

@@ -32,6 +32,8 @@ struct PathContext {
   Executor& executor;
   /// The most memory that a training set keeps between stretches of the path.
   double kept_bytes;
+  /// If it is set, it is given a training set's solutions as the path gains them, from any thread.
+  std::function<void(Index fold, const NullFit&, const std::vector<Solution>&)> follow = {};
 
   /// Whether the whole path comes from one decomposition, with no need of warm starts.
   bool is_direct() const { return alpha == 0 && problem.family->is_least_squares(); }

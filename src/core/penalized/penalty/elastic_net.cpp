@@ -1,12 +1,13 @@
 #include "core/penalized/penalty/elastic_net.h"
 
+#include "core/penalized/penalty/adaptive.h"
 #include "core/penalized/solvers/active_set.h"
 
 namespace honestfit::penalized {
 namespace {
 
 std::unique_ptr<Penalty> make(const TrainingSet& training) {
-  return std::make_unique<ElasticNet>(training.problem.penalty_factor);
+  return std::make_unique<ElasticNet>(learn_factors(training));
 }
 
 const PenaltyKind kElasticNet("elastic_net", make);

@@ -10,6 +10,14 @@ const PenaltyKind* last_kind = nullptr;
 
 }  // namespace
 
+const Vector& setting_by_column(const Problem& problem, const std::string& name) {
+  const auto found = problem.penalty_settings.find(name);
+  if (found == problem.penalty_settings.end() || length(found->second) != problem.cols()) {
+    throw Error("The fit is damaged: its penalties do not match its columns.");
+  }
+  return found->second;
+}
+
 PenaltyKind::PenaltyKind(std::string_view name, Make make) noexcept
     : name_(name), make_(make), next_(std::exchange(last_kind, this)) {}
 

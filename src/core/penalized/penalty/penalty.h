@@ -73,6 +73,12 @@ class Penalty {
   /// solvers that need no Hessian know only that form.
   virtual bool is_elastic_net() const { return false; }
 
+  /// These columns, and any that must be in a working set with them.
+  virtual Indices with_companions(Indices columns) const { return columns; }
+
+  /// Whether it magnifies the error of a pull so little that single precision can serve.
+  virtual bool bears_rough_pulls() const { return true; }
+
   /// Infinite where the coefficients are not allowed.
   virtual double value(const Variables& variables, const Vector& beta,
                        const Strength& strength) const = 0;
@@ -109,6 +115,9 @@ struct TrainingSet {
   const Engine& engine;
   Index fold;
 };
+
+/// One of the problem's `penalty_settings`, which must have a number for each column.
+const Vector& setting_by_column(const Problem& problem, const std::string& name);
 
 /// Defining a constant of this type registers a penalty.
 class PenaltyKind {

@@ -16,7 +16,19 @@ constexpr double kSwapMargin = 4;
 
 }  // namespace
 
+const Indices& ActiveSetSolver::active() const {
+  if (limits_ == nullptr) return active_;
+  in_use_.clear();
+  for (int variable = 0; variable < size(); ++variable) {
+    if (beta_[variable] != 0 || sign_[variable] != 0) in_use_.push_back(variable);
+  }
+  return in_use_;
+}
+
 void ActiveSetSolver::grow(const Variables& variables) {
+  for (Index j = size(); j < variables.size() && limits_ != nullptr; ++j) {
+    columns_.push_back(variables.columns[j / variables.responses]);
+  }
   scales_.insert(scales_.end(), variables.scales.begin() + size(), variables.scales.end());
   for (Vector* values : {&beta_, &pull_, &sign_, &change_}) values->resize(scales_.size());
 }
@@ -27,10 +39,12 @@ void ActiveSetSolver::keep(const Indices& variables) {
     const int from = variables[j];
     position[from] = j;
     scales_[j] = scales_[from];
+    if (limits_ != nullptr) columns_[j] = columns_[from];
     for (Vector* values : {&beta_, &pull_, &sign_}) (*values)[j] = (*values)[from];
   }
   for (int& variable : active_) variable = position[variable];
   scales_.resize(variables.size());
+  if (limits_ != nullptr) columns_.resize(variables.size());
   for (Vector* values : {&beta_, &pull_, &sign_, &change_}) values->resize(variables.size());
 }
 
@@ -72,6 +86,31 @@ void ActiveSetSolver::subtract_hessian_times(const Indices& variables, const Vec
     values_[k] = -change[variables[k]];
   }
   add_product(size(), pointers_.data(), length(pointers_), values_.data(), 0, 1, pull_.data(), 0);
+}
+
+// Moves each variable into its range, and lets go of those at an end of it.
+void ActiveSetSolver::hold_to_limits() {
+  ranges_.resize(size());
+  for (int variable = 0; variable < size(); ++variable) {
+    const Range range = ranges_[variable] = limits_->of(columns_[variable], scales_[variable]);
+    const double inside = std::clamp(beta_[variable], range.lower, range.upper);
+    if (inside == beta_[variable]) continue;
+    change_[variable] = inside - beta_[variable];
+    beta_[variable] = inside;
+    moved_.push_back(variable);
+  }
+  subtract_hessian_times(moved_, change_);
+  for (const int variable : moved_) change_[variable] = 0;
+  moved_.clear();
+  for (Index i = length(active_) - 1; i >= 0; --i) {
+    if (ranges_[active_[i]].ends_at(beta_[active_[i]])) deactivate(i);
+  }
+}
+
+void ActiveSetSolver::deactivate(Index position) {
+  sign_[active_[position]] = 0;
+  if (!needs_factor_) factor_.remove(position);
+  active_.erase(active_.begin() + position);
 }
 
 void ActiveSetSolver::refactor() {
@@ -140,7 +179,8 @@ void ActiveSetSolver::find_direction() {
   }
 }
 
-// Reaches the optimum over the active set, dropping each variable that would change its sign.
+// Reaches the optimum over the active set, dropping each variable that would change its sign or
+// pass a limit.
 void ActiveSetSolver::descend() {
   moved_ = active_;
   while (!active_.empty()) {
@@ -156,17 +196,26 @@ void ActiveSetSolver::descend() {
       blocking = i;
       if (step == 0) break;
     }
+    double stop = 0;
+    for (Index i = 0; i < length(active_) && limits_ != nullptr; ++i) {
+      const Range& range = ranges_[active_[i]];
+      const double limit = direction_[i] > 0 ? range.upper : range.lower;
+      const double room = limit - beta_[active_[i]];
+      if (step * std::abs(direction_[i]) <= std::abs(room)) continue;
+      step = std::abs(room / direction_[i]);
+      blocking = i;
+      stop = limit;
+    }
     for (Index i = 0; i < length(active_); ++i) {
-      const double move = i == blocking ? -beta_[active_[i]] : step * direction_[i];
+      const double move = i == blocking ? stop - beta_[active_[i]] : step * direction_[i];
       beta_[active_[i]] += move;
       change_[active_[i]] += move;
       residual_[i] += step * (left_[i] - residual_[i]);
     }
     if (blocking < 0) return;
     segment_ = 0;
-    sign_[active_[blocking]] = 0;
-    factor_.remove(blocking);
-    active_.erase(active_.begin() + blocking);
+    beta_[active_[blocking]] = stop;
+    deactivate(blocking);
     residual_.erase(residual_.begin() + blocking);
     if (length(active_) > 256) executor_.checkpoint();
   }
@@ -196,7 +245,14 @@ void ActiveSetSolver::update_pull() {
 
 // Returns whether any variable joined.
 bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
-  const auto excess = [&](int variable) { return std::abs(pull_[variable]) - lasso(variable); };
+  const auto unmet = [&](int variable) {
+    return ranges_[variable].unmet_pull(beta_[variable], pull_[variable], scales_[variable],
+                                        strength_);
+  };
+  const auto excess = [&](int variable) {
+    if (limits_ == nullptr) return std::abs(pull_[variable]) - lasso(variable);
+    return sign_[variable] == 0 ? std::abs(unmet(variable)) : 0;
+  };
   chosen_.clear();
   for (int variable = 0; variable < size(); ++variable) {
     // No active variable passes the first test, which keeps the branch predictable.
@@ -223,8 +279,8 @@ bool ActiveSetSolver::admit_violators(const Tolerance& tolerance) {
   residual_.resize(active_.size());
   for (Index i = old; i < length(active_); ++i) {
     const int variable = active_[i];
-    sign_[variable] = std::copysign(1.0, pull_[variable]);
-    residual_[i] = sign_[variable] * excess(variable);
+    sign_[variable] = std::copysign(1.0, beta_[variable] == 0 ? pull_[variable] : beta_[variable]);
+    residual_[i] = pull_[variable] - owed(variable);
   }
   return true;
 }
@@ -246,11 +302,13 @@ bool ActiveSetSolver::follow_segment(const Strength& strength) {
 
 bool ActiveSetSolver::solve(const Goal& goal) {
   const auto& [strength, tolerance] = goal;
+  if (limits_ != nullptr) hold_to_limits();
   if (follow_segment(strength)) {
     const bool has_grown = admit_violators(tolerance);
     return has_grown ? settle(tolerance) : true;
   }
-  const bool is_lasso = strength_.ridge == 0 && strength.ridge == 0 && is_solved_;
+  const bool is_lasso =
+      strength_.ridge == 0 && strength.ridge == 0 && is_solved_ && limits_ == nullptr;
   segment_ = is_lasso ? strength.lasso - strength_.lasso : 0;
   beta_slope_ = beta_;
   pull_slope_ = pull_;

@@ -1,7 +1,7 @@
 // An exact solver for the elastic net on a quadratic: b'Hb / 2 - c'b + penalty.
 #pragma once
 
-#include "core/penalized/penalty/penalty.h"
+#include "core/penalized/penalty/limits.h"
 
 namespace honestfit::penalized {
 
@@ -10,14 +10,19 @@ namespace honestfit::penalized {
 /// correlation, and each solve starts from the last.
 class ActiveSetSolver final : public QuadraticSolver {
  public:
-  ActiveSetSolver(Workspace& workspace, Executor& executor)
-      : executor_(executor), hessian_(workspace.hessian), factor_(workspace.factor) {
+  /// Any `limits` must outlive it, and may change between solves. A variable that reaches one
+  /// leaves the active set, as one that reaches zero does.
+  ActiveSetSolver(Workspace& workspace, Executor& executor, const Limits* limits = nullptr)
+      : executor_(executor),
+        hessian_(workspace.hessian),
+        limits_(limits),
+        factor_(workspace.factor) {
     factor_.clear();
   }
 
   const Vector& beta() const override { return beta_; }
   const Vector& pull() const override { return pull_; }
-  const Indices& active() const override { return active_; }
+  const Indices& active() const override;
   void grow(const Variables& variables) override;
   void keep(const Indices& variables) override;
   void restart(const Vector& beta) override;
@@ -26,6 +31,8 @@ class ActiveSetSolver final : public QuadraticSolver {
 
  private:
   Index size() const { return length(beta_); }
+  void hold_to_limits();
+  void deactivate(Index position);
   bool follow_segment(const Strength& strength);
   bool has_converged(const Tolerance& tolerance) const;
   bool settle(const Tolerance& tolerance);
@@ -50,6 +57,12 @@ class ActiveSetSolver final : public QuadraticSolver {
   /// The sign that an active variable must keep, and 0 for an inactive one.
   Vector sign_;
   Strength strength_;
+
+  // Only with limits: by variable its column and its range, and those that are active or held.
+  const Limits* limits_;
+  Indices columns_;
+  std::vector<Range> ranges_;
+  mutable Indices in_use_;
 
   // The factor is of H + ridge on the active set, for a ridge that may be out of date. It then
   // preconditions conjugate gradients, until their cost adds up to that of a new factor.

@@ -15,7 +15,7 @@ class Newton {
   Newton(WorkingSet& set, Workspace& workspace, Executor& executor)
       : set_(set),
         executor_(executor),
-        may_be_rough_(set.block().gains_from_rough()),
+        may_be_rough_(set.block().gains_from_rough() && set.penalty().bears_rough_pulls()),
         model_(set, workspace, executor) {}
 
   const Point& point() const { return current_; }

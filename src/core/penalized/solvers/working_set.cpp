@@ -27,6 +27,9 @@ WorkingSet::WorkingSet(const Predictors& predictors, const Problem& problem, con
       block_(predictors.block({rows_, loss_->weights(), penalty.factors()})),
       position_(predictors.cols(), kOutside) {
   variables_.responses = responses();
+  for (Index j = 0; j < length(position_); ++j) {
+    if (std::isinf(penalty.factors()[j])) position_[j] = kUnable;
+  }
   if (!problem.intercept) return;
   block_->append_intercept();
   variables_.columns.push_back(kIntercept);
@@ -49,7 +52,7 @@ Indices WorkingSet::outside() const { return outside_among(sequence(0, length(po
 
 void WorkingSet::admit(const Indices& columns, const std::vector<Point*>& points) {
   const Index first = positions();
-  for (const int column : columns) {
+  for (const int column : penalty_.with_companions(columns)) {
     if (!is_outside(column)) continue;
     const ColumnScale scale = block_->append(column);
     position_[column] = scale.inverse == 0 ? kUnable : static_cast<int>(positions());
@@ -88,7 +91,23 @@ std::optional<Indices> WorkingSet::prune(const std::vector<Point*>& points,
     if (marks[j] || std::any_of(points.rbegin(), points.rend(), uses)) kept.push_back(position);
   }
   if (10 * length(kept) > 9 * positions()) return std::nullopt;
-  return keep(kept, points);
+  return keep(with_companions(kept), points);
+}
+
+Indices WorkingSet::with_companions(const Indices& positions) const {
+  Indices all;
+  Indices columns;
+  for (const int position : positions) {
+    const int column = variables_.columns[position];
+    if (column == kIntercept) {
+      all.push_back(position);
+    } else {
+      columns.push_back(column);
+    }
+  }
+  for (const int column : penalty_.with_companions(columns)) all.push_back(position_[column]);
+  std::sort(all.begin(), all.end());
+  return all;
 }
 
 Indices WorkingSet::keep(const Indices& positions, const std::vector<Point*>& points) {

@@ -121,6 +121,7 @@ class WorkingSet {
   static constexpr int kOutside = -1;
   static constexpr int kUnable = -2;
 
+  Indices with_companions(const Indices& positions) const;
   Indices keep(const Indices& positions, const std::vector<Point*>& points);
   double rounding_growth(const Point& point) const;
   double objective(const Point& point, const Strength& strength) const;

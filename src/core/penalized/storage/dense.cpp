@@ -38,6 +38,7 @@ class DenseScreen final : public Screen {
   DenseScreen(const RoundedCopy& copy, const Problem& problem, const Sample& sample,
               Executor& executor)
       : values_(copy.values),
+        lengths_(copy.lengths),
         rows_(sample.rows),
         executor_(executor),
         // No sum of products has a longer chain of roundings than this, at the narrowest width.
@@ -59,9 +60,47 @@ class DenseScreen final : public Screen {
     }
   }
 
-  // Residuals sum to zero wherever there is an intercept, so a column's centre does not matter.
   Matrix<double> largest_pulls(const Indices& columns, const std::vector<const Vector*>& residuals,
                                int responses) const override {
+    Matrix<double> bounds(length(columns), length(residuals));
+    Vector multipliers(columns.size());
+    for (Index j = 0; j < length(columns); ++j) multipliers[j] = multipliers_[columns[j]];
+    const auto visit = [&](Index first, Index size, Index k, const float* products, double length) {
+      double* out = bounds.col(k / responses) + first;
+      const auto raise = [error = error_, length](auto& raised, const auto& old,
+                                                  const auto& product,
+                                                  const auto& multiplier) HONESTFIT_LAMBDA {
+        const auto bound = ((product < 0.0 ? -product : product) + error) * length * multiplier;
+        raised = bound > old ? bound : old;
+      };
+      simd::transform(size, raise, out, out, products, &multipliers[first]);
+    };
+    for_each_stretch(columns, residuals, responses, visit);
+    return bounds;
+  }
+
+  Products products(const Indices& columns, const std::vector<const Vector*>& residuals,
+                    int responses) const override {
+    const Index count = length(residuals) * responses;
+    Products all{Matrix<double>(length(columns), count), {}, Vector(count)};
+    for (const int column : columns) all.errors.push_back(error_ * lengths_[column]);
+    const auto visit = [&](Index first, Index size, Index k, const float* products, double length) {
+      all.lengths[k] = length;
+      for (Index j = 0; j < size; ++j) {
+        all.values(first + j, k) = products[j] * length * lengths_[columns[first + j]];
+      }
+    };
+    for_each_stretch(columns, residuals, responses, visit);
+    return all;
+  }
+
+ private:
+  // Visits the products of a stretch of the rounded columns with one response's residual, which is
+  // divided by its length. Residuals sum to zero wherever there is an intercept, so a column's
+  // centre does not matter.
+  template <class Visit>
+  void for_each_stretch(const Indices& columns, const std::vector<const Vector*>& residuals,
+                        int responses, const Visit& visit) const {
     const Index count = length(residuals) * responses;
     Matrix<float> right(values_.rows(), count);
     Vector lengths(count);
@@ -74,37 +113,22 @@ class DenseScreen final : public Screen {
       standardize(length(by_row), by_row.data(), 0, lengths[k] > 0 ? 1 / lengths[k] : 0,
                   right.col(k));
     }
-    Matrix<double> bounds(length(columns), length(residuals));
     const std::vector<const float*> right_columns = right.columns(0, count);
     std::vector<const float*> left(kStretch);
     std::vector<float> products(kStretch * count);
-    Vector multipliers(kStretch);
     for (Index first = 0; first < length(columns); first += kStretch) {
       executor_.checkpoint();
       const Index size = std::min(kStretch, length(columns) - first);
-      for (Index j = 0; j < size; ++j) {
-        left[j] = values_.col(columns[first + j]);
-        multipliers[j] = multipliers_[columns[first + j]];
-      }
+      for (Index j = 0; j < size; ++j) left[j] = values_.col(columns[first + j]);
       std::fill(products.begin(), products.end(), 0.0F);
       add_cross(values_.rows(), left.data(), size, right_columns.data(), count, products.data(),
                 kStretch);
-      for (Index k = 0; k < count; ++k) {
-        double* out = bounds.col(k / responses) + first;
-        const auto raise = [error = error_, length = lengths[k]](
-                               auto& raised, const auto& old, const auto& product,
-                               const auto& multiplier) HONESTFIT_LAMBDA {
-          const auto bound = ((product < 0.0 ? -product : product) + error) * length * multiplier;
-          raised = bound > old ? bound : old;
-        };
-        simd::transform(size, raise, out, out, &products[k * kStretch], multipliers.data());
-      }
+      for (Index k = 0; k < count; ++k) visit(first, size, k, &products[k * kStretch], lengths[k]);
     }
-    return bounds;
   }
 
- private:
   const Matrix<float>& values_;
+  const Vector& lengths_;
   const Indices& rows_;
   Executor& executor_;
   double error_;

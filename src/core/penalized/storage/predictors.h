@@ -81,6 +81,15 @@ class Block {
   virtual std::unique_ptr<LaneBlock> lanes() const = 0;
 };
 
+/// The products of some columns, centred if the fit is, with some residuals.
+struct Products {
+  /// A row for each column, and a column for each residual and response.
+  Matrix<double> values;
+  /// An entry's error is at most its row's `errors` times its column's `lengths`.
+  Vector errors;
+  Vector lengths;
+};
+
 /// Bounds the pull on columns that are outside one fit's block, faster than computing it.
 class Screen {
  public:
@@ -92,6 +101,10 @@ class Screen {
   virtual Matrix<double> largest_pulls(const Indices& columns,
                                        const std::vector<const Vector*>& residuals,
                                        int responses) const = 0;
+
+  /// The same pulls with their signs, on the columns' original scale.
+  virtual Products products(const Indices& columns, const std::vector<const Vector*>& residuals,
+                            int responses) const = 0;
 };
 
 /// One training set. What it refers to must outlive anything made from it.

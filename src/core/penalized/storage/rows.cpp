@@ -29,4 +29,20 @@ HeldOut Rows::held_out(const Resample& resample, const std::vector<Solution>& pa
   return scores;
 }
 
+HeldOut Rows::held_out(Index fold, const std::vector<Solution>& path) const {
+  if (fold != kAllRows) return held_out(resamples[fold], path);
+  const Links all = links(training(fold), path);
+  const std::unique_ptr<loss::Loss> loss = problem.loss(training(fold), loss::Use::fit);
+  HeldOut scores{{}, loss->total_weight()};
+  Vector means;
+  Vector residual;
+  for (Index k = 0; k < all.cols(); ++k) {
+    means.insert(means.end(), all.col(k), all.col(k) + all.rows());
+    if ((k + 1) % problem.responses != 0) continue;
+    scores.deviances.push_back(loss->evaluate(means, residual) * scores.weight);
+    means.clear();
+  }
+  return scores;
+}
+
 }  // namespace honestfit::penalized

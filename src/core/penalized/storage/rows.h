@@ -29,6 +29,9 @@ struct Rows {
 
   Links links(const Indices& rows, const std::vector<Solution>& path) const;
   HeldOut held_out(const Resample& resample, const std::vector<Solution>& path) const;
+
+  /// A fold's scores or, for `kAllRows`, the training deviances.
+  HeldOut held_out(Index fold, const std::vector<Solution>& path) const;
 };
 
 }  // namespace honestfit::penalized

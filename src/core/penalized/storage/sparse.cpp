@@ -22,6 +22,33 @@ class SparseScreen final : public Screen {
   Matrix<double> largest_pulls(const Indices& columns, const std::vector<const Vector*>& residuals,
                                int responses) const override {
     Matrix<double> bounds(length(columns), length(residuals));
+    for_each_product(columns, residuals, responses,
+                     [&](Index i, Index /*k*/, Index residual, double product, const Sum& sum) {
+                       bounds(i, residual) =
+                           std::max(bounds(i, residual), bound(columns[i], product, sum));
+                     });
+    return bounds;
+  }
+
+  Products products(const Indices& columns, const std::vector<const Vector*>& residuals,
+                    int responses) const override {
+    const Index count = length(residuals) * responses;
+    Products all{Matrix<double>(length(columns), count), {}, Vector(count)};
+    for (const int column : columns) all.errors.push_back(std::abs(centers_[column]));
+    for_each_product(columns, residuals, responses,
+                     [&](Index i, Index k, Index /*residual*/, double product, const Sum& sum) {
+                       all.values(i, k) = product - centers_[columns[i]] * sum.total;
+                       all.lengths[k] = sum.rounding;
+                     });
+    return all;
+  }
+
+ private:
+  // Visits the i-th column's uncentred product with the k-th response of all, which is of a
+  // `residual`.
+  template <class Visit>
+  void for_each_product(const Indices& columns, const std::vector<const Vector*>& residuals,
+                        int responses, const Visit& visit) const {
     const Index count = length(residuals) * responses;
     const SparseLines<double> lines{x_.start, x_.row, x_.value};
     const auto residual = [&](Index k) {
@@ -32,9 +59,9 @@ class SparseScreen final : public Screen {
       for (Index i = 0; i < length(rows_); ++i) by_row[rows_[i]] += residual(0)[i];
       const Sum sum = sum_of(residual(0));
       for (Index i = 0; i < length(columns); ++i) {
-        bounds(i, 0) = bound(columns[i], lines.dot(columns[i], by_row.data()), sum);
+        visit(i, 0, 0, lines.dot(columns[i], by_row.data()), sum);
       }
-      return bounds;
+      return;
     }
     std::vector<Lanes<double>> by_row(x_.rows);
     std::array<Lanes<double>, kStretch> pulls;
@@ -54,17 +81,13 @@ class SparseScreen final : public Screen {
         const Index size = std::min(kStretch, length(columns) - at);
         gather(lines, &columns[at], size, by_row.data(), pulls.data());
         for (Index k = 0; k < width; ++k) {
-          double* out = bounds.col((first + k) / responses) + at;
-          for (Index i = 0; i < size; ++i) {
-            out[i] = std::max(out[i], bound(columns[at + i], pulls[i][k], sums[k]));
-          }
+          const Index own = (first + k) / responses;
+          for (Index i = 0; i < size; ++i) visit(at + i, first + k, own, pulls[i][k], sums[k]);
         }
       }
     }
-    return bounds;
   }
 
- private:
   static constexpr Index kWidth = Lanes<double>::kCount;
   static constexpr Index kStretch = 128;
 
