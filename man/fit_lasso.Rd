@@ -13,6 +13,11 @@ fit_lasso(
   data,
   formula,
   lambda = NULL,
+  relax = FALSE,
+  adaptive = FALSE,
+  lower = -Inf,
+  upper = Inf,
+  max_size = NULL,
   standardize = TRUE,
   intercept = TRUE,
   penalty_factor = NULL,
@@ -37,6 +42,8 @@ fit_ridge(
   data,
   formula,
   lambda = NULL,
+  lower = -Inf,
+  upper = Inf,
   standardize = TRUE,
   intercept = TRUE,
   penalty_factor = NULL,
@@ -62,6 +69,11 @@ fit_enet(
   formula,
   alpha = 0.5,
   lambda = NULL,
+  relax = FALSE,
+  adaptive = FALSE,
+  lower = -Inf,
+  upper = Inf,
+  max_size = NULL,
   standardize = TRUE,
   intercept = TRUE,
   penalty_factor = NULL,
@@ -93,6 +105,18 @@ event.}
 \item{formula}{A formula, such as \code{y ~ .}, if not given first.}
 
 \item{lambda}{\code{NULL} for an automatic path, one number to skip tuning, or several to tune over.}
+
+\item{relax}{\code{TRUE} to tune gamma over 0, 0.25, ..., 1; or the gammas, as numbers from 0 to 1.
+\code{relax = 0} is the plain refit of the selected columns.}
+
+\item{adaptive}{A flag: whether to learn penalty factors from a ridge pilot.}
+
+\item{lower, upper}{Limits on the coefficients, on the original scale: one number, one for each
+term or each column, or some of them by name. They must allow zero. A factor's limits apply to
+each of its columns. They hold in a relaxed fit too, but not in \code{\link[=refit]{refit()}}.}
+
+\item{max_size}{\code{NULL}, or a whole number: the path ends before it has more non-zero
+coefficients than this, not counting intercepts.}
 
 \item{standardize}{A flag: whether columns are scaled to variance 1 before they are penalised.
 Coefficients are on the original scale either way.}
@@ -161,6 +185,27 @@ A factor of two levels gives one column and a larger one a column for each level
 not depend on the reference level.
 }
 
+\section{The relaxed lasso}{
+
+The lasso shrinks the coefficients that it keeps, and so keeps extra columns to make up for it.
+With \code{relax}, each solution is blended with the unpenalised refit of its columns, as
+\code{gamma * lasso + (1 - gamma) * refit}, and gamma is tuned beside lambda on the same folds. The
+model chosen is usually far smaller. \code{coef()}, \code{predict()} and \code{tidy()} then take \code{gamma} too.
+
+A refit does not exist if it would interpolate the rows, or if its likelihood has no maximum, as
+when its columns separate the classes. From the first lambda at which that is so, on all rows or
+in any fold, the only candidate is the penalised fit, with a gamma of 1.
+}
+
+\section{The adaptive lasso}{
+
+With \code{adaptive = TRUE}, a column's penalty factor is multiplied by \code{s_y / abs(b)}, where \code{b} is
+its coefficient in a pilot (for several classes, the root of their sum of squares), so strong
+columns are shrunk less and weak ones more. The pilot is a ridge on the standardised columns,
+with the penalty \verb{p / (2n) * sum(b^2)} for \code{p} penalised columns and \code{n} observations. Each fold
+fits its own, so the tuning error is not flattered by it.
+}
+
 \section{The path}{
 
 The automatic path starts at the null model and falls in 100 steps by a factor of 1e4 (100, with
@@ -189,6 +234,8 @@ set.seed(1)
 fit <- fit_lasso(mpg ~ ., mtcars)
 fit
 coef(fit)
+fit_lasso(mpg ~ ., mtcars, relax = TRUE)
+fit_lasso(mpg ~ ., mtcars, adaptive = TRUE, lower = c(wt = -2), max_size = 4)
 fit_ridge(as.matrix(mtcars[-1]), mtcars$mpg, folds = "loo")
 fit_enet(Species ~ ., iris, alpha = c(0.5, 1), folds = 5)
 }
