@@ -62,8 +62,8 @@ migrate_from_1 <- function(fit) {
   # Format 1 held every penalty factor by column, which left a term's new level without one.
   settings <- fit$recipe$settings
   if (!is.null(settings$column_factors)) {
-    settings$penalty_factor <- split_penalty_factors(
-      settings$column_factors, fit$blueprint, fit$recipe$spec
+    settings$penalty_factor <- split_by_term(
+      settings$column_factors, 1, fit$blueprint, fit$recipe$spec
     )
     settings$column_factors <- NULL
   }
