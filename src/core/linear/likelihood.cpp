@@ -89,7 +89,7 @@ Matrix<double> joined_information(const Columns& x, const Loss& loss, const Vect
   const Index panels = (p + kPanel - 1) / kPanel;
   Matrix<double> whole(p, p);
   std::vector<Vector> buffers(executor.threads());
-  executor.for_each(panels, pass_cost(x) * static_cast<double>(p / 8 + 10),
+  executor.for_each(panels, pass_cost(x) * (static_cast<double>(p) / 8 + 10),
                     [&](Index task, int worker) {
                       const Index first = (panels - 1 - task) * kPanel;
                       const Index count = std::min(kPanel, p - first);
