@@ -4,7 +4,8 @@ cox_path <- function(x, response, alpha = 1, folds = list(), lambdas = numeric()
     responses = 1L, penalty_factor = factors, standardize = standardize, intercept = FALSE,
     rss_scale = FALSE
   ))
-  path <- penalized_paths(if (isS4(x)) x else list(x), problem, folds, alpha, lambdas, NULL, 1L)[[1]]
+  blocks <- if (isS4(x)) x else list(x)
+  path <- penalized_paths(blocks, problem, folds, alpha, lambdas, NULL, 1L)[[1]]
   slopes <- sapply(seq_along(path$lambda), function(k) solution_at(path, k, ncol(x)))
   c(path, list(slopes = slopes[-1, , drop = FALSE]))
 }
