@@ -4,7 +4,7 @@ template:
 
 reference:
   - title: Learners
-    contents: [fit_linear, fit_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest]
+    contents: [fit_linear, fit_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest, outcomes]
   - title: Judging a procedure
     contents:
       - split_data
@@ -38,4 +38,4 @@ articles:
     contents: [honestfit, bias-variance, choosing, forests, coming-from]
   - title: Reporting it
     navbar: Reporting it
-    contents: [refitting, multiple-testing]
+    contents: [refitting, multiple-testing, survival]

@@ -117,7 +117,7 @@ new_assessment <- function(scores, scored, response, source, left_out, outcome, 
       paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row"))
     }),
     truth = scored$y, response = response, weights = scored$weights, kind = source$kind,
-    outcome = outcome, family = scored$family, rows = rows, own = own,
+    outcome = outcome, family = scored$family, rows = rows, own = own, unit = scored$unit,
     counts = if (!is.null(expand)) scored$weights
   )
 }

@@ -5,7 +5,8 @@
 #' | Outcome | Family | Learners |
 #' |---|---|---|
 #' | Numbers, dates, durations | `"gaussian"` | all |
-#' | A factor, text or a logical | `"binomial"`, `"multinomial"` | all but subsets; steps take two classes |
+#' | A factor, text or a logical | `"binomial"` | all but subsets |
+#' | The same, with three or more classes | `"multinomial"` | all but steps and subsets |
 #' | Counts | `"poisson"`, if asked for | linear, penalised, steps, neighbours |
 #' | `cbind(successes, failures)` | `"binomial"` | linear, penalised, steps |
 #' | Proportions, with the trials as `weights` | `"binomial"`, if asked for | the same |
@@ -38,7 +39,8 @@
 #' * `deviance`: the partial deviance of the scored and the training rows together, less that of the
 #'   training rows, for each scored row. A slim fit cannot give it.
 #'
-#' [partial_dependence()] is on the scale of the log relative hazard.
+#' `fit_linear()` gives Wald errors, or with `groups` or sampling weights Lin and Wei's. [refit()]
+#' widens them where events are few. [partial_dependence()] is on the scale of the log relative hazard.
 #'
 #' @references Graf, Schmoor, Sauerbrei and Schumacher (1999), *Statistics in Medicine* 18, 2529-2545.
 #' @name outcomes

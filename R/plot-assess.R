@@ -112,13 +112,16 @@ plot_roc <- function(assessment) {
     )
 }
 
+# Kish's effective number of rows, where a group counts as one row of its whole weight.
+effective_rows <- function(weights, unit) sum(weights)^2 / sum(rowsum(weights, unit)^2)
+
 # Bins of equal width, with Wilson's 95% interval on each bin's effective number of rows.
-calibration_curve <- function(probability, is_class, weights, bins) {
+calibration_curve <- function(probability, is_class, weights, bins, unit) {
   bin <- pmin(floor(probability * bins), bins - 1)
   weights <- weights / max(weights)
-  sums <- rowsum(weights * cbind(1, probability, is_class, weights), bin)
+  sums <- rowsum(weights * cbind(1, probability, is_class), bin)
   observed <- sums[, 3L] / sums[, 1L]
-  pull <- stats::qnorm(0.975)^2 * sums[, 4L] / sums[, 1L]^2
+  pull <- stats::qnorm(0.975)^2 / mapply(effective_rows, split(weights, bin), split(unit, bin))
   margin <- sqrt(pull * observed * (1 - observed) + pull^2 / 4)
   data.frame(
     predicted = sums[, 2L] / sums[, 1L], observed = observed,
@@ -129,7 +132,9 @@ calibration_curve <- function(probability, is_class, weights, bins) {
 
 plot_calibration <- function(assessment, bins = 10) {
   bins <- check_number(bins, 2, 1000, whole = TRUE)
-  curves <- class_curves(assessment, function(...) calibration_curve(..., bins = bins))
+  curves <- class_curves(assessment, function(...) {
+    calibration_curve(..., bins = bins, unit = attr(assessment, "unit"))
+  })
   has_bars <- nlevels(curves$class) <= 4L
   bars <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper)
   plot_class_curves(curves, ggplot2::aes(.data$predicted, .data$observed, colour = .data$class)) +
@@ -139,6 +144,6 @@ plot_calibration <- function(assessment, bins = 10) {
     assessment_labels(
       assessment, "Calibration",
       x = "Predicted probability", y = "Observed share",
-      caption = if (has_bars) "Bars are 95% intervals that take the rows as independent"
+      caption = if (has_bars) "Bars are 95% intervals"
     )
 }

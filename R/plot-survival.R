@@ -117,11 +117,11 @@ risk_groups <- function(assessment, time, groups) {
   lapply(unname(split(seq_along(group), group)), function(rows) {
     weights <- attr(assessment, "weights")[rows]
     y <- attr(assessment, "truth")[rows, , drop = FALSE]
+    shares <- weights / sum(weights)
     list(
-      observed = product_limit(y, weights * sum(weights) / sum(weights^2)), last = max(y[, "stop"]),
-      predicted = list(
-        time = own$times, survival = colSums(own$curves[rows, , drop = FALSE] * weights) / sum(weights)
-      )
+      observed = product_limit(y, shares * effective_rows(shares, attr(assessment, "unit")[rows])),
+      predicted = list(time = own$times, survival = colSums(slice_rows(own$curves, rows) * shares)),
+      last = max(y[, "stop"])
     )
   })
 }
@@ -157,7 +157,7 @@ plot_survival_calibration <- function(assessment, time = NULL, bins = 5) {
     assessment_labels(
       assessment, paste("Calibration at time", format_number(time)),
       x = "Predicted chance of an event", y = "Observed (Kaplan-Meier)",
-      caption = "Groups of equal size. Bars are 95% intervals that take the rows as independent"
+      caption = "Groups of equal size. Bars are 95% intervals"
     )
 }
 

@@ -32,12 +32,14 @@ column_residuals <- function(train, link, x) {
 }
 
 # The maximum of the partial likelihood, with what `refit()` needs to test it when events are few.
-# With d events for p coefficients, its variance is about (d / (d - p)) times Wald's.
+# With p coefficients, its variance is about m / (m - p) times Wald's, where m is the geometric mean
+# of the events and the rows. That rule comes from simulation, not from theory.
 estimate_hazards <- function(train, columns) {
   solved <- solve_training(train, columns = columns)
   events <- informative_count(train)
+  size <- sqrt(events * observation_count(train))
   solved$df <- max(events - solved$rank, 1)
-  solved$inflation <- max(events / solved$df, 1)
+  solved$inflation <- max(size / max(size - solved$rank, 1), 1)
   solved
 }
 
