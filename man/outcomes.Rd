@@ -10,7 +10,8 @@ The outcome decides the family, unless \code{family} is given.
 \tabular{lll}{
    Outcome \tab Family \tab Learners \cr
    Numbers, dates, durations \tab \code{"gaussian"} \tab all \cr
-   A factor, text or a logical \tab \code{"binomial"}, \code{"multinomial"} \tab all but subsets; steps take two classes \cr
+   A factor, text or a logical \tab \code{"binomial"} \tab all but subsets \cr
+   The same, with three or more classes \tab \code{"multinomial"} \tab all but steps and subsets \cr
    Counts \tab \code{"poisson"}, if asked for \tab linear, penalised, steps, neighbours \cr
    \code{cbind(successes, failures)} \tab \code{"binomial"} \tab linear, penalised, steps \cr
    Proportions, with the trials as \code{weights} \tab \code{"binomial"}, if asked for \tab the same \cr
@@ -51,7 +52,8 @@ at risk. A start-stop row counts from its start.
 training rows, for each scored row. A slim fit cannot give it.
 }
 
-\code{\link[=partial_dependence]{partial_dependence()}} is on the scale of the log relative hazard.
+\code{fit_linear()} gives Wald errors, or with \code{groups} or sampling weights Lin and Wei's. \code{\link[=refit]{refit()}}
+widens them where events are few. \code{\link[=partial_dependence]{partial_dependence()}} is on the scale of the log relative hazard.
 }
 
 \examples{
