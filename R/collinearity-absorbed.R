@@ -2,7 +2,8 @@
 # other columns centred, and W the same less their means within its levels, the factor's VIF is
 # det(A'A) / det(W'W). Another term's is its VIF in W, times that ratio for its own columns.
 
-# The main effect with the most levels, if there are enough to be worth it and it interacts with none.
+# The main effect with the most levels, if there are enough to be worth it and it interacts with
+# none.
 absorbable_term <- function(fit) {
   spec <- fit$recipe$spec
   levels <- lengths(lapply(fit$blueprint$factors, `[[`, "levels"))

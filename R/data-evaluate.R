@@ -121,7 +121,8 @@ evaluate_on <- function(expr, table, scope, arg = "data") {
   evaluate_call(expr, columns, call_env(scope))
 }
 
-# A role is an `expr` with its `scope`. Frozen, it gives new rows their values as it gave the table's.
+# A role is an `expr` with its `scope`. Frozen, it gives new rows their values as it gave the
+# table's.
 freeze_role <- function(role, table) {
   columns <- columns_read(role$expr, table, role$scope, "data")
   if (length(columns) > 0L && (is.call(role$expr) || inherits(columns[[1L]], "difftime"))) {

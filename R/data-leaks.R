@@ -1,12 +1,12 @@
 # Predictors that would give the outcome away.
 
-# The outcome may share some columns with the predictors, as in `I(y - x) ~ x`, but not all. A column
-# also counts as read if the predictors take a copy of it from outside the data.
+# The outcome may share some columns with the predictors, as in `I(y - x) ~ x`, but not all. A
+# column also counts as read if the predictors take a copy of it from outside the data.
 check_outcome_unread <- function(spec, offsets, table, outside) {
   own <- intersect(value_names(spec$outcome), table_names(table))
   read <- c(spec$inputs, unlist(lapply(offsets, value_names)))
-  unread <- own[!own %in% read]
-  if (length(own) > 0L && all(vapply(unread, function(name) scope_holds(outside, table[[name]]), NA))) {
+  is_read <- function(name) name %in% read || scope_holds(outside, table[[name]])
+  if (length(own) > 0L && all(vapply(own, is_read, NA))) {
     fail(c(
       "The predictors read the outcome {.field {outcome_name(spec)}}: they use {.field {own}}.",
       i = "A held-out row would be predicted from its own outcome. Leave out the term that does so."
@@ -16,7 +16,7 @@ check_outcome_unread <- function(spec, offsets, table, outside) {
 
 scope_holds <- function(scope, column) {
   any(vapply(scope$objects, function(object) {
-    if (is.function(object) && identical(parent.env(environment(object) %||% baseenv()), globalenv())) {
+    if (rlang::is_closure(object) && !isNamespace(environment(object))) {
       inner <- as.list(environment(object))
       return(scope_holds(list(objects = inner[!vapply(inner, is.function, NA)]), column))
     }
@@ -41,7 +41,9 @@ check_unnamed_columns <- function(recipe, dataset) {
   is_computed <- is.null(dataset$given$y) && !outcome_name(spec) %in% spec$added
   if (is.matrix(dataset$y) || !is_computed) {
     is_suspect <- rep_len(is_unnamed | is.matrix(dataset$y), length(spec$inputs))
-    for (y in family_of(dataset)$telling(dataset$y)) check_not_outcome(dataset$x, y, is_suspect, spec)
+    for (y in family_of(dataset)$telling(dataset$y)) {
+      check_not_outcome(dataset$x, y, is_suspect, spec)
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 # The outcome as the user gave it.
 
-# The outcome `y`, with NA where it is missing, and the `trials` that weight its rows, if it has any.
-# `strata` are the formula's, as roles to read from the table.
+# The outcome `y`, with NA where it is missing, and the `trials` that weight its rows, if it has
+# any. `strata` are the formula's, as roles to read from the table.
 read_whole_outcome <- function(y, spec, table, strata, units = NULL, table_arg = "data") {
   name <- outcome_name(spec)
   y <- outcome_column(y)

@@ -8,7 +8,11 @@ formula_variables <- function(formula) {
     if (!rlang::is_call(expr, c("+", "-", "*", ":", "/", "^", "(", "%in%", "offset"))) {
       return(list(expr))
     }
-    if (rlang::is_call(expr, "offset")) as.list(expr)[-1L] else do.call(c, lapply(expr[-1L], inside))
+    if (rlang::is_call(expr, "offset")) {
+      as.list(expr)[-1L]
+    } else {
+      do.call(c, lapply(expr[-1L], inside))
+    }
   }
   c(list(formula[[2L]]), do.call(c, lapply(split_sum(formula[[3L]])$pieces, inside)))
 }
@@ -52,7 +56,9 @@ add_outside_columns <- function(table, formula) {
       table <- add_vectors(table, intersect(whole_names(part), whole_names(variable)), part, env)
     }
   }
-  if (is.null(table) && any(c("$", "[[", "[") %in% all.names(formula))) fail_outside(variables[[1L]])
+  if (is.null(table) && any(c("$", "[[", "[") %in% all.names(formula))) {
+    fail_outside(variables[[1L]])
+  }
   table %||% fail("{.arg data} is missing, and the formula's variables were not found.")
 }
 
@@ -61,7 +67,8 @@ add_vectors <- function(table, names, part, env) {
   values <- mget(as.character(names), env, ifnotfound = list(NULL), inherits = TRUE)
   for (name in names(Filter(function(value) is.atomic(value) && length(value) > 0L, values))) {
     rows <- NROW(values[[name]])
-    if (rows == (nrow(table) %||% rows) && NROW(value_or_null(part, env) %||% values[[name]]) == rows) {
+    is_summarised <- NROW(value_or_null(part, env) %||% values[[name]]) != rows
+    if (rows == (nrow(table) %||% rows) && !is_summarised) {
       table <- table %||% list2DF(nrow = rows)
       table[[name]] <- values[[name]]
     }
@@ -84,7 +91,9 @@ fold_constants <- function(expr, columns, env) {
   }
   if (!any(names %in% columns) && !rlang::is_call(expr, "~")) {
     value <- value_or_null(expr, env)
-    return(if (!is.null(value) && (is.atomic(value) || is.data.frame(value))) own_copy(value) else expr)
+    return(
+      if (!is.null(value) && (is.atomic(value) || is.data.frame(value))) own_copy(value) else expr
+    )
   }
   for (i in value_positions(expr)) {
     if (is.call(expr[[i]])) expr[i] <- list(fold_constants(expr[[i]], columns, env))

@@ -45,7 +45,7 @@ row_keys <- function(x, rows) {
 }
 
 row_names <- function(table) {
-  (if (is.data.frame(table)) attr(table, "row.names") else rownames(table)) %||% seq_len(nrow(table))
+  if (is.data.frame(table)) attr(table, "row.names") else rownames(table) %||% seq_len(nrow(table))
 }
 
 tied_pairs <- function(values) sum(choose(tabulate(match(values, values)), 2))
@@ -77,7 +77,9 @@ is_beyond_chance <- function(shared, keys, train) {
 }
 
 # Numbers with so many digits that a second measurement would not give them again.
-is_fine_grained <- function(y) !is.factor(y) && 2 * sum(unique(y) != signif(unique(y), 5L)) > NROW(y)
+is_fine_grained <- function(y) {
+  !is.factor(y) && 2 * sum(unique(y) != signif(unique(y), 5L)) > NROW(y)
+}
 
 # Rows that have the names of training rows, if every one of them has its values too. A run of equal
 # rows counts once, as sorted tables would otherwise agree by chance.
@@ -111,7 +113,9 @@ holds_all_training <- function(keys) {
 # What the errors on `rows` rows are, if `overlap` of them trained the fit: a `kind` and a `note`.
 describe_overlap <- function(overlap, rows) {
   if (is.na(overlap)) {
-    return(list(kind = "Test", note = "A slim fit cannot tell whether it was trained on these rows."))
+    return(
+      list(kind = "Test", note = "A slim fit cannot tell whether it was trained on these rows.")
+    )
   }
   if (overlap == 0L) {
     return(list(kind = "Held-out"))

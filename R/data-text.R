@@ -10,7 +10,8 @@ check_text <- function(column, name, is_computed = FALSE) {
     is_date <- looks_like_date(spaced)
     if (!is_computed && mean(is_date) >= 0.8) {
       fail(c(
-        "Column {.field {name}} holds dates or times as text, such as {.val {labels[is_date][1L]}}.",
+        "Column {.field {name}} holds dates or times as text, such as
+         {.val {labels[is_date][1L]}}.",
         i = "Convert it with {.fn as.Date} or {.fn as.POSIXct}.", i = override
       ))
     }
@@ -22,7 +23,8 @@ check_text <- function(column, name, is_computed = FALSE) {
     }
     if (length(labels) > 0.9 * length(column)) {
       fail(c(
-        "Column {.field {name}} looks like an id: {length(labels)} values in {length(column)} rows.",
+        "Column {.field {name}} looks like an id: {length(labels)} values in
+         {length(column)} rows.",
         i = "Leave it out of the model.", i = override
       ))
     }

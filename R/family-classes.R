@@ -18,7 +18,8 @@ family_multinomial <- function() {
   class_family(
     "multinomial",
     claims = function(y, ...) is.factor(y) && nlevels(y) != 2L,
-    is_code = function(y) y == round(y), most = Inf, advice = "Use a factor.", model = "Multinomial regression", link = NULL,
+    is_code = function(y) y == round(y), most = Inf, advice = "Use a factor.",
+    model = "Multinomial regression", link = NULL,
     by_class = TRUE, offset = FALSE, whiten = whiten_classes,
     mean = function(link) {
       odds <- exp(link - link[cbind(seq_len(nrow(link)), max.col(link, "first"))])

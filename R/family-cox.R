@@ -31,7 +31,8 @@ family_cox <- function(ties) {
     makers = list(risk = predict_risk, survival = predict_survival, time = predict_median),
     residuals = NULL, residuals_of = survival_residuals, judge = judge_survival,
     fold_scorer = survival_fold_scorer, deviance = judged_losses, brier = judged_losses,
-    metrics = c("concordance", "brier", "deviance"), reported = c("concordance", "brier", "deviance"),
+    metrics = c("concordance", "brier", "deviance"),
+    reported = c("concordance", "brier", "deviance"),
     metric = function(linear) if (linear) "deviance" else "concordance",
     from_deviance = c(deviance = 1), draw = draw_survival,
     shown = function(y) list(.time = y[, "stop"], .status = y[, "status"]),
@@ -78,8 +79,8 @@ read_survival <- function(y, name) {
 # Times that differ by rounding alone are tied, as in the survival package.
 merge_close_times <- function(times) {
   values <- sort(unique(as.vector(times)))
-  is_apart <- diff(values) > sqrt(.Machine$double.eps) * mean(values)
-  if (all(is_apart)) times else values[c(TRUE, is_apart)][findInterval(times, values[c(TRUE, is_apart)])]
+  firsts <- values[c(TRUE, diff(values) > sqrt(.Machine$double.eps) * mean(values))]
+  if (length(firsts) >= length(values)) times else firsts[findInterval(times, firsts)]
 }
 
 check_intervals <- function(start, stop) {
@@ -120,7 +121,9 @@ settle_survival <- function(y, name, weights = NULL) {
 
 align_survival <- function(y, fit, name) {
   if (!identical(ncol(y), 4L)) {
-    fail("The outcome {.field {name}} must be {.code Surv(time, status)} for the {.val cox} family.")
+    fail(
+      "The outcome {.field {name}} must be {.code Surv(time, status)} for the {.val cox} family."
+    )
   }
   y
 }

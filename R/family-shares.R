@@ -43,7 +43,8 @@ read_counts <- function(y, name) {
   odd <- y[which(y < 0 | abs(y - round(y)) > 1e-7 * pmax(abs(y), 1) | is.infinite(y))]
   if (length(odd) > 0L) {
     fail(c(
-      "The two columns of {.field {name}} must count successes and failures, but one has {odd[1L]}.",
+      "The two columns of {.field {name}} must count successes and failures, but one has
+       {odd[1L]}.",
       i = "There are no models of several outcomes at once."
     ))
   }

@@ -5,8 +5,8 @@
 #'   penalised fits, or `size` for steps and subsets. A `lambda` off the path is solved exactly.
 #' @return `coef()`: a named vector on the predictors' original scale, with `"(Intercept)"` first
 #'   (but for Cox
-#'   models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
-#'   by classes, or a list of them.
+#'   models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix
+#'   of terms by classes, or a list of them.
 #'
 #'   `selected_terms()`: a character vector that can go back into a formula or, for a fit made from
 #'   `x` and `y`, pick columns of `x`. Several candidates give a list of them.

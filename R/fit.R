@@ -63,7 +63,9 @@ settle_recipe <- function(recipe, dataset) {
       i = "It takes {.val {family_aliases(Filter(learner$accepts, the$families))}} outcomes."
     ))
   }
-  if (family$free_level && learner$linear) recipe$spec[c("intercept", "free_level")] <- list(FALSE, TRUE)
+  if (family$free_level && learner$linear) {
+    recipe$spec[c("intercept", "free_level")] <- list(FALSE, TRUE)
+  }
   if (!is.null(dataset$offset) && !family$offset) {
     fail("An offset has no effect on a {recipe$family} model: it would move every class alike.")
   }

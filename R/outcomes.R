@@ -15,8 +15,8 @@
 #'
 #' @section Binomial counts:
 #' Estimates, deviances and likelihoods are those of [glm()]. Predictions are as for two classes,
-#' named `failure` and `success`. Metrics are those of one row for each trial, but a row's trials stay
-#' together in every fold and standard error.
+#' named `failure` and `success`. Metrics are those of one row for each trial, but a row's trials
+#' stay together in every fold and standard error.
 #'
 #' @section Survival times:
 #' The status is logical, 0 and 1, or 1 and 2. Times start at zero. Competing risks, and left or
@@ -34,15 +34,15 @@
 #' * `concordance`: Harrell's, within strata. In cross-validation it is computed within folds and
 #'   weighted by their pairs.
 #' * `brier`: Graf's score, weighted by the inverse of the training rows' censoring curve (at most
-#'   by 20). It is averaged over time, up to the last event at which a tenth of the training rows are
-#'   at risk. A start-stop row counts from its start.
+#'   by 20). It is averaged over time, up to the last event at which a tenth of the training rows
+#'   are at risk. A start-stop row counts from its start.
 #' * `deviance`: the partial deviance of the scored and the training rows together, less that of the
 #'   training rows, for each scored row. A slim fit cannot give it.
 #'
 #' `fit_linear()` gives Wald errors, or with `groups` or sampling weights Lin and Wei's. [refit()]
-#' widens them where events are few. [partial_dependence()] is on the scale of the log relative hazard.
+#' widens them where events are few. [partial_dependence()] is on the scale of the log relative
+#' hazard.
 #'
-#' @references Graf, Schmoor, Sauerbrei and Schumacher (1999), *Statistics in Medicine* 18, 2529-2545.
 #' @name outcomes
 #' @seealso `vignette("survival")`
 #' @examples

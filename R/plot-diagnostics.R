@@ -15,8 +15,8 @@
 #'   residuals if the fit is not linear. Where the smooth leaves the fitted shape, try a polynomial.
 #'   Interactions are no part of that shape.
 #' * `"curves"`, for survival times: predicted curves of three typical rows, or of `newdata`.
-#' * `"schoenfeld"`, for linear survival fits: scaled Schoenfeld residuals against time, for up to 12
-#'   coefficients or those of the `terms` that you name. A trend means hazards that are not
+#' * `"schoenfeld"`, for linear survival fits: scaled Schoenfeld residuals against time, for up to
+#'   12 coefficients or those of the `terms` that you name. A trend means hazards that are not
 #'   proportional. Their `"residuals"` are martingale residuals.
 #'
 #' `"terms"` shows up to 12 predictors, or those of the `terms` that you name. Leverage takes a

@@ -20,13 +20,15 @@ plot_survival_curves <- function(fit, newdata = NULL) {
     time = times[col(curves)], survival = as.vector(curves),
     row = factor(make.unique(labels), make.unique(labels))[row(curves)]
   )
-  new_plot(data[!is.na(data$survival), ], ggplot2::aes(.data$time, .data$survival, colour = .data$row)) +
+  new_plot(
+    data[!is.na(data$survival), ], ggplot2::aes(.data$time, .data$survival, colour = .data$row)
+  ) +
     ggplot2::geom_step(linewidth = 0.8) +
     discrete_colours(length(rows), if (!is_typical) "Row") +
     survival_axis() +
     diagnostic_labels(
       fit, "Predicted survival",
-      if (is_typical) "The rows at the 10th, 50th and 90th percentiles of risk" else "A curve for each row",
+      if (is_typical) "Rows at the 10th, 50th and 90th percentiles of risk" else "One curve a row",
       "Time", "Chance of no event yet", if (NROW(newdata) > 20L) "The first 20 rows are shown."
     )
 }
@@ -105,7 +107,9 @@ assessed_survival <- function(fit, dataset, link, rows) {
   times <- times[thin_rows(length(times), max(20L, min(400L, 2e6 %/% length(link))))]
   y <- (dataset %||% fit_dataset(fit))$y
   curves <- judged_curves(fit, dataset, link - reference$centre, times)[rows, , drop = FALSE]
-  list(times = times, curves = curves, horizon = max(reference$grid), is_late = any(y[, "start"] > 0))
+  list(
+    times = times, curves = curves, horizon = max(reference$grid), is_late = any(y[, "start"] > 0)
+  )
 }
 
 # The assessed rows in groups of equal size by their predicted survival at `time`.

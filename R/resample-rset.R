@@ -1,7 +1,7 @@
 # Resamples from the rsample package, read without it.
 
-# As `read_folds()` gives them, with the `groups` role if the rset holds out whole groups. `y` is the
-# outcome, if it is not in the table.
+# As `read_folds()` gives them, with the `groups` role if the rset holds out whole groups. `y` is
+# the outcome, if it is not in the table.
 read_rset <- function(rset, table, y) {
   if (inherits(rset, "permutations")) {
     fail("{.arg folds} cannot be {.fn rsample::permutations}: they hold no rows out.")
@@ -76,7 +76,8 @@ check_same_rows <- function(data, table, y) {
 
 # "same" but for a recoding, "shuffled" or "other"; NULL for columns that cannot tell.
 compare_columns <- function(old, new) {
-  if (!is.atomic(old) || !is.atomic(new) || !is.null(dim(old) %||% dim(new)) || length(old) != length(new)) {
+  is_vector <- function(column) is.atomic(column) && is.null(dim(column))
+  if (!is_vector(old) || !is_vector(new) || length(old) != length(new)) {
     return(NULL)
   }
   known <- !is.na(old) & !is.na(new)

@@ -27,7 +27,8 @@ hazard_at <- function(baseline, strata, times) {
   for (key in unique(strata[!is.na(strata)])) {
     own <- baseline$stratum == key
     rows <- which(strata == key)
-    times[rows, ] <- c(0, baseline$hazard[own])[findInterval(times[rows, ], baseline$time[own]) + 1L]
+    passed <- findInterval(times[rows, ], baseline$time[own])
+    times[rows, ] <- c(0, baseline$hazard[own])[passed + 1L]
   }
   times[is.na(strata), ] <- NA
   times
@@ -97,7 +98,11 @@ event_times <- function(fit) {
 }
 
 learner_curves <- function(fit, x, rows, times) {
-  if (rows == 0L) matrix(0, 0L, length(times)) else predict_scores(fit, x, rows, NULL, times = times)[[1L]]
+  if (rows == 0L) {
+    matrix(0, 0L, length(times))
+  } else {
+    predict_scores(fit, x, rows, NULL, times = times)[[1L]]
+  }
 }
 
 new_strata <- function(fit, new) {

@@ -31,7 +31,9 @@ check_no_specials <- function(pieces) {
     setdiff(all.names(piece), all.vars(piece))
   }))
   special <- intersect(as.character(called), names(advice))[1L]
-  if (!is.na(special)) fail(c("The formula cannot have {.fn {special}} here.", i = "{advice[special]}"))
+  if (!is.na(special)) {
+    fail(c("The formula cannot have {.fn {special}} here.", i = "{advice[special]}"))
+  }
 }
 
 # Stands for `Surv()` in a formula. That turns a bad status or interval into NA, so its rows would

@@ -43,8 +43,8 @@ estimate_hazards <- function(train, columns) {
   solved
 }
 
-# The sandwich is Lin and Wei's, as `coxph()` gives it. Its degrees of freedom count how many rows or
-# groups a coefficient rests on, by their shares of the information.
+# The sandwich is Lin and Wei's, as `coxph()` gives it. Its degrees of freedom count how many rows
+# or groups a coefficient rests on, by their shares of the information.
 hazard_errors <- function(solved, train, contrasts, sandwich, covariance = FALSE) {
   errors <- model_errors(solved, train, contrasts)
   if (sandwich) {
@@ -56,7 +56,9 @@ hazard_errors <- function(solved, train, contrasts, sandwich, covariance = FALSE
     is_copied <- train$weighting == "frequency" && !is_grouped(train)
     weights <- if (is_copied) sqrt(train$weights) else train$weights
     changes <- rowsum(column_residuals(train, link, x)$score * weights, units, reorder = FALSE)
-    parts <- rowsum(x^2 * train$weights * hazard_working(train, link)$weights, units, reorder = FALSE)
+    parts <- rowsum(
+      x^2 * train$weights * hazard_working(train, link)$weights, units, reorder = FALSE
+    )
     count <- undefined_as_na(colSums(parts)^2 / colSums(parts^2))
     errors <- list(
       variance = colSums(changes^2), df = pmax(count - 1, 1), is_lonely = count < 2 & !is.na(count),

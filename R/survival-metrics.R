@@ -61,8 +61,8 @@ step_value <- function(curve, times, before = FALSE) {
   c(1, curve$survival)[findInterval(times, curve$time, left.open = before) + 1L]
 }
 
-# The `censoring` curve, and the `grid` of the Brier score: up to 100 times of events, for as long as
-# a tenth of the most that ever were at risk still are.
+# The `censoring` curve, and the `grid` of the Brier score: up to 100 times of events, for as long
+# as a tenth of the most that ever were at risk still are.
 censoring_model <- function(y, weights) {
   censoring <- product_limit(y, weights, 0)
   # A curve of zero would end the weights of all rows that enter later.
@@ -74,8 +74,8 @@ censoring_model <- function(y, weights) {
   list(censoring = censoring[c("time", "survival")], grid = times[thin_rows(length(times), 100L)])
 }
 
-# Graf's score, averaged over time from zero to the end of the grid. A row counts from its start, and
-# by the inverse of its chance of being uncensored that long.
+# Graf's score, averaged over time from zero to the end of the grid. A row counts from its start,
+# and by the inverse of its chance of being uncensored that long.
 brier_by_row <- function(y, curves, reference) {
   grid <- reference$grid
   uncensored <- function(times, before = FALSE) {
@@ -91,8 +91,8 @@ brier_by_row <- function(y, curves, reference) {
   as.vector(losses %*% spans)
 }
 
-# The deviance of the rows with the `known` ones, less that of those alone. That is no sum over rows:
-# each gets its Poisson deviance, and what is left is shared by weight.
+# The deviance of the rows with the `known` ones, less that of those alone. That is no sum over
+# rows: each gets its Poisson deviance, and what is left is shared by weight.
 deviance_by_row <- function(dataset, link, known = NULL, known_link = NULL) {
   use <- which(!is.na(link))
   if (length(use) == 0L) {
@@ -109,7 +109,9 @@ deviance_by_row <- function(dataset, link, known = NULL, known_link = NULL) {
   }
   own <- seq_along(use)
   total <- deviance(TRUE) - if (is.null(known)) 0 else deviance(-own)
-  parts <- poisson_deviance(y[own, "status"], cox_martingale_residuals(y, all_weights, links, ties)[own])
+  parts <- poisson_deviance(
+    y[own, "status"], cox_martingale_residuals(y, all_weights, links, ties)[own]
+  )
   replace(link, use, parts + (total - sum(weights * parts)) / sum(weights))
 }
 
@@ -145,8 +147,8 @@ score_concordance <- function(scored, estimates) {
   new_scores(colSums(by_fold * pairs) / sum(pairs), by_fold, pairs, scored$folds)
 }
 
-# As `link_scorer()`. The losses of held-out rows need the links of the training rows too, so the core
-# is asked for those of every row.
+# As `link_scorer()`. The losses of held-out rows need the links of the training rows too, so the
+# core is asked for those of every row.
 survival_fold_scorer <- function(train, folds) {
   if (!metric_label(train$metric) %in% c("brier", "deviance")) {
     return(link_scorer(train, folds))

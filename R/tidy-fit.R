@@ -5,7 +5,8 @@
 #' @param ... For `tidy()` of a linear fit, a candidate as in [coef.honestfit_fit()].
 #' @param conf.int,conf.level As in broom. A fit that selects or shrinks has no valid intervals of
 #'   its own, so `conf.low` and `conf.high` are `NA`: see [refit()].
-#' @param exponentiate `TRUE` or `FALSE`: whether to give coefficients as odds, rate or hazard ratios.
+#' @param exponentiate `TRUE` or `FALSE`: whether to give coefficients as odds, rate or hazard
+#'   ratios.
 #' @return
 #' * `tidy()`: a row for each non-zero coefficient (`term`, `estimate`, and `class` if the model
 #'   is multinomial), with tests for [fit_linear()] only. Trees and forests give importances.

@@ -37,7 +37,19 @@ random_frame <- function() {
     y <- y * pick(0:1) + columns[[1]][seq_len(n)]
     y[is.nan(y)] <- NA
   }
+  if (runif(1) < 0.25) y <- random_two_columns(n)
   structure(c(columns, list(y = y)), class = "data.frame", row.names = seq_len(n))
+}
+
+# Survival times, or successes and failures.
+random_two_columns <- function(n) {
+  times <- pick(list(rexp(n), rpois(n, 2), rep(1, n)))
+  y <- pick(list(
+    cbind(time = times, status = rbinom(n, 1, pick(c(0.2, 0.7, 1)))),
+    cbind(start = times, stop = times + rexp(n), status = rbinom(n, 1, 0.6)),
+    cbind(rpois(n, 2), rpois(n, pick(c(0.2, 3))))
+  ))
+  replace(y, runif(length(y)) < 0.02, NA)
 }
 
 has_nan <- function(x) {

@@ -71,7 +71,9 @@ test_that("with more columns than rows every term is aliased, and no square of c
 test_that("a factor of many levels gives the same VIFs without a column for each", {
   withr::local_seed(1)
   d <- data.frame(g = gl(50, 6), h = sample(gl(3, 100)), a = rnorm(300), w = runif(300))
-  d <- transform(d, b = a + rnorm(300) + as.integer(g) / 20, by_level = sin(as.integer(g)), y = 1:300)
+  d <- transform(
+    d, b = a + rnorm(300) + as.integer(g) / 20, by_level = sin(as.integer(g)), y = 1:300
+  )
   for (formula in c(y ~ a + g + b * h, y ~ g, y ~ g + a + by_level, y ~ a + I(2 * a) + b + g)) {
     fit <- fit_ridge(formula, d, weights = w, lambda = 1)
     expect_equal(full_vifs(fit, d$w), plain_vifs(fit_training(fit, encoding = "contrasts"), d$w))

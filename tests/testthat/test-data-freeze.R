@@ -21,7 +21,9 @@ test_that("a row's prediction is the same alone, in any batch and in any order",
   })
   for (term in terms) {
     formula <- reformulate(term, "mpg")
-    expect_equal(predict(fit_linear(formula, cars), cars[3:6, ]), unname(fitted(lm(formula, cars))[3:6]))
+    expect_equal(
+      predict(fit_linear(formula, cars), cars[3:6, ]), unname(fitted(lm(formula, cars))[3:6])
+    )
   }
 })
 

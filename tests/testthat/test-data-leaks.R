@@ -3,7 +3,8 @@ noise <- noise_data()
 test_that("the predictors may not read the outcome, by any route", {
   by_id <- function(id) tapply(noise$y, noise$id, mean)[id]
   formulas <- c(
-    y ~ ave(y, id), y ~ x:y, log(y + 9) ~ y, y ~ x + offset(y), I(y - x) ~ x + abs(y), y ~ by_id(id),
+    y ~ ave(y, id), y ~ x:y, log(y + 9) ~ y, y ~ x + offset(y), I(y - x) ~ x + abs(y),
+    y ~ by_id(id),
     y ~ I(tapply(noise$y, noise$id, mean)[id])
   )
   for (formula in formulas) expect_honest_error(cross_validate(formula, noise), "read the outcome")

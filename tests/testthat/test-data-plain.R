@@ -81,7 +81,8 @@ test_that("outer spaces do not count, and a blank cell is missing", {
   pad <- function(x) paste0(c("", " ", "\u00a0", "", ""), ifelse(is.na(x), "", x), c("", "\t"))
   padded <- transform(clean, g = pad(g), class = pad(class), id = pad(id))
   for_each_learner(function(fit) {
-    for (formula in c(y ~ g + x, class ~ g + x)[c(TRUE, !inherits(fit(y ~ x, clean), "honestfit_subset"))]) {
+    takes_classes <- !inherits(fit(y ~ x, clean), "honestfit_subset")
+    for (formula in c(y ~ g + x, if (takes_classes) class ~ g + x)) {
       expected <- predict(fit(formula, clean, groups = id), clean)
       expect_equal(predict(fit(formula, padded, groups = id), padded), expected)
     }
@@ -102,8 +103,10 @@ test_that("numbers with units and dates, as text, are refused, and codes are not
   z <- numeric_data()
   with_text <- function(text) fit_lasso(y ~ ., transform(z, t = text), lambda = 0.1)
   numbers <- list(
-    paste(1:20 / 2, "cm"), paste0(1:20, "kg"), paste0(1:20, "\u00a0000"), paste0(1:20, "\u202f500,5"),
-    paste(1:20, c("g", "kg")), sprintf("EUR %d.50", 1:20), paste0(1:20, " \u00b0C"), paste(1:20, "m2")
+    paste(1:20 / 2, "cm"), paste0(1:20, "kg"), paste0(1:20, "\u00a0000"),
+    paste0(1:20, "\u202f500,5"),
+    paste(1:20, c("g", "kg")), sprintf("EUR %d.50", 1:20), paste0(1:20, " \u00b0C"),
+    paste(1:20, "m2")
   )
   for (text in numbers) expect_honest_error(with_text(text), "t holds numbers as text")
   days <- as.POSIXct("2020-03-01 10:00", "UTC") + 87000 * (1:20)
@@ -112,7 +115,8 @@ test_that("numbers with units and dates, as text, are refused, and codes are not
     expect_honest_error(with_text(text), "t holds dates or times as text")
     expect_honest_error(fit_tree(z, rep(text, 2)), "dates or times")
   }
-  for (text in list(paste0("site", 1:20), paste0(1:4, LETTERS[1:20]), paste0(1:20, "-", 2:21, " y"))) {
+  codes <- list(paste0("site", 1:20), paste0(1:4, LETTERS[1:20]), paste0(1:20, "-", 2:21, " y"))
+  for (text in codes) {
     expect_length(coef(with_text(text)), 24)
   }
 })

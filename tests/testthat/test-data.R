@@ -210,7 +210,9 @@ test_that("other packages' habits get advice that leads somewhere", {
   expect_honest_error(fit_lasso("y ~ .", z), "is a string")
   expect_honest_error(cross_validate("y ~ .", z), "is a string")
   for (name in c("nlambda", "thresh", "grouped")) {
-    error <- expect_honest_error(do.call(fit_lasso, c(list(y ~ ., z), stats::setNames(list(1), name))))
+    error <- expect_honest_error(
+      do.call(fit_lasso, c(list(y ~ ., z), stats::setNames(list(1), name)))
+    )
     expect_false(grepl("Did you mean", conditionMessage(error)))
   }
 })

@@ -27,7 +27,9 @@ test_that("estimates, errors, residuals and concordance equal those of coxph()",
       expect_equal(c(logLik(ours), BIC(ours)), c(logLik(peer), BIC(peer)))
       expect_equal(residuals(ours), unname(residuals(peer)))
       found <- assess(ours, data, weights = weights)[1, ]
-      expect_equal(c(found$estimate, found$std.error), unname(peer$concordance[6:7]), tolerance = 1e-6)
+      expect_equal(
+        c(found$estimate, found$std.error), unname(peer$concordance[6:7]), tolerance = 1e-6
+      )
     }
   }
   expect_equal(residuals(fit_linear(cases[[1]][[1]], lung), "deviance"),
@@ -43,7 +45,8 @@ test_that("clustered errors equal those of coxph()", {
 })
 
 test_that("curves and medians equal those of survfit(), in strata too", {
-  for (formula in c(Surv(time, status) ~ karno + celltype, Surv(time, status) ~ karno + strata(trt))) {
+  formulas <- c(Surv(time, status) ~ karno + celltype, Surv(time, status) ~ karno + strata(trt))
+  for (formula in formulas) {
     ours <- slim(fit_linear(formula, veteran))
     peer <- peer_cox(formula, veteran)
     for (row in c(1, 100)) {
@@ -68,13 +71,19 @@ test_that("the Brier score and the deviance of new rows follow their definitions
   fit <- fit_linear(formula, train)
   found <- assess(fit, test)$estimate
   # Events leave the risk set just before the censorings that they tie with.
-  censoring <- survival::survfit(survival::Surv(time - 0.01 * (status == 2), status == 1) ~ 1, train)
+  censoring <- survival::survfit(
+    survival::Surv(time - 0.01 * (status == 2), status == 1) ~ 1, train
+  )
   uncensored <- stats::stepfun(censoring$time, c(1, censoring$surv))
   grid <- fit$reference$grid
   by_time <- vapply(grid, function(t) {
     s <- predict(fit, test, "survival", times = t)[, 1]
     died <- test$time <= t & test$status == 2
-    mean(died * s^2 / uncensored(pmin(test$time, t) - 0.1) + (test$time > t) * (1 - s)^2 / uncensored(t))
+    mean(
+      died * s^2 / uncensored(pmin(test$time, t) - 0.1) + (test$time > t) * (1 - s)^2 / uncensored(
+        t
+      )
+    )
   }, 0)
   expect_equal(found[2], sum(by_time * c(diff(grid), 0)) / max(grid))
   deviance <- function(d) {
@@ -96,7 +105,9 @@ test_that("tuning by any metric gives the scores of a plain loop", {
       tuned(fit_lasso, lambda = c(0.1, 0.01))$estimate[2],
       by_loop(fit_lasso(formula, veteran, lambda = 0.01)), tolerance = 1e-5
     )
-    expect_equal(tuned(fit_stepwise)$estimate[3], by_loop(fit_linear(formula, veteran)), tolerance = 1e-6)
+    expect_equal(
+      tuned(fit_stepwise)$estimate[3], by_loop(fit_linear(formula, veteran)), tolerance = 1e-6
+    )
   }
 })
 
@@ -139,7 +150,9 @@ test_that("bad survival input names its cause", {
   expect_honest_error(run(Surv(time, celltype) ~ age), "competing risks")
   with_column <- function(y) run(y ~ age, cbind(veteran, y = y))
   expect_honest_error(with_column(with(veteran, survival::Surv(time, celltype))), "competing")
-  expect_honest_error(with_column(with(veteran, survival::Surv(time, status, type = "left"))), "left")
+  expect_honest_error(
+    with_column(with(veteran, survival::Surv(time, status, type = "left"))), "left"
+  )
   expect_honest_error(run(Surv(time, status) ~ age + cluster(trt)), "groups")
   expect_honest_error(run(Surv(time, status) ~ age * strata(trt)), "term of its own")
   expect_honest_error(run(Surv(time, status) ~ age + log(time)), "part of it")
@@ -164,6 +177,8 @@ test_that("a refit gives hazard ratios, and every plot builds", {
     expect_silent(ggplot2::ggplot_build(autoplot(assess(lasso, veteran), type)))
   }
   points <- autoplot(assess(lasso, veteran), "calibration", time = 100, bins = 2)$data
-  observed <- survival::survfit(survival::Surv(time, status) ~ 1, veteran[rank(predict(lasso)) <= 68.5, ])
+  observed <- survival::survfit(
+    survival::Surv(time, status) ~ 1, veteran[rank(predict(lasso)) <= 68.5, ]
+  )
   expect_equal(points$observed[1], 1 - summary(observed, 100)$surv)
 })

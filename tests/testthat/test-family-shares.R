@@ -12,7 +12,9 @@ test_that("counts, and proportions with weights, give the fit of glm()", {
   control <- list(epsilon = 1e-13)
   pairs <- list(
     list(fit_linear(formula, counts), glm(formula, binomial, counts, control = control)),
-    list(fit_linear(formula, counts, weights = w), glm(formula, binomial, counts, w, control = control)),
+    list(
+      fit_linear(formula, counts, weights = w), glm(formula, binomial, counts, w, control = control)
+    ),
     list(
       fit_linear(ncases / n ~ age + alcgp, counts, weights = n, family = binomial),
       glm(ncases / n ~ age + alcgp, binomial, counts, n, control = control)
@@ -38,7 +40,8 @@ test_that("counts are tuned, scored and refitted as a row for each trial would b
       fit <- fit_lasso(formula, d, lambda = c(0.1, 0.01), folds = folds, metric = metric)
       result <- cross_validate(fit, folds = folds, metric = metric)
       list(
-        tuning(fit), coef(fit), assess(fit, d)$estimate, result[c("train", "estimate", "std.error")],
+        tuning(fit), coef(fit), assess(fit, d)$estimate,
+        result[c("train", "estimate", "std.error")],
         tidy(refit(fit)), unname(predict(fit, counts, "prob"))
       )
     }

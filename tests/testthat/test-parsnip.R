@@ -79,7 +79,9 @@ test_that("a formula gives the direct call's model, through fit() and through a 
   for (formula in formulas) {
     for (penalty in list(NULL, 0.1)) {
       spec <- engine(parsnip::linear_reg(penalty = !!penalty))
-      direct <- if (is.null(penalty)) fit_linear(formula, d) else fit_lasso(formula, d, lambda = 0.1)
+      direct <- if (is.null(penalty)) fit_linear(formula, d) else fit_lasso(
+        formula, d, lambda = 0.1
+      )
       flow <- workflows::add_variables(workflows::workflow(), mpg, c(wt, hp, qsec, cyl))
       flow <- workflows::add_model(flow, spec, formula = formula)
       for (fitted in list(parsnip::fit(spec, formula, d), parsnip::fit(flow, d))) {

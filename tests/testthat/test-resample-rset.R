@@ -28,9 +28,13 @@ test_that("an rset of other rows is refused, and one of transformed columns is n
   shuffled <- d[sample(40), ]
   expect_honest_error(fit_lasso(y ~ ., shuffled, folds = rset), "other rows")
   expect_honest_error(cross_validate(y ~ ., shuffled, folds = rset), "other rows")
-  expect_honest_error(fit_lasso(unname(as.matrix(shuffled[1:3])), shuffled$y, folds = rset), "other")
+  expect_honest_error(
+    fit_lasso(unname(as.matrix(shuffled[1:3])), shuffled$y, folds = rset), "other"
+  )
   expect_honest_error(fit_lasso(y ~ ., d * rnorm(160), folds = rset), "other rows")
-  expect_s3_class(fit_lasso(y ~ ., transform(d * 2, a = a^2, e = 1:40), folds = rset), "honestfit_fit")
+  expect_s3_class(
+    fit_lasso(y ~ ., transform(d * 2, a = a^2, e = 1:40), folds = rset), "honestfit_fit"
+  )
   expect_honest_error(fit_lasso(y ~ ., d, folds = rsample::permutations(d, y, 3)), "no rows out")
   expect_honest_error(fit_lasso(y ~ ., d, folds = rsample::apparent(d)), "own training rows")
 })
@@ -51,7 +55,9 @@ test_that("each resample trains on its own rows, in tuning and in cross-validati
     }
     expect_equal(cross_validate(y ~ ., d, folds = rset)$estimate, by_loop(function(d) lm(y ~ ., d)))
     tuned <- function(fit, ...) tuning(fit(y ~ ., d, ..., folds = rset))$estimate
-    expect_equal(tuned(fit_lasso, lambda = 1:2)[2], by_loop(function(d) fit_lasso(y ~ ., d, lambda = 1)))
+    expect_equal(
+      tuned(fit_lasso, lambda = 1:2)[2], by_loop(function(d) fit_lasso(y ~ ., d, lambda = 1))
+    )
     expect_equal(tuned(fit_knn, k = 3:4)[1], by_loop(function(d) fit_knn(y ~ ., d, k = 3)))
     expect_equal(tuned(fit_stepwise)[4], by_loop(function(d) lm(y ~ ., d)))
   }
