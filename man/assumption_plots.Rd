@@ -21,8 +21,8 @@ leverage, sized by Cook's distance.
 residuals if the fit is not linear. Where the smooth leaves the fitted shape, try a polynomial.
 Interactions are no part of that shape.
 \item \code{"curves"}, for survival times: predicted curves of three typical rows, or of \code{newdata}.
-\item \code{"schoenfeld"}, for linear survival fits: scaled Schoenfeld residuals against time, for up to 12
-coefficients or those of the \code{terms} that you name. A trend means hazards that are not
+\item \code{"schoenfeld"}, for linear survival fits: scaled Schoenfeld residuals against time, for up to
+12 coefficients or those of the \code{terms} that you name. A trend means hazards that are not
 proportional. Their \code{"residuals"} are martingale residuals.
 }
 

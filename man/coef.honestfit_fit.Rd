@@ -18,8 +18,8 @@ penalised fits, or \code{size} for steps and subsets. A \code{lambda} off the pa
 \value{
 \code{coef()}: a named vector on the predictors' original scale, with \code{"(Intercept)"} first
 (but for Cox
-models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix of terms
-by classes, or a list of them.
+models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix
+of terms by classes, or a list of them.
 
 \code{selected_terms()}: a character vector that can go back into a formula or, for a fit made from
 \code{x} and \code{y}, pick columns of \code{x}. Several candidates give a list of them.

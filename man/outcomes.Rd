@@ -22,8 +22,8 @@ The outcome decides the family, unless \code{family} is given.
 \section{Binomial counts}{
 
 Estimates, deviances and likelihoods are those of \code{\link[=glm]{glm()}}. Predictions are as for two classes,
-named \code{failure} and \code{success}. Metrics are those of one row for each trial, but a row's trials stay
-together in every fold and standard error.
+named \code{failure} and \code{success}. Metrics are those of one row for each trial, but a row's trials
+stay together in every fold and standard error.
 }
 
 \section{Survival times}{
@@ -46,14 +46,15 @@ The metrics are:
 \item \code{concordance}: Harrell's, within strata. In cross-validation it is computed within folds and
 weighted by their pairs.
 \item \code{brier}: Graf's score, weighted by the inverse of the training rows' censoring curve (at most
-by 20). It is averaged over time, up to the last event at which a tenth of the training rows are
-at risk. A start-stop row counts from its start.
+by 20). It is averaged over time, up to the last event at which a tenth of the training rows
+are at risk. A start-stop row counts from its start.
 \item \code{deviance}: the partial deviance of the scored and the training rows together, less that of the
 training rows, for each scored row. A slim fit cannot give it.
 }
 
 \code{fit_linear()} gives Wald errors, or with \code{groups} or sampling weights Lin and Wei's. \code{\link[=refit]{refit()}}
-widens them where events are few. \code{\link[=partial_dependence]{partial_dependence()}} is on the scale of the log relative hazard.
+widens them where events are few. \code{\link[=partial_dependence]{partial_dependence()}} is on the scale of the log relative
+hazard.
 }
 
 \examples{
@@ -64,9 +65,6 @@ if (requireNamespace("survival", quietly = TRUE)) {
   print(tidy(fit, exponentiate = TRUE))
   predict(fit, head(survival::veteran, 3), type = "survival", times = c(30, 180))
 }
-}
-\references{
-Graf, Schmoor, Sauerbrei and Schumacher (1999), \emph{Statistics in Medicine} 18, 2529-2545.
 }
 \seealso{
 \code{vignette("survival")}

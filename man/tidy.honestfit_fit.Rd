@@ -20,7 +20,8 @@
 \item{conf.int, conf.level}{As in broom. A fit that selects or shrinks has no valid intervals of
 its own, so \code{conf.low} and \code{conf.high} are \code{NA}: see \code{\link[=refit]{refit()}}.}
 
-\item{exponentiate}{\code{TRUE} or \code{FALSE}: whether to give coefficients as odds, rate or hazard ratios.}
+\item{exponentiate}{\code{TRUE} or \code{FALSE}: whether to give coefficients as odds, rate or hazard
+ratios.}
 
 \item{newdata}{A data frame or a matrix. By default, the training data.}
 }
