@@ -5,6 +5,7 @@
 check_outcome_unread <- function(spec, offsets, table, outside) {
   own <- intersect(value_names(spec$outcome), table_names(table))
   read <- c(spec$inputs, unlist(lapply(offsets, value_names)))
+  outside$objects <- c(outside$objects, .subset(table, intersect(spec$added, setdiff(read, own))))
   is_read <- function(name) name %in% read || scope_holds(outside, table[[name]])
   if (length(own) > 0L && all(vapply(own, is_read, NA))) {
     fail(c(
@@ -28,6 +29,7 @@ scope_holds <- function(scope, column) {
 # Checks the columns that came in unnamed, by a dot or as part of `x`, beside other predictors.
 check_unnamed_columns <- function(recipe, dataset) {
   spec <- recipe$spec
+  if (identical(dataset$offset, dataset$y)) fail("The offset is the outcome itself.")
   if (length(spec$inputs) < 2L || row_count(dataset) <= 10L) {
     return(invisible())
   }
@@ -38,7 +40,8 @@ check_unnamed_columns <- function(recipe, dataset) {
     }
   }
   # An outcome that a formula computes has taken its own columns out of the dot.
-  is_computed <- is.null(dataset$given$y) && !outcome_name(spec) %in% spec$added
+  own <- setdiff(intersect(value_names(spec$outcome), names(dataset$table)), spec$added)
+  is_computed <- is.null(dataset$given$y) && length(own) > 0L
   if (is.matrix(dataset$y) || !is_computed) {
     is_suspect <- rep_len(is_unnamed | is.matrix(dataset$y), length(spec$inputs))
     for (y in family_of(dataset)$telling(dataset$y)) {

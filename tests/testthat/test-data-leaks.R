@@ -32,6 +32,10 @@ test_that("a formula may not reach outside the data, however deep", {
 test_that("the outcome is not taken for one of the columns that come in unnamed", {
   copy <- noise$y
   expect_honest_error(fit_lasso(copy ~ ., noise), "y is the outcome itself")
+  expect_honest_error(fit_lasso(y ~ x + copy, noise), "read the outcome")
+  expect_honest_error(fit_lasso(y ~ x, noise, offset = copy), "offset is the outcome")
+  classes <- noise$k
+  expect_honest_error(fit_tree(factor(classes) ~ ., noise), "k is the outcome itself")
   expect_honest_error(fit_lasso(noise, noise$y), "y is the outcome itself")
   expect_honest_error(fit_lasso(as.matrix(noise[-1]), noise$k), "k is the outcome itself")
 })
