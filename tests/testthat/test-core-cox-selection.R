@@ -59,6 +59,21 @@ test_that("Cox paths meet the optimality conditions", {
   }
 })
 
+test_that("every method that takes a Cox loss is optimal on it, at every width", {
+  withr::local_seed(1)
+  for (method in c("newton", "lockstep", "subspace")) {
+    for_each_width(function() {
+      x <- correlated_matrix(70, sample(c(6, 90), 1), 0.5)
+      response <- c(random_survival(x), list(route = c("rows", method)))
+      alpha <- if (method == "subspace") 0 else 0.7
+      path <- cox_path(x, response, alpha)
+      expect_equal(path$route, response$route)
+      expect_true(is.na(path$unsolved))
+      expect_lt(cox_violation(path, x, response, alpha), 1e-5)
+    })
+  }
+})
+
 test_that("Cox paths with Breslow's ties equal a tightly converged glmnet", {
   skip_if_not_installed("glmnet")
   skip_if_not_installed("survival")
