@@ -73,7 +73,8 @@ argument_synonyms <- c(
   case.weights = "weights", classwt = "class_weights", nvmax = "max_size", force.in = "keep",
   na.action = "na", conf.level = "level", min.bucket = "min_leaf",
   standardise = "standardize", penalty.factor = "penalty_factor", max.depth = "max_depth",
-  lower.limits = "lower", upper.limits = "upper", dfmax = "max_size", gamma = "relax"
+  lower.limits = "lower", upper.limits = "upper", dfmax = "max_size", gamma = "relax",
+  group = "sets", group.multiplier = "penalty_factor"
 )
 
 # Other packages' arguments that have no like here, and what to do instead.

@@ -106,7 +106,7 @@ describe_penalized <- function(fit) {
     if (!is.null(fit$recipe$settings$max_size)) {
       paste("The path stops at", count_of(fit$recipe$settings$max_size, "coefficient"), "or fewer")
     },
-    if (model$alpha > 0) describe_selection(fit)
+    describe_sets(fit), if (model$alpha > 0) describe_selection(fit)
   )
 }
 
@@ -114,7 +114,7 @@ penalized_title <- function(fit) {
   settings <- fit$recipe$settings
   title <- paste(c(
     if (!is.null(settings$relax)) "relaxed", if (isTRUE(settings$adaptive)) "adaptive",
-    c(lasso = "lasso", ridge = "ridge", enet = "elastic net")[[fit$recipe$label]]
+    if (fit$recipe$label == "enet") "elastic net" else sub("_", " ", fit$recipe$label)
   ), collapse = " ")
   paste0(toupper(substr(title, 1L, 1L)), substring(title, 2L))
 }
@@ -148,7 +148,8 @@ penalized_ridge_penalty <- function(fit) {
 
 unpenalized_in_fixed_lasso <- function(fit) {
   settings <- fit$recipe$settings
-  is_plain <- is.null(settings$relax) && !isTRUE(settings$adaptive) && !has_limits(settings)
+  is_plain <- is.null(settings$relax) && !isTRUE(settings$adaptive) && !has_limits(settings) &&
+    is.null(settings$sets)
   if (is_plain && identical(settings$alpha, 1) && length(settings$lambda) == 1L) {
     penalty_factors(settings, fit$recipe$spec, fit$blueprint) == 0 | settings$lambda == 0
   }

@@ -1,7 +1,8 @@
 #' Lasso, ridge and elastic net
 #'
 #' Fits a path of penalised regressions and chooses the penalty by cross-validation. Each fold
-#' learns its own centres and scales.
+#' learns its own centres and scales. For a factor or a spline to enter whole, see
+#' [fit_group_lasso()].
 #'
 #' @section The penalty:
 #' With `x` standardised (divisor n) and `b` its coefficients, the objective is
@@ -187,15 +188,16 @@ decreasing <- function(x) {
   if (is.unsorted(-as.double(x), strictly = TRUE)) sort(unique(x), TRUE) else x
 }
 
-# What each penalty gives the core: the name of its `PenaltyKind` and its numbers, or NULL if the
-# settings do not call for it.
+# The name of the core's `PenaltyKind`, and its numbers. Each penalty gives NULL unless the settings
+# call for it.
 core_penalty <- function(train, settings, factors) {
-  penalty <- limited_penalty(train, settings, factors) %||% list(name = "elastic_net")
-  c(penalty, pilot_setting(train, settings, factors))
+  penalty <- set_penalty(train, settings, factors) %||% limited_penalty(train, settings, factors)
+  c(penalty %||% list(name = "elastic_net"), pilot_setting(train, settings, factors))
 }
 
 settle_penalized <- function(settings, recipe, dataset) {
   spec <- recipe$spec
+  settings <- settle_sets(settings, spec)
   if (is.null(settings$penalty_factor) && !has_limits(settings)) {
     return(settings)
   }

@@ -91,7 +91,8 @@ plot_alpha_tuning <- function(fit) {
 # `labels` is how many of the paths are named and coloured.
 plot_path <- function(fit, labels = 7) {
   labels <- check_number(labels, 0, 40, whole = TRUE)
-  curves <- path_curves(fit)
+  has_sets <- !is.null(fit$recipe$settings$sets)
+  curves <- if (has_sets) set_curves(fit) else path_curves(fit)
   named <- utils::head(levels(curves$term), labels)
   main <- curves[curves$term %in% named, ]
   main$term <- droplevels(main$term)
@@ -122,8 +123,12 @@ plot_path <- function(fit, labels = 7) {
     discrete_colours(length(named)) +
     ggplot2::theme(legend.position = "none") +
     ggplot2::labs(
-      x = "lambda (a simpler model to the right)", y = "Coefficient per standard deviation",
-      title = paste("Coefficient paths for", shorten(outcome_name(fit$recipe$spec), 45L)),
+      x = "lambda (a simpler model to the right)",
+      y = if (has_sets) "Standard deviation of its contribution" else "Coefficient per standard deviation",
+      title = paste(
+        if (has_sets) "Paths of the terms for" else "Coefficient paths for",
+        shorten(outcome_name(fit$recipe$spec), 45L)
+      ),
       subtitle = if (length(chosen) > 0L) "The dashed line marks the chosen lambda",
       caption = attr(curves, "caption")
     )
@@ -149,12 +154,42 @@ path_curves <- function(fit, most = 150L) {
     class = as_labels(if (responses > 1L) fit$levels else "all")
   )
   curves$value <- as.vector(grid)
-  if (sum(totals > 0) > most) {
-    attr(curves, "caption") <- sprintf(
-      "The %d largest of %d paths are drawn.", most, sum(totals > 0)
-    )
+  with_path_count(curves, sum(totals > 0), most)
+}
+
+with_path_count <- function(curves, count, most) {
+  if (count > most) {
+    attr(curves, "caption") <- sprintf("The %d largest of %d paths are drawn.", most, count)
   }
   curves
+}
+
+# The same for a group lasso's sets: the standard deviation of each one's part of the links.
+set_curves <- function(fit, most = 150L) {
+  path <- fit$model$path
+  train <- fit_training(fit)
+  responses <- nrow(path$intercepts)
+  column <- path$variables %/% responses + 1L
+  labels <- set_labels(fit$recipe$settings$sets, train$spec)
+  leader <- set_leaders(fit$recipe$settings$sets, train$spec)[fit$blueprint$assign[column]]
+  steps <- length(path$lambda)
+  place <- rep(seq_len(steps) - 1L, path_sizes(path)) * responses + path$variables %% responses + 1L
+  entries <- split(seq_along(column), leader)
+  sizes <- vapply(entries, function(own) {
+    columns <- sort(unique(column[own]))
+    slopes <- matrix(0, length(columns), steps * responses)
+    slopes[cbind(match(column[own], columns), place[own])] <- path$values[own]
+    x <- weighted_columns(train$design, columns, train$weights / sum(train$weights), TRUE)
+    sqrt(pmax(colSums(matrix(slopes * (crossprod(x) %*% slopes), ncol = steps)), 0))
+  }, numeric(steps))
+  drawn <- utils::head(order(colSums(sizes), decreasing = TRUE), most)
+  shown <- plotted_lambdas(path$lambda)
+  curves <- expand.grid(
+    lambda = path$lambda[shown], class = as_labels("all"),
+    term = as_labels(shorten(labels[as.integer(names(entries))[drawn]], 22L))
+  )
+  curves$value <- as.vector(sizes[shown, drawn])
+  with_path_count(curves, length(entries), most)
 }
 
 # The nearest heights to `at` that are at least `gap` apart.

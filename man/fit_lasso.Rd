@@ -166,7 +166,8 @@ A fit of class \code{honestfit_penalized}. See \code{\link[=predict.honestfit_fi
 }
 \description{
 Fits a path of penalised regressions and chooses the penalty by cross-validation. Each fold
-learns its own centres and scales.
+learns its own centres and scales. For a factor or a spline to enter whole, see
+\code{\link[=fit_group_lasso]{fit_group_lasso()}}.
 }
 \section{The penalty}{
 

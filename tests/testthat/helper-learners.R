@@ -3,6 +3,7 @@ quick_learners <- list(
   lasso = function(...) fit_lasso(..., folds = 3),
   ridge = function(...) fit_ridge(..., lambda = 0.1),
   relaxed = function(...) fit_lasso(..., relax = TRUE, adaptive = TRUE, folds = 3),
+  group_lasso = function(...) fit_group_lasso(..., folds = 3),
   linear = fit_linear,
   stepwise = function(...) fit_stepwise(..., criterion = "aic"),
   subset = function(...) fit_subset(..., folds = 3),

@@ -96,8 +96,10 @@ sweep_learners <- function(data, try_call) {
   folds <- list(folds = pick(list(3, 3, 10, "loo", cv_holdout(), cv_folds(2, 2))))
   counts <- if (is.integer(data$y)) list(family = "poisson")
   learners <- list(
-    fit_linear = counts, fit_lasso = c(folds, counts), fit_ridge = c(folds, counts),
+    fit_linear = counts, fit_ridge = c(folds, counts),
+    fit_lasso = c(folds, counts, pick(list(NULL, list(relax = TRUE), list(adaptive = TRUE)))),
     fit_enet = c(folds, counts, standardize = FALSE), fit_knn = folds, fit_tree = folds,
+    fit_group_lasso = c(folds, counts, relax = pick(c(FALSE, TRUE))),
     fit_stepwise = c(folds, counts, direction = pick(c("forward", "backward", "both"))),
     fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = 7)
   )

@@ -16,7 +16,7 @@ constexpr double kRough = 0.02;
 TrainingFit::TrainingFit(const PathContext& context, Index fold)
     : context_(context),
       fold_(fold),
-      penalty_(PenaltyKind::make({context.problem, context.engine, fold})),
+      penalty_(PenaltyKind::make({context.problem, context.engine, fold, context.executor})),
       solver_(context.engine.solver(fold, *penalty_)),
       null_(solver_->fit_null()),
       last_(null_.solution),

@@ -114,6 +114,7 @@ struct TrainingSet {
   const Problem& problem;
   const Engine& engine;
   Index fold;
+  Executor& executor;
 };
 
 /// One of the problem's `penalty_settings`, which must have a number for each column.
