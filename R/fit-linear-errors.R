@@ -1,5 +1,5 @@
-# What the tests of a linear fit rest on, where that is not the plain model. Resampling needs none of
-# it, so it is added after training. The model then has
+# What the tests of a linear fit rest on, where that is not the plain model. Resampling needs none
+# of it, so it is added after training. The model then has
 #   robust     the `covariance` of the centred coefficients and then of the intercepts, and each
 #              one's `df` and whether it `is_lonely`; or NULL, for the model's own errors
 #   complete   where values were filled in: the same model on the complete `rows`
@@ -11,7 +11,8 @@ with_linear_errors <- function(fit) {
     return(fit)
   }
   se <- fit$recipe$settings$se
-  sandwich <- if (is.null(se)) model$grouped || identical(model$weighting, "sampling") else se == "robust"
+  by_default <- model$grouped || identical(model$weighting, "sampling")
+  sandwich <- if (is.null(se)) by_default else se == "robust"
   filled <- if (fit$recipe$na == "impute") filled_rows(fit$recipe, fit_dataset(fit))
   if (sandwich || any(filled)) {
     train <- read_weighting(fit_training(fit))
@@ -103,8 +104,8 @@ link_errors <- function(fit, design) {
   list(variance = link_variances(model, design, threads), df = stats::median(model$robust$df[at]))
 }
 
-# The test of all slopes at once, and a `line` that states it. With robust errors it is Bonferroni's,
-# as a robust Wald test rejects far too often with few groups or rare levels.
+# The test of all slopes at once, and a `line` that states it. With robust errors it is
+# Bonferroni's, as a robust Wald test rejects far too often with few groups or rare levels.
 null_model_test <- function(fit) {
   fit <- tested_fit(fit)
   model <- fit$model
@@ -122,9 +123,11 @@ null_model_test <- function(fit) {
   } else {
     is_f <- family_of(fit$recipe)$least_squares
     if (is_f) statistic <- undefined_as_na(statistic / df / dispersion(fit))
-    p_value <- stats::pf(if (is_f) statistic else statistic / df, df, test_df(fit), lower.tail = FALSE)
+    ratio <- if (is_f) statistic else statistic / df
+    p_value <- stats::pf(ratio, df, test_df(fit), lower.tail = FALSE)
     how <- sprintf(
-      "%s %s on %d degrees of freedom", if (is_f) "F" else "chi-squared", format_number(statistic), df
+      "%s %s on %d degrees of freedom", if (is_f) "F" else "chi-squared", format_number(statistic),
+      df
     )
   }
   list(statistic = statistic, p.value = p_value, line = if (!is.na(p_value)) {

@@ -29,8 +29,8 @@ fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE
 # As `design_matrix()`, but a sparse design may give as many cells as memory allows.
 dense_columns <- function(design, columns = seq_along(design$names)) {
   if (!is_sparse(design$x)) {
-    is_one_matrix <- length(design$x) == 1L && is.matrix(design$x[[1L]])
-    return(if (is_one_matrix) design$x[[1L]][, columns, drop = FALSE] else design_matrix(design, columns))
+    x <- if (length(design$x) == 1L) design$x[[1L]]
+    return(if (is.matrix(x)) x[, columns, drop = FALSE] else design_matrix(design, columns))
   }
   check_memory(8 * design$rows * length(columns), "Making these sparse columns dense")
   as.matrix(design$x[, columns, drop = FALSE])

@@ -19,10 +19,11 @@
 #' maximum, and a warning names the columns involved.
 #'
 #' @inheritParams fit_lasso
-#' @param se A string: `"robust"` for a sandwich (HC2, or CR2 for `groups`, with Bell and McCaffrey's
-#'   degrees of freedom), or `"classical"` for the model's own errors. By default they are robust
-#'   for groups and sampling weights only. Robust errors also suit unequal variance, overdispersed
-#'   counts, and a numeric outcome with sampling weights.
+#' @param se A string: `"robust"` for a sandwich (HC2, or CR2 for `groups`, with Bell and
+#'   McCaffrey's degrees of freedom), or `"classical"` for the model's own errors. By default they
+#'   are robust for groups and sampling weights only. Robust errors also suit unequal variance,
+#'   overdispersed counts, and a numeric outcome with sampling weights. CR2 is widened where groups
+#'   are few for the columns and their rows share noise.
 #' @return A fit of class `honestfit_linear`.
 #' @seealso [tidy.honestfit_linear()] for tests, [predict.honestfit_linear()] for intervals,
 #'   [assumption_plots] and [collinearity()] for checks.

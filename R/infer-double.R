@@ -96,9 +96,9 @@ weak_test <- function(train, x, controls, study) {
   }
 }
 
-# The `strong` columns, which are among every term's controls, and `controls_of(questions, targets)`,
-# which gives all the controls for each of several sets of terms. Each set's matrix in `targets`
-# holds the columns that will be tested.
+# The `strong` columns, which are among every term's controls, and `controls_of(questions,
+# targets)`, which gives all the controls for each of several sets of terms. Each set's matrix in
+# `targets` holds the columns that will be tested.
 control_selector <- function(train, study) {
   columns_of <- term_columns(train$design)
   kept <- columns_of(study$kept)
@@ -113,7 +113,9 @@ control_selector <- function(train, study) {
   by_term$spec$intercept <- has_level(train)
   for_term <- plug_in_lassos(by_term, most, kept, observation_count(train, effective = TRUE))
   controls_of <- function(questions, targets) {
-    left_out <- lapply(questions, function(terms) columns_of(c(terms, study$hierarchy$above(terms))))
+    left_out <- lapply(questions, function(terms) {
+      columns_of(c(terms, study$hierarchy$above(terms)))
+    })
     # A strong column may only be standing in for another, which shows once it is left out.
     changed <- which(vapply(left_out, function(columns) any(columns %in% strong), NA))
     rivals <- vector("list", length(questions))

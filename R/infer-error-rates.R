@@ -34,7 +34,10 @@ error_rates <- function(fit, times = 500, truth = c("null", "fit"), method = NUL
   truth <- check_choice(truth, c("null", "fit"))
   dataset <- complete_dataset(fit, fit_dataset(fit))
   applies <- function(name) is.null(refit_methods()[[name]]$obstacle(fit))
-  method <- method %||% Filter(applies, c("naive", "split", "randomize", "polyhedral", "adjusted"))
+  # The polyhedral method refuses a selection with an interaction but not its main effects.
+  is_additive <- all(lengths(fit$recipe$spec$terms) == 1L)
+  usual <- c("naive", "split", "randomize", if (is_additive) "polyhedral", "adjusted")
+  method <- method %||% Filter(applies, usual)
   if (length(method) == 0L) fail_argument(method, "method", "one or more methods")
   method <- unique(vapply(method, check_refit_method, "", fit, USE.NAMES = FALSE))
   dataset <- expand_counts(slice_dataset(dataset, seq_len(row_count(dataset))))
@@ -86,7 +89,8 @@ simulation_truth <- function(fit, dataset, truth) {
   }
   train <- terms_training(fit$recipe, dataset, integer())
   solved <- solve_training(train)
-  list(mean = solved_response(solved, train), sigma = sqrt(solved$deviance / (row_count(train) - 1)))
+  sigma <- sqrt(solved$deviance / (row_count(train) - 1))
+  list(mean = solved_response(solved, train), sigma = sigma)
 }
 
 draw_outcome <- function(world) {
@@ -122,7 +126,8 @@ count_mistakes <- function(result, world) {
     true <- world$effects$estimate[match(parameter_names(tests), parameter_names(world$effects))]
     replace(true, is.na(true), 0)
   } else {
-    train <- family_of(result$train)$on_means(result$train, slice_rows(world$mean, result$basis$rows))
+    mean <- slice_rows(world$mean, result$basis$rows)
+    train <- family_of(result$train)$on_means(result$train, mean)
     true <- solve_training(train, columns = result$basis$columns)
     regress(train, reported = unique(tests$column), solved = true)$tests$estimate
   }

@@ -116,8 +116,8 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
 
 # CR2 and its degrees of freedom are derived for independent rows, and serve for ordinary tests on
 # few columns. Where the noise that a group shares makes a variance too small by over a fifth, its
-# error is scaled up. The degrees of freedom then allow for that noise, as they do among over ten `columns`,
-# whose tests reach far into the tails.
+# error is scaled up. The degrees of freedom then allow for that noise, as they do among over ten
+# `columns`, whose tests reach far into the tails.
 allow_for_shared_noise <- function(found, columns) {
   is_biased <- found$shared_bias < 0.8
   found$scales <- ifelse(is_biased, 1 / sqrt(found$shared_bias), 1)

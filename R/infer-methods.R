@@ -13,7 +13,7 @@
 #' @param conf.level,level A number, which must be the `level` that was given to [refit()].
 #' @param parm The names or positions of coefficients. By default, all of them.
 #' @param type A string: `"intervals"`, the only plot.
-#' @param ... For `plot()`: `exponentiate`; `top`, the most coefficients to draw; and `per`, which is
+#' @param ... For `plot()`: `exponentiate`; `top`, the most coefficients to draw; and `per`,
 #'   `"unit"` to draw each on its own scale or `"sd"` for a standard deviation of its column. The
 #'   default is `"unit"`, unless some intervals would then be too short to see.
 #' @return `tidy()` gives a data frame of `term`, `estimate`, `std.error`, `statistic`, `p.value`,

@@ -3,9 +3,9 @@
 # or at the last with at most `most` columns.
 
 # A `function(outcomes, left_out, strictness)` that fits one lasso for each outcome, without its
-# columns in `left_out`. Each fit has its `columns` in order of entry, its `lambda`, and the family's
-# `working` values. The `free` columns are all but unpenalised, which unlike no penalty is safe under
-# separation.
+# columns in `left_out`. Each fit has its `columns` in order of entry, its `lambda`, and the
+# family's `working` values. The `free` columns are all but unpenalised, which unlike no penalty is
+# safe under separation.
 #
 # A lasso is solved on a small pool of columns. One product with the whole design then shows, for
 # all the lassos at once, which other columns should have entered, and those join the pools.
@@ -71,9 +71,10 @@ null_plug_in <- function(train, rate) {
 
 pooled_plug_in <- function(train, pool, free, start, rate, most) {
   design <- train$design
+  x <- if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else dense_columns(design, pool)
   train$design <- list(
-    x = if (is_sparse(design$x)) design$x[, pool, drop = FALSE] else list(dense_columns(design, pool)),
-    rows = design$rows, names = design$names[pool], assign = seq_along(pool)
+    x = if (is_sparse(x)) x else list(x), rows = design$rows, names = design$names[pool],
+    assign = seq_along(pool)
   )
   factors <- ifelse(pool %in% free, 0.02, 1)
   settings <- list(

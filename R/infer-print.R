@@ -211,7 +211,8 @@ refit_notes <- function(x, ratio) {
       if (is.null(ratio)) sprintf("the change in the outcome's %s ", family$effect),
       if (!is.null(ratio) && family$by_class) sprintf("against the class %s, ", x$baseline),
       "per unit of the term, with the other ", if (is_whole) "candidates" else "terms shown",
-      " held fixed", if (isTRUE(x$has_margins)) ", and without the interactions that contain it", "."
+      " held fixed",
+      if (isTRUE(x$has_margins)) ", and without the interactions that contain it", "."
     ),
     if (x$method != "naive") refit_guarantees(x),
     paste(c(
@@ -236,7 +237,9 @@ refit_guarantees <- function(x) {
   if (x$method != "adjusted") {
     return(c(
       sprintf("Interval: it misses its true value %s of the time, despite the selection.", share),
-      sprintf("p: a selected term with no effect falls below %s at most %s of the time.", alpha, share),
+      sprintf(
+        "p: a selected term with no effect falls below %s at most %s of the time.", alpha, share
+      ),
       adjusted
     ))
   }

@@ -100,8 +100,8 @@ refit.honestfit_fit <- function(object, method = NULL, newdata = NULL, level = 0
   request <- inference_request(object, level, adjust, sigma, se)
   dataset <- fit_dataset(object)
   if (is.null(imputations) && is.null(newdata)) dataset <- complete_dataset(object, dataset)
-  given <- c(newdata = !is.null(newdata), terms = !is.null(terms), imputations = !is.null(imputations))
-  method <- check_refit_method(method, object, names(which(given)))
+  given <- list(newdata = newdata, terms = terms, imputations = imputations)
+  method <- check_refit_method(method, object, names(Filter(Negate(is.null), given)))
   request$terms <- read_reported_terms(terms, object$recipe)
   if (method == "holdout") {
     request$test <- read_test_rows(object, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
@@ -237,12 +237,16 @@ check_refit_method <- function(method, fit, given = NULL) {
     fail("{.arg newdata} goes with {.code method = \"holdout\"}, and with no other method.")
   }
   for (arg in setdiff(given, methods[[method]]$takes)) {
-    takers <- names(Filter(function(other) arg %in% other$takes, methods))
-    fail("{.arg {arg}} goes with the method {.or {.val {takers}}}, and not with {.val {method}}.")
+    fail("{.arg {arg}} goes with the method {.or {.val {methods_taking(arg)}}}, and not with
+          {.val {method}}.")
   }
   obstacle <- methods[[method]]$obstacle(fit)
   if (!is.null(obstacle)) refuse_method(method, obstacle)
   method
+}
+
+methods_taking <- function(arg) {
+  names(Filter(function(method) arg %in% method$takes, refit_methods()))
 }
 
 # The default is the one method that takes every fit.

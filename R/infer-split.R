@@ -28,7 +28,7 @@ expand_counts <- function(dataset) {
   }
   weights <- row_copies(dataset)
   columns <- if (is_matrix(dataset$x)) ncol(dataset$x) else length(dataset$x)
-  check_memory(80 * sum(weights) * (columns + 1), "A row for each observation that the weights count")
+  check_memory(80 * sum(weights) * (columns + 1), "A row for each counted observation")
   dataset <- slice_dataset(dataset, rep(seq_along(weights), round(weights)))
   trials <- family_of(dataset)$trials(dataset$y)
   replace(dataset, "weights", list(if (any(trials != 1)) trials))
@@ -95,7 +95,8 @@ infer_on_part <- function(selection, part, request, rows = seq_len(row_count(par
   columns <- setdiff(factor_columns(whole, seq_along(whole$design$names))$kept, 0L)
   regression <- regress(part, columns)
   tests <- regression$tests
-  lost <- c(setdiff(columns, regression$solved$kept), aliased_sets(columns, regression$solved, part))
+  solved <- regression$solved
+  lost <- c(setdiff(columns, solved$kept), aliased_sets(columns, solved, part))
   is_lost <- tests$column %in% unlist(lost)
   tests$reason[is_lost] <- NA
   regression$tests <- withhold(

@@ -21,7 +21,8 @@ plot_intervals <- function(result, top = 30, exponentiate = NULL, per = NULL) {
   per <- check_choice(per %||% if (is_uneven) "sd" else "unit", c("unit", "sd"), "per")
   scaled <- c("estimate", "conf.low", "conf.high")
   if (per == "sd") rows[scaled] <- rows[scaled] * rows$spread[match(rows$name, rows$name)]
-  reach <- 4 * max(abs(rows$estimate), stats::median(rows$conf.high - rows$conf.low), 0, na.rm = TRUE)
+  reach <- 4 * max(abs(rows$estimate), stats::median(rows$conf.high - rows$conf.low), 0,
+                   na.rm = TRUE)
   limits <- pmin(pmax(range(rows$conf.low, rows$conf.high, 0), -reach), reach)
   kinds <- levels(rows$kind)
   places <- rev(seq_len(nrow(first)))
@@ -46,7 +47,7 @@ plot_intervals <- function(result, top = 30, exponentiate = NULL, per = NULL) {
         if (per == "sd") " per standard deviation (for a factor, per level)" else " per unit"
       ),
       y = NULL,
-      title = sprintf("%s intervals for %s", as_percent(result$level), shorten(result$outcome, 45L)),
+      title = paste(as_percent(result$level), "intervals for", shorten(result$outcome, 45L)),
       subtitle = interval_subtitle(result, length(names)),
       caption = paste(c(
         if (per == "sd") "The figures on the right are per unit.",
@@ -118,7 +119,9 @@ autoplot.honestfit_error_rates <- function(object, type = NULL, ...) {
 }
 
 plot_error_rates <- function(result) {
-  names <- c("True nulls rejected", "False discoveries", "Any false, adjusted", "Intervals that miss")
+  names <- c(
+    "True nulls rejected", "False discoveries", "Any false, adjusted", "Intervals that miss"
+  )
   rates <- data.frame(
     method = as_labels(result$method, reverse = TRUE),
     kind = factor(rep(names, each = nrow(result)), names),

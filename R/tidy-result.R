@@ -60,7 +60,8 @@ knit_table <- function(x, above, table, below, is_right = vapply(table, is.numer
     cells <- new_frame(lapply(format_table(table), escape))
     # A hyphen is no minus sign, and a browser would break a number at it.
     cells[is_right] <- lapply(cells[is_right], gsub, pattern = "-", replacement = markup$minus)
-    body <- markup$table(cells, align = ifelse(is_right, "r", "l"), col.names = escape(names(table)))
+    align <- ifelse(is_right, "r", "l")
+    body <- markup$table(cells, align = align, col.names = escape(names(table)))
   }
   text <- function(lines) if (length(lines) > 0L) markup$lines(escape(lines))
   knitr::asis_output(paste(c("", text(above), "", body, "", text(below), "", ""), collapse = "\n"))

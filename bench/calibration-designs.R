@@ -67,7 +67,8 @@ outcomes <- list(
 # Puts `rows` into a page's table, in place of those whose first `keys` cells are the same.
 update_table <- function(page, rows, keys) {
   key_of <- function(rows) {
-    vapply(strsplit(rows, "|", fixed = TRUE), function(cells) toString(cells[1 + seq_len(keys)]), "")
+    cells <- strsplit(rows, "|", fixed = TRUE)
+    vapply(cells, function(row) toString(row[1 + seq_len(keys)]), "")
   }
   lines <- readLines(page)
   at <- match(key_of(rows), key_of(lines))

@@ -15,7 +15,8 @@ on_design <- function(design, noise, ...) {
     drawn <- design()
     drawn$effects <- stats::setNames(strength * drawn$effects, colnames(drawn$x))
     y <- noise(true_link(drawn), drawn)
-    list(args = c(list(drawn$data), if (is.list(y)) y else list(y), list(...)), truth = drawn$effects)
+    args <- c(list(drawn$data), if (is.list(y)) y else list(y), list(...))
+    list(args = args, truth = drawn$effects)
   }
 }
 
@@ -79,7 +80,8 @@ gene_design <- function(is_spread) {
 }
 
 additive_trial <- function(strength) {
-  d <- data.frame(trt = rep(0:1, 100), sex = stats::rbinom(200, 1, 0.5), age = stats::rnorm(200, 50, 10))
+  d <- data.frame(trt = rep(0:1, 100), sex = stats::rbinom(200, 1, 0.5))
+  d$age <- stats::rnorm(200, 50, 10)
   truth <- strength * c(trt = 0.5, sex = 0.4, age = 0.03)
   d$y <- drop(as.matrix(d) %*% truth) + stats::rnorm(200)
   list(args = list(y ~ trt * (sex + age), d), truth = truth)
@@ -117,7 +119,9 @@ kept <- function(design, effect = 0, noise = outcomes$Gaussian, ...) {
   on_design(with_exposure(design, effect), noise, keep = "exposure", ...)
 }
 
-logistic <- function(design, noise = outcomes$binomial) on_design(design, noise, family = "binomial")
+logistic <- function(design, noise = outcomes$binomial) {
+  on_design(design, noise, family = "binomial")
+}
 counts <- function(design, noise) on_design(design, noise, family = "poisson")
 
 numbers <- function(design, noise = outcomes$Gaussian) on_design(design, noise)
@@ -146,11 +150,15 @@ scenarios <- c(
     scenario("300 x 20, size 0.6", "three classes", 150, three_classes),
     scenario("300 x 20", "Poisson", 200, counts(designs[["300 x 20"]], outcomes$poisson)),
     scenario("300 x 20", "overdispersed", 250, counts(designs[["300 x 20"]], overdispersed)),
-    scenario("200 x 300", "overdispersed", 50, counts(numeric_design(200, 300, 0.4), overdispersed)),
+    scenario(
+      "200 x 300", "overdispersed", 50, counts(numeric_design(200, 300, 0.4), overdispersed)
+    ),
     scenario("10 groups, 300 x 20", "Gaussian", 300, numbers(grouped(10, 20), grouped_numbers)),
     scenario("40 groups, 300 x 20", "Gaussian", 300, numbers(grouped(40, 20), grouped_numbers)),
     scenario("40 groups, 300 x 200", "Gaussian", 50, numbers(grouped(40, 200), grouped_numbers)),
-    scenario("40 groups, 300 x 20", "logistic", 150, logistic(grouped(40, 20, 0.8), grouped_classes)),
+    scenario(
+      "40 groups, 300 x 20", "logistic", 150, logistic(grouped(40, 20, 0.8), grouped_classes)
+    ),
     scenario("genes, 63 x 300", "Gaussian", 100, numbers(gene_design(FALSE))),
     scenario("genes, one spread signal", "Gaussian", 50, numbers(gene_design(TRUE))),
     scenario("additive trial", "Gaussian", 400, additive_trial),

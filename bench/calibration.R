@@ -1,6 +1,6 @@
 # The calibration grid of refit()'s default. A cell that fails is run again with ten times the
-# replicates, unless ONE_PASS is set. The rows that were run replace their like in
-# docs/calibration-grid.md.
+# replicates, unless ONE_PASS is set. The rows that were run replace their like in the table of
+# the page docs/calibration-grid.md.
 source("bench/common.R")
 source("bench/calibration-designs.R")
 source("bench/calibration-scenarios.R")
@@ -52,8 +52,7 @@ summarise_replicates <- function(runs, scenario, strength) {
   result
 }
 
-run_cell <- function(index, strength) {
-  scenario <- scenarios[[index]]
+run_cell <- function(scenario, index, strength) {
   for (times in scenario$replicates * c(1, 10)) {
     set.seed(1e6 * strength + 1e3 * index + (times > scenario$replicates))
     runs <- replicate(times, one_replicate(scenario, strength), simplify = FALSE)
@@ -63,10 +62,9 @@ run_cell <- function(index, strength) {
   result
 }
 
-run_row <- function(index) {
-  scenario <- scenarios[[index]]
-  signal <- run_cell(index, 1)
-  null <- run_cell(index, 0)
+run_row <- function(scenario, index) {
+  signal <- run_cell(scenario, index, 1)
+  null <- run_cell(scenario, index, 0)
   percent <- function(shares) if (anyNA(shares)) "" else toString(sprintf("%.1f", 100 * shares))
   both <- function(field) percent(c(signal[[field]], null[[field]]))
   cells <- c(
@@ -85,5 +83,6 @@ run_row <- function(index) {
 }
 
 names <- vapply(scenarios, function(scenario) paste(scenario$design, scenario$outcome), "")
-rows <- vapply(which(vapply(names, wanted, NA)), run_row, "")
+chosen <- which(vapply(names, wanted, NA))
+rows <- mapply(run_row, scenarios[chosen], chosen)
 cat(sprintf("%d of %d rows pass\n", sum(endsWith(rows, "pass |")), length(rows)))

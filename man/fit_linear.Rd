@@ -50,10 +50,11 @@ training median or mode, and \code{"fail"} stops. Rows with a missing outcome ar
 \item{threads}{A whole number. The default is \code{getOption("honestfit.threads", 2)}. Results do not
 depend on it.}
 
-\item{se}{A string: \code{"robust"} for a sandwich (HC2, or CR2 for \code{groups}, with Bell and McCaffrey's
-degrees of freedom), or \code{"classical"} for the model's own errors. By default they are robust
-for groups and sampling weights only. Robust errors also suit unequal variance, overdispersed
-counts, and a numeric outcome with sampling weights.}
+\item{se}{A string: \code{"robust"} for a sandwich (HC2, or CR2 for \code{groups}, with Bell and
+McCaffrey's degrees of freedom), or \code{"classical"} for the model's own errors. By default they
+are robust for groups and sampling weights only. Robust errors also suit unequal variance,
+overdispersed counts, and a numeric outcome with sampling weights. CR2 is widened where groups
+are few for the columns and their rows share noise.}
 
 \item{ties}{\code{"efron"} or \code{"breslow"}: how a Cox model handles tied times.}
 }

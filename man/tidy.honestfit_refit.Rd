@@ -39,7 +39,7 @@ default \code{print()} and \code{plot()} do so wherever the family has them, and
 
 \item{conf.level, level}{A number, which must be the \code{level} that was given to \code{\link[=refit]{refit()}}.}
 
-\item{...}{For \code{plot()}: \code{exponentiate}; \code{top}, the most coefficients to draw; and \code{per}, which is
+\item{...}{For \code{plot()}: \code{exponentiate}; \code{top}, the most coefficients to draw; and \code{per},
 \code{"unit"} to draw each on its own scale or \code{"sd"} for a standard deviation of its column. The
 default is \code{"unit"}, unless some intervals would then be too short to see.}
 

@@ -14,7 +14,8 @@ test_that("the table is the full model's, with every candidate counted as a test
   expect_equal(as.matrix(tidy(result)[2:4]), full[rows, 1:3], ignore_attr = TRUE)
   expect_equal(tidy(result)$p.value, unname(p.adjust(full[, 4], "BH")[rows]))
   expect_equal(tidy(result)$p.adjusted, unname(p.adjust(full[, 4])[rows]))
-  expect_equal(confint(result), confint(peer, level = 1 - 0.05 * 4 / 5)[rows + 1, ], ignore_attr = TRUE)
+  widened <- confint(peer, level = 1 - 0.05 * 4 / 5)
+  expect_equal(confint(result), widened[rows + 1, ], ignore_attr = TRUE)
   expect_output(print(result), "not selected: Agriculture")
 })
 
@@ -52,10 +53,11 @@ test_that("a term's row is the same whichever seed or learner picked it", {
   career <- tidy(refit(fit_lasso(log(Salary) ~ ., hitters)), together = TRUE)
   expect_contains <- function(terms, some) expect_true(all(some %in% terms))
   expect_contains(career$terms[[1]], c("CAtBat", "CHits", "CRuns", "CRBI"))
-  expect_contains(tidy(refit(fit_lasso(mpg ~ ., mtcars)), together = TRUE)$terms[[1]], c("wt", "hp"))
+  size <- tidy(refit(fit_lasso(mpg ~ ., mtcars)), together = TRUE)
+  expect_contains(size$terms[[1]], c("wt", "hp"))
 })
 
-test_that("a branch's test is that of its first component, after the other terms are regressed out", {
+test_that("a branch is tested by its first component, with the other terms regressed out", {
   withr::local_seed(1)
   x <- matrix(rnorm(300), 60, dimnames = list(NULL, letters[1:5]))
   x[, 2] <- 10 * (x[, 1] + rnorm(60, sd = 0.05))
@@ -107,7 +109,8 @@ test_that("no joint test is blind to a separated level", {
 test_that("the lassos of double selection equal those on the whole design", {
   problem <- sparse_problem(60, 300)
   for (y in list(problem$y, problem$y > 0, cut(problem$y, 3))) {
-    train <- read_weighting(fit_training(fit_lasso(problem$x, y, lambda = 1, weights = 1 + 1:60 / 60)))
+    fit <- fit_lasso(problem$x, y, lambda = 1, weights = 1 + 1:60 / 60)
+    train <- read_weighting(fit_training(fit))
     found <- plug_in_lassos(train, 30)(list(train$y), list(5L), 0.7)[[1]]
     whole <- fit_lasso(problem$x[, -5], y, lambda = found$lambda, weights = train$weights)
     expect_setequal(colnames(problem$x)[found$columns], selected_terms(whole))
@@ -139,7 +142,8 @@ test_that("double selection finds the confounder that the outcome's lasso drops"
     x <- correlated_matrix(80, 100)
     x <- cbind(x, exposure = x[, 1] + rnorm(80, sd = 0.5))
     fit <- fit_lasso(x, x[, 1] + rnorm(80), keep = "exposure", lambda = 0.3)
-    vapply(c("adjusted", "naive"), function(method) prod(confint(refit(fit, method), "exposure")) < 0, NA)
+    holds_zero <- function(method) prod(confint(refit(fit, method), "exposure")) < 0
+    vapply(c("adjusted", "naive"), holds_zero, NA)
   })
   expect_gt(mean(covered["adjusted", ]), 0.85)
   expect_lt(mean(covered["naive", ]), 0.2)

@@ -230,7 +230,8 @@ test_that("the scale of sampling weights changes no test and no information crit
 test_that("fit_linear() clusters on its groups, unless told not to", {
   d <- peer_data()
   fit <- fit_linear(y ~ a + b + g, d, groups = id)
-  expect_peer(tidy(slim(fit))$std.error[-1], c(0.0939599092, 0.0376501621, 0.511147752, 0.387966457))
+  errors <- tidy(slim(fit))$std.error
+  expect_peer(errors[-1], c(0.0939599092, 0.0376501621, 0.511147752, 0.387966457))
   expect_equal(glance(fit)$p.value, 4 * min(tidy(fit)$p.value[-1]))
   expect_output(print(summary(fit)), "clustered on 8 groups")
   ends <- predict(fit, d[1:3, ], interval = "confidence")
@@ -241,7 +242,8 @@ test_that("fit_linear() clusters on its groups, unless told not to", {
     confint(fit_linear(y ~ a + g, d, groups = id, se = "classical")), confint(lm(y ~ a + g, d))
   )
   within <- tidy(fit_linear(y ~ a + factor(id), d, groups = d$id))
-  expect_peer(within$std.error[2], plain_sandwich(model.matrix(~ a + factor(id), d), d$y, d$id, 2)[1])
+  expected <- plain_sandwich(model.matrix(~ a + factor(id), d), d$y, d$id, 2)
+  expect_peer(within$std.error[2], expected[1])
   expect_true(all(is.na(within$p.value[-2])))
   expect_honest_error(fit_linear(y ~ a, d, se = "HC3"), "robust")
 })

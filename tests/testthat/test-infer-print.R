@@ -1,5 +1,6 @@
 odds_refit <- function() {
-  d <- transform(mixed_data(200), event = event == 1)
+  d <- mixed_data(200)
+  d$event <- d$event == 1
   names(d)[1] <- "a_1 & <b>"
   refit(fit_lasso(event ~ . - y - count - w, d, lambda = 0.001, keep = "b"))
 }
@@ -17,7 +18,8 @@ test_that("the printed table has ratios, reference levels and readable p-values"
   expect_match(lines, "ordinary interval and p: b", all = FALSE)
   expect_output(print(result, exponentiate = FALSE), "log odds")
   expect_equal(
-    format_p(c(2e-9, 0.0123, 0.0496, 0.456, 1, NA)), c("<0.001", "0.012", "0.0496", "0.46", ">0.99", "")
+    format_p(c(2e-9, 0.0123, 0.0496, 0.456, 1, NA)),
+    c("<0.001", "0.012", "0.0496", "0.46", ">0.99", "")
   )
 })
 

@@ -65,7 +65,8 @@ test_that("training rows are refused as new ones, and rows that are equal by cha
   expect_honest_error(refit(fit, newdata = z[sample(25), ]), "25 of the very rows")
   expect_honest_error(refit(fit, newdata = z), "25 of the very rows")
   d <- data.frame(a = gl(2, 1, 400), b = factor(sample(3, 400, TRUE)), y = runif(400) < 0.4)
-  expect_equal(nobs(refit(fit_lasso(y ~ ., d[1:200, ], lambda = 1e-3), newdata = d[201:400, ])), 200)
+  fit <- fit_lasso(y ~ ., d[1:200, ], lambda = 1e-3)
+  expect_equal(nobs(refit(fit, newdata = d[201:400, ])), 200)
 })
 
 test_that("a multinomial model of two classes is refitted as a logistic one", {
