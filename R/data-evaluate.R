@@ -101,8 +101,9 @@ raw_variables <- function(spec, calls, x, rows, evaluate = evaluate_term) {
     )
     x <- values
   }
-  other <- which(!is_plain_double(x))
-  x[other] <- Map(in_units, x[other], as.list(spec$units)[spec$variables[other]])
+  for (j in which(!is_plain_double(x))) {
+    if (inherits(x[[j]], "difftime")) x[[j]] <- in_units(x[[j]], as.list(spec$units)[[names(x)[j]]])
+  }
   x
 }
 
@@ -124,8 +125,12 @@ evaluate_on <- function(expr, table, scope, arg = "data") {
 # A role is an `expr` with its `scope`. Frozen, it gives new rows their values as it gave the
 # table's.
 freeze_role <- function(role, table) {
+  column <- if (is.name(role$expr) && is.list(table)) .subset2(table, as.character(role$expr))
+  if (is.name(role$expr) && !inherits(column, "difftime")) {
+    return(role)
+  }
   columns <- columns_read(role$expr, table, role$scope, "data")
-  if (length(columns) > 0L && (is.call(role$expr) || inherits(columns[[1L]], "difftime"))) {
+  if (length(columns) > 0L) {
     role$name <- deparse1(role$expr, backtick = FALSE)
     role$expr <- freeze_term(role$expr, role$name, columns, role$scope, nrow(table))
   }

@@ -25,8 +25,9 @@ read_role <- function(quosure, columns, arg) {
 column_role <- function(name) list(expr = as.name(name), scope = list(objects = list()))
 
 read_roles <- function(quosures, columns) {
-  roles <- Map(read_role, quosures, list(columns), names(quosures))
-  roles[lengths(roles) > 0L]
+  roles <- list()
+  for (role in names(quosures)) roles[[role]] <- read_role(.subset2(quosures, role), columns, role)
+  roles
 }
 
 role_values <- function(role, table, arg, table_arg = "data") {
@@ -59,7 +60,7 @@ read_interface <- function(x, y, formula, data) {
     if (!missing(y)) list(y = y), if (!missing(data)) list(data = data)
   )
   is_formula <- vapply(given, inherits, NA, "formula")
-  lapply(given, check_not_quoted)
+  if (!any(is_formula)) lapply(given, check_not_quoted)
   if (sum(is_formula) == 1L && length(given) <= 2L) {
     return(formula_interface(given[is_formula][[1L]], c(given[!is_formula], list(NULL))[[1L]]))
   }
@@ -133,6 +134,18 @@ read_formula_spec <- function(input, reserved, offset) {
   spec <- parse_formula(own$formula, columns, reserved)
   spec[c("formula", "added", "strata")] <- list(formula, added, own$strata)
   spec$sources <- vapply(spec$calls, deparse1, "", backtick = TRUE)
+  spec$scope <- list(objects = list())
+  is_plain <- is.name(spec$outcome) && length(c(spec$calls, spec$offsets, spec$strata)) == 0L
+  written <- c(spec$calls, spec$offsets, offset)
+  if (!is_plain || !as.character(spec$outcome) %in% columns) spec <- settle_calls(spec, table, env)
+  if (is.null(input$y)) check_outcome_unread(spec, written, table, env)
+  spec
+}
+
+# Computes the constants of a spec's calls, and gives it the scope that is then still needed.
+settle_calls <- function(spec, table, env) {
+  columns <- names(table)
+  formula <- spec$formula
   # What a call takes from outside, such as a degree, is a constant and not an input.
   bare <- if (length(spec$call_at) > 0L) spec$variables[-spec$call_at] else spec$variables
   outside <- setdiff(spec$inputs, c(columns, bare))
@@ -147,10 +160,6 @@ read_formula_spec <- function(input, reserved, offset) {
   spec$scope <- expression_scope(c(settled, spec$strata), columns, env)
   if (!identical(settled, c(formula[[2L]], written))) {
     spec$formula_scope <- expression_scope(c(formula[[2L]], written), columns, env)
-  }
-  if (is.null(input$y)) {
-    offsets <- c(spec$offsets, offset)
-    check_outcome_unread(spec, offsets, table, expression_scope(written, columns, env))
   }
   spec
 }

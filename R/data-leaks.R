@@ -1,12 +1,17 @@
 # Predictors that would give the outcome away.
 
 # The outcome may share some columns with the predictors, as in `I(y - x) ~ x`, but not all. A
-# column also counts as read if the predictors take a copy of it from outside the data.
-check_outcome_unread <- function(spec, offsets, table, outside) {
-  own <- intersect(value_names(spec$outcome), table_names(table))
-  read <- c(spec$inputs, unlist(lapply(offsets, value_names)))
-  outside$objects <- c(outside$objects, .subset(table, intersect(spec$added, setdiff(read, own))))
-  is_read <- function(name) name %in% read || scope_holds(outside, table[[name]])
+# column also counts as read if they take a copy of it from outside the data. `written` are their
+# calls and offsets as the user wrote them, in `env`.
+check_outcome_unread <- function(spec, written, table, env) {
+  own <- value_names(spec$outcome)
+  own <- own[own %in% names(table)]
+  read <- c(spec$inputs, unlist(lapply(written, value_names)))
+  outside <- c(
+    if (length(written) > 0L) expression_scope(written, names(table), env)$objects,
+    .subset(table, spec$added[spec$added %in% read & !spec$added %in% own])
+  )
+  is_read <- function(name) name %in% read || holds_copy(outside, .subset2(table, name))
   if (length(own) > 0L && all(vapply(own, is_read, NA))) {
     fail(c(
       "The predictors read the outcome {.field {outcome_name(spec)}}: they use {.field {own}}.",
@@ -15,11 +20,12 @@ check_outcome_unread <- function(spec, offsets, table, outside) {
   }
 }
 
-scope_holds <- function(scope, column) {
-  any(vapply(scope$objects, function(object) {
+# Whether one of a scope's `objects`, or a part that is taken of it, is this column.
+holds_copy <- function(objects, column) {
+  any(vapply(objects, function(object) {
     if (rlang::is_closure(object) && !isNamespace(environment(object))) {
       inner <- as.list(environment(object))
-      return(scope_holds(list(objects = inner[!vapply(inner, is.function, NA)]), column))
+      return(holds_copy(inner[!vapply(inner, is.function, NA)], column))
     }
     parts <- if (isTRUE(attr(object, "honestfit_parts"))) object else list(object)
     any(vapply(parts, identical, NA, column))
@@ -34,14 +40,14 @@ check_unnamed_columns <- function(recipe, dataset) {
     return(invisible())
   }
   is_unnamed <- if (is.null(spec$formula)) TRUE else !spec$inputs %in% all.vars(spec$formula)
-  if (!isTRUE(spec$unnamed)) {
+  if (!isTRUE(spec$unnamed) && any(is_unnamed)) {
     for (j in which(is_unnamed & grepl(index_names, spec$inputs, perl = TRUE, useBytes = TRUE))) {
       check_not_index(input_columns(dataset$x, j)[[1L]], spec$inputs[j], dataset, spec$inputs)
     }
   }
   # An outcome that a formula computes has taken its own columns out of the dot.
-  own <- setdiff(intersect(value_names(spec$outcome), names(dataset$table)), spec$added)
-  is_computed <- is.null(dataset$given$y) && length(own) > 0L
+  own <- if (is.null(dataset$given$y)) value_names(spec$outcome)
+  is_computed <- any(own %in% names(dataset$table) & !own %in% spec$added)
   if (is.matrix(dataset$y) || !is_computed) {
     is_suspect <- rep_len(is_unnamed | is.matrix(dataset$y), length(spec$inputs))
     for (y in family_of(dataset)$telling(dataset$y)) {

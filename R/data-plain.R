@@ -3,6 +3,9 @@
 
 # `as_id` keeps 64-bit integers distinct, where doubles would round some together.
 plain_column <- function(column, as_id = FALSE) {
+  if (!is.object(column)) {
+    return(if (is.character(column)) trim_text(column) else column)
+  }
   if (inherits(column, "integer64")) {
     return(read_integer64(column, as_id))
   }
@@ -12,8 +15,7 @@ plain_column <- function(column, as_id = FALSE) {
 }
 
 plain_columns <- function(columns) {
-  other <- !is_plain_double(columns)
-  columns[other] <- lapply(columns[other], plain_column)
+  for (j in which(!is_plain_double(columns))) columns[[j]] <- plain_column(columns[[j]])
   columns
 }
 

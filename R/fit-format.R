@@ -32,9 +32,18 @@ fail_damaged <- function() {
   fail(c("This fit is damaged: parts of it are missing or do not agree.", i = "Fit it again."))
 }
 
-# Whether `x` is a list with parts of these names and modes.
+# Whether `x` is a list with parts of these names, each a "list" or "numeric".
 has_parts <- function(x, modes) {
-  is.list(x) && all(vapply(.subset(x, names(modes)), mode, "") == modes)
+  if (!is.list(x)) {
+    return(FALSE)
+  }
+  for (name in names(modes)) {
+    part <- .subset2(x, name)
+    if (!(if (modes[[name]] == "list") is.list(part) else is.numeric(part))) {
+      return(FALSE)
+    }
+  }
+  TRUE
 }
 
 # What every format has.
@@ -44,7 +53,7 @@ has_fit_parts <- function(fit) {
     is_name_in(fit$recipe$family, the$families) && is_name_in(fit$recipe$learner, the$learners)
 }
 
-is_name_in <- function(name, list) rlang::is_string(name) && name %in% names(list)
+is_name_in <- function(name, list) is.character(name) && isTRUE(name %in% names(list))
 
 is_whole_fit <- function(fit) {
   blueprint <- fit$blueprint

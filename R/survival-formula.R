@@ -3,8 +3,8 @@
 # As a family's `rewrite()`.
 rewrite_survival_formula <- function(formula, table) {
   outcome <- formula[[2L]]
-  is_call <- rlang::is_call(outcome, "Surv")
-  if (!is_call && !(is.name(outcome) && is_survival(table[[as.character(outcome)]]))) {
+  is_call <- is.call(outcome) && rlang::is_call(outcome, "Surv")
+  if (!is_call && !(is.name(outcome) && is_survival(.subset2(table, as.character(outcome))))) {
     return(NULL)
   }
   if (is_call) outcome[[1L]] <- quote(.surv)
