@@ -37,12 +37,26 @@ for (route in routes) {
 
 test_that("lockstep hands correlated columns back to Newton's method", {
   withr::local_seed(2)
-  x <- as.matrix(Matrix::rsparsematrix(400, 150, 0.04))
-  x <- cbind(x, x * rnorm(length(x), 1, 0.05))
+  x <- as.matrix(Matrix::rsparsematrix(900, 400, 0.03))
   y <- simulate_outcome(x, "poisson")
-  fit <- fit_lasso(Matrix::Matrix(x, sparse = TRUE), y, family = "poisson", lambda = 0.8^(5:40))
+  # Lockstep has the path by the time that the twins enter.
+  x <- cbind(x, x[, 301:400] * rnorm(900 * 100, 1, 0.1))
+  factors <- rep(c(1, 30), c(300, 200))
+  fit <- fit_lasso(
+    Matrix::Matrix(x, sparse = TRUE), y,
+    family = "poisson", lambda = 0.8^(10:50), penalty_factor = factors, folds = NULL
+  )
   expect_equal(fit$model$path$route, c("rows", "newton", "lockstep"))
-  expect_lt(worst_violation(fit, x, y, family = "poisson"), 1e-5)
+  expect_lt(worst_violation(fit, x, y, family = "poisson", factors = factors), 1e-5)
+})
+
+test_that("lockstep does not run away along the level that classes leave free", {
+  withr::local_seed(3)
+  withr::local_options(honestfit.penalized_route = "lockstep")
+  x <- correlated_matrix(2000, 20)
+  y <- simulate_outcome(x, "multinomial")
+  expect_silent(fit <- fit_enet(x, y, alpha = 0.1, folds = NULL))
+  expect_lt(worst_violation(fit, x, y, 0.1, "multinomial"), 1e-5)
 })
 
 test_that("a penalty is found by its name", {

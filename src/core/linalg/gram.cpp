@@ -3,8 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "core/linalg/products.h"
-
 namespace honestfit {
 namespace {
 
@@ -38,14 +36,6 @@ double typical_value(const double* x, Index count, const int* rows) {
   }
   std::nth_element(sample.begin(), sample.begin() + size / 2, sample.begin() + size);
   return sample[size / 2];
-}
-
-MeanAndVariance center_column(Index count, const double* weights, double* x) {
-  const double origin = typical_value(x, count);
-  standardize(count, x, origin, 1, x);
-  const double offset = dot(count, weights, x);
-  standardize(count, x, offset, 1, x);
-  return {origin + offset, weighted_sums(count, weights, x).second};
 }
 
 FoldMoments::FoldMoments(std::unique_ptr<GramSource> source, Index rows, const Resamples& resamples)

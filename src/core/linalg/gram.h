@@ -9,15 +9,6 @@ namespace honestfit {
 /// Subtracting it first keeps sums of squares from cancelling.
 double typical_value(const double* x, Index count, const int* rows = nullptr);
 
-struct MeanAndVariance {
-  double mean;
-  double variance;
-};
-
-/// Subtracts a column's mean from it, which leaves exact zeros if it is constant. The weights sum
-/// to 1.
-MeanAndVariance center_column(Index count, const double* weights, double* x);
-
 class FoldMoments {
  public:
   /// The resamples, which are of the source's `rows`, must outlive the object.

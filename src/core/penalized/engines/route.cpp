@@ -59,12 +59,12 @@ bool suits_subspace(const WorkingSet& set) { return set.size() > (set.responses(
 // sparse, and where a ridge speeds it but would put a large factor out of date at every penalty.
 bool suits_lockstep(const WorkingSet& set, Index moving, const Strength& strength) {
   const Index rows = length(set.rows());
-  const bool is_sparse = 2 * set.block().cost() < static_cast<double>(rows * set.positions());
+  const bool is_sparse = set.block().cost() < static_cast<double>(rows * set.positions());
   const Index most = set.loss().has_constant_curvature() ? 600 : 256;
   const bool has_ridge =
       strength.ridge > (set.loss().has_constant_curvature() ? 2 * strength.lasso : 0);
-  return (is_sparse && moving > 48) || (has_ridge && moving > std::max(most, rows / 4)) ||
-         !affords_hessian(set, moving);
+  return (is_sparse && moving > std::clamp<Index>(rows / 10, 128, 300)) ||
+         (has_ridge && moving > std::max(most, rows / 3)) || !affords_hessian(set, moving);
 }
 
 }  // namespace

@@ -150,19 +150,23 @@ class AutomaticLambdas final : public Schedule {
     return gain <= 1e-5 * std::min(null_deviance_ - now, 10 * now);
   }
 
-  // Whether the folds should be asked: the model has grown by more than Akaike's criterion would
-  // allow, or is large for the rows and fits them much better than when the stretch began.
+  // Whether the folds should be asked: the model has grown much, or gains less than Akaike's
+  // criterion demands, or is large for the rows and fits them much better than at the last pause.
   bool may_overfit(const std::vector<Solution>& stretch) const {
     const Solution& first = path_.solutions.empty() ? stretch.front() : path_.solutions.back();
     const Solution& recent = stretch[std::max<Index>(length(stretch) - kTrend, 0)];
     const Solution& last = stretch.back();
+    const double size = size_of(last);
+    const double growth = size / std::max(size_of(first), 1.0);
+    if (growth > 1.6 && size > 0.15 * rows_ && context_.alpha > 0) return true;
     const double dispersion = is_least_squares_ ? last.deviance : std::max(last.deviance, 1.0);
     const double price = 2 * dispersion / rows_;
-    if (last.deviance < 0.6 * first.deviance && price * size_of(last) > 0.4 * last.deviance) {
-      return true;
-    }
-    return size_of(last) >= 1.3 * size_of(first) &&
-           recent.deviance - last.deviance < price * (size_of(last) - size_of(recent));
+    if (last.deviance < 0.6 * first.deviance && price * size > 0.4 * last.deviance) return true;
+    // A ridge's size says nothing of its freedom while it has hardly begun to fit.
+    const double gain = recent.deviance - last.deviance;
+    const bool is_slowing = gain < 0.1 * (null_deviance_ - last.deviance);
+    const double freed = size - size_of(recent) + (is_slowing ? 0.03 * std::min(size, rows_) : 0);
+    return (growth > 1.3 || length(stretch) >= 2 * kTrend) && gain < price * freed;
   }
 
   // Whether the last lambda is the best, and by a trend that is worth following.
@@ -172,9 +176,9 @@ class AutomaticLambdas final : public Schedule {
     return losses[last - kTrend] - losses[last] > share * with_least_unit(std::abs(losses[last]));
   }
 
-  // A rise is clear at 3%, or sooner if there are rows enough to tell, or if it goes on long after
-  // the fit has begun to interpolate.
-  bool has_passed_least() const {
+  // A rise is clear at 3%, or sooner if there are rows enough to tell, or if it goes on steadily
+  // where nothing can hide or the fit has begun to interpolate.
+  bool has_passed_least() {
     const Vector& deviances = path_.deviances;
     const Index done = length(deviances);
     const Index best = place_of_least(deviances);
@@ -186,8 +190,10 @@ class AutomaticLambdas final : public Schedule {
     const double fall = path_.lambdas[latest] / path_.lambdas.back();
     if (fall < 1.3 || done - latest < 3) return false;
     const bool interpolates = path_.solutions.back().deviance < 0.1 * deviances[best];
-    return done >= main_length_ || (interpolates && fall > 2) ||
-           deviances.back() > (1 + std::min(0.03, 8 / rows_)) * deviances[best];
+    if (done >= main_length_ || (interpolates && fall > 2)) return true;
+    if (deviances.back() > (1 + std::min(0.03, 8 / rows_)) * deviances[best]) return true;
+    return fall > 1.8 && std::is_sorted(deviances.begin() + best, deviances.end()) &&
+           !may_hide_signal();
   }
 
   // Only a combination of columns that is small on the penalty's scale can enter long after the

@@ -9,6 +9,8 @@ namespace {
 
 // Iterations with an old factor end at this share of the squared residual.
 constexpr double kEnough = 1e-3;
+// A ridge falls along the path, so a factor that is made for this share of it serves for longer.
+constexpr double kAhead = 0.75;
 // Below this size a new factor is cheaper than iterating with an old one.
 constexpr Index kAlwaysRefactor = 48;
 // How far past its tolerance a dependent variable must be to displace an active one.
@@ -113,11 +115,11 @@ void ActiveSetSolver::deactivate(Index position) {
   active_.erase(active_.begin() + position);
 }
 
-void ActiveSetSolver::refactor() {
+void ActiveSetSolver::refactor(double ridge_share) {
   const Indices variables = std::move(active_);
   active_.clear();
   factor_.clear();
-  factored_ = strength_;
+  factored_ = {0, ridge_share * strength_.ridge};
   stale_iterations_ = 0;
   needs_factor_ = false;
   append(variables, length(variables));
@@ -132,11 +134,12 @@ Index ActiveSetSolver::append(const Indices& variables, Index forced) {
   return length(active_) - before;
 }
 
-// Solves (H + ridge) direction = residual on the active set. With an old factor it gains only a
-// digit or two, as the active set may yet change, and says in `left_` what remains.
-void ActiveSetSolver::find_direction() {
+// Solves (H + ridge) direction = residual on the active set. With an old factor and no
+// `tolerance` it gains only a digit or two, as the active set may yet change, and says in `left_`
+// what remains.
+void ActiveSetSolver::find_direction(const Tolerance* tolerance) {
   const Index count = length(active_);
-  if (factored_.ridge != strength_.ridge && stale_iterations_ > count / 6) refactor();
+  if (factored_.ridge != strength_.ridge && stale_iterations_ > count / 2) refactor(kAhead);
   direction_ = residual_;
   factor_.solve(direction_.data());
   if (factored_.ridge == strength_.ridge) {
@@ -154,19 +157,21 @@ void ActiveSetSolver::find_direction() {
   Vector preconditioned(count);
   std::fill(direction_.begin(), direction_.end(), 0.0);
   double size = dot(left_, search);
-  const double enough = kEnough * size;
-  for (Index iteration = 0; size > enough && iteration <= count; ++iteration) {
+  const double enough = kEnough * dot(left_, left_);
+  for (Index iteration = 0; size > 0 && iteration <= count; ++iteration) {
     for (Index i = 0; i < count; ++i) {
       product[i] = factored_search[i] + scales_[active_[i]].ridge(drift) * search[i];
     }
     const double curvature = dot(search, product);
     if (!(curvature > 0) || iteration == 30) {
-      refactor();
-      find_direction();
+      refactor(1);
+      find_direction(tolerance);
       return;
     }
     add_scaled(size / curvature, search, direction_);
     add_scaled(-size / curvature, product, left_);
+    ++stale_iterations_;
+    if (tolerance ? is_within(left_, *tolerance) : dot(left_, left_) <= enough) return;
     preconditioned = left_;
     factor_.solve(preconditioned.data());
     const double previous = size;
@@ -175,16 +180,15 @@ void ActiveSetSolver::find_direction() {
       search[i] = preconditioned[i] + size / previous * search[i];
       factored_search[i] = left_[i] + size / previous * factored_search[i];
     }
-    ++stale_iterations_;
   }
 }
 
 // Reaches the optimum over the active set, dropping each variable that would change its sign or
 // pass a limit.
-void ActiveSetSolver::descend() {
+void ActiveSetSolver::descend(const Tolerance* tolerance) {
   moved_ = active_;
   while (!active_.empty()) {
-    find_direction();
+    find_direction(tolerance);
     double step = 1;
     Index blocking = -1;
     for (Index i = 0; i < length(active_); ++i) {
@@ -315,7 +319,7 @@ bool ActiveSetSolver::solve(const Goal& goal) {
   strength_ = strength;
   const bool drifted = factored_.ridge != strength.ridge &&
                        (length(active_) <= kAlwaysRefactor || factored_.ridge > 4 * strength.ridge);
-  if (needs_factor_ || drifted) refactor();
+  if (needs_factor_ || drifted) refactor(1);
   residual_.resize(active_.size());
   for (Index i = 0; i < length(active_); ++i) {
     const int variable = active_[i];
@@ -330,20 +334,22 @@ bool ActiveSetSolver::solve(const Goal& goal) {
   return is_solved_;
 }
 
-bool ActiveSetSolver::has_converged(const Tolerance& tolerance) const {
-  for (Index i = 0; i < length(active_) && factored_.ridge != strength_.ridge; ++i) {
-    if (std::abs(residual_[i]) > tolerance.of(scales_[active_[i]])) return false;
+bool ActiveSetSolver::is_within(const Vector& residual, const Tolerance& tolerance) const {
+  for (Index i = 0; i < length(active_); ++i) {
+    if (std::abs(residual[i]) > tolerance.of(scales_[active_[i]])) return false;
   }
   return true;
 }
 
 bool ActiveSetSolver::settle(const Tolerance& tolerance) {
+  bool has_grown = true;
   for (Index round = 0; round < 100 + 4 * size(); ++round) {
-    descend();
+    descend(has_grown ? nullptr : &tolerance);
     update_pull();
-    if (!admit_violators(tolerance) && has_converged(tolerance)) return true;
+    has_grown = admit_violators(tolerance);
+    if (!has_grown && is_within(residual_, tolerance)) return true;
   }
-  descend();
+  descend(nullptr);
   update_pull();
   return false;
 }

@@ -34,12 +34,12 @@ class ActiveSetSolver final : public QuadraticSolver {
   void hold_to_limits();
   void deactivate(Index position);
   bool follow_segment(const Strength& strength);
-  bool has_converged(const Tolerance& tolerance) const;
+  bool is_within(const Vector& residual, const Tolerance& tolerance) const;
   bool settle(const Tolerance& tolerance);
-  void refactor();
+  void refactor(double ridge_share);
   Index append(const Indices& variables, Index forced);
-  void find_direction();
-  void descend();
+  void find_direction(const Tolerance* tolerance);
+  void descend(const Tolerance* tolerance);
   void subtract_hessian_times(const Indices& variables, const Vector& change);
   void update_pull();
   bool admit_violators(const Tolerance& tolerance);

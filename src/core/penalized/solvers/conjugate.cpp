@@ -19,6 +19,8 @@ constexpr double kEnough = 0.02;
 constexpr int kMostHalvings = 40;
 // Below this share of its first violation, a lane's progress is only rounding.
 constexpr float kLeastShare = 1e-6F;
+// If the Hessian is singular, a lane that chases rounding runs away along the flat direction.
+constexpr float kLeastSingularShare = 2e-4F;
 // Stands for zero in a variable that is about to leave it, and gives its sign.
 constexpr float kTiny = 1e-30F;
 
@@ -256,7 +258,9 @@ class ConjugateGradients {
   }
 
   bool is_spent(const Progress& progress, int lane) const {
-    return stalled_[lane] || !(progress.worst[lane] > kLeastShare * first_worst_[lane]);
+    const float share = set_.loss().has_free_level() ? kLeastSingularShare : kLeastShare;
+    const float least = std::max(share * first_worst_[lane], 0.05F * goals_[lane]);
+    return stalled_[lane] || !(progress.worst[lane] > least);
   }
 
   // Every lane has met its goal, or the others have come so far that a new model would do more.
@@ -271,7 +275,7 @@ class ConjugateGradients {
     return open == 0 || (iterations >= kFewestIterations && logs <= open * std::log(kEnough));
   }
 
-  // Polak and Ribiere's rule. A lane that has met its goal goes on, as that costs nothing.
+  // Polak and Ribiere's rule. A lane that has just met its goal goes on, as that costs nothing.
   void turn(const Progress& progress) {
     Floats fresh;
     Floats kept;

@@ -49,7 +49,7 @@ void Newton::refresh_hessian(const Strength& strength) {
   steps_.clear();
 }
 
-// The polynomial in lambda through the last solutions and their pulls. The two agree to second
+// The polynomial in log(lambda) through the last solutions and their pulls. The two agree to second
 // order, so a step from the guess needs no pass over the rows.
 void Newton::extrapolate(double lambda, Point& guess) const {
   std::vector<std::pair<double, const Point*>> nodes{{lambda_, &current_}};
@@ -59,7 +59,8 @@ void Newton::extrapolate(double lambda, Point& guess) const {
   for (const auto& [at, point] : nodes) {
     double weight = 1;
     for (const auto& other : nodes) {
-      if (other.second != point) weight *= (lambda - other.first) / (at - other.first);
+      if (other.second != point)
+        weight *= std::log(lambda / other.first) / std::log(at / other.first);
     }
     add_scaled(weight, point->beta, guess.beta);
     add_scaled(weight, point->pull, guess.pull);
@@ -69,15 +70,15 @@ void Newton::extrapolate(double lambda, Point& guess) const {
 // Records the last solution in the path, and tries a step from where that is heading.
 void Newton::first_trial(const Goal& goal, double lambda) {
   const bool is_linear = set_.loss().has_constant_curvature();
-  const bool guesses =
-      !is_linear && !earlier_.empty() && lambda_ - lambda <= 2 * (earlier_.back().lambda - lambda_);
+  const bool guesses = !is_linear && !earlier_.empty() &&
+                       lambda_ / lambda <= square(earlier_.back().lambda / lambda_);
   if (guesses) {
     extrapolate(lambda, trial_);
     trial_.beta = model_.step(trial_, goal, precision_);
   }
   if (lambda_ > lambda && lambda_ < kNullStrength.lasso) {
     earlier_.push_back({lambda_, {current_.beta, current_.pull, {}, {}, current_.residual}});
-    if (length(earlier_) > (is_linear ? 1 : 2)) earlier_.pop_front();
+    if (length(earlier_) > (is_linear ? 1 : 3)) earlier_.pop_front();
   }
   if (guesses) accept_trial(goal.strength, false);
 }

@@ -6,7 +6,6 @@ namespace honestfit::penalized {
 namespace {
 
 constexpr Index kBatch = 16;
-constexpr Index kShortestWatchList = 400;
 
 }  // namespace
 
@@ -15,7 +14,7 @@ ScreenedNewton::ScreenedNewton(WorkingSet& set, const Vector& beta, Workspace& w
     : set_(set),
       newton_(set, workspace, executor),
       all_(sequence(0, set.problem().cols())),
-      watch_size_(std::max(kShortestWatchList, length(all_) / 24)) {
+      watch_size_(std::max(std::clamp<Index>(length(all_) / 10, 100, 400), length(all_) / 24)) {
   newton_.start_at(beta);
 }
 
@@ -48,8 +47,8 @@ void ScreenedNewton::survey() {
 // The columns with the highest bounds, or all if screening them costs little beside a solve.
 void ScreenedNewton::choose_watch_list() {
   watch_ = all_;
-  const Index size = watch_size_ + 3 * set_.positions() / 2;
-  if (2 * size >= length(all_) || set_.predictors().cost() < 3 * set_.block().cost()) return;
+  const Index size = watch_size_ + 5 * set_.positions() / 4;
+  if (3 * size >= 2 * length(all_) || set_.predictors().cost() < 3 * set_.block().cost()) return;
   // A sample places the cutoff well enough.
   constexpr Index stride = 7;
   Vector sample;

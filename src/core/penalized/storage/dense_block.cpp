@@ -1,6 +1,6 @@
 #include "core/penalized/storage/dense_block.h"
 
-#include "core/linalg/gram.h"
+#include "core/linalg/centring.h"
 #include "core/linalg/products.h"
 
 namespace honestfit::penalized {
@@ -234,10 +234,8 @@ class DenseBlock final : public Block {
 ColumnScale standardize_column(const Columns& x, Index column, const Problem& problem,
                                const Sample& sample, double* out) {
   const Index count = length(sample.rows);
-  const double* values = x[column];
-  const int* rows = sample.rows.data();
-  for (Index i = 0; i < count; ++i) out[i] = values[rows[i]];
-  const auto [mean, variance] = center_column(count, sample.weights.data(), out);
+  const double mean = centre_rows(x[column], sample.rows, sample.weights.data(), out);
+  const double variance = weighted_sums(count, sample.weights.data(), out).second;
   const ColumnScale scale = scale_column(problem, sample.factors[column], mean, variance);
   standardize(count, out, problem.centers() ? 0 : -mean, scale.inverse, out);
   return scale;

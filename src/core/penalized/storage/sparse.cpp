@@ -169,9 +169,7 @@ class SparsePredictors final : public Predictors {
   }
 
  private:
-  SparseTraining training(const Sample& sample) const {
-    return {SparseRows(x_, sample.rows), problem_, sample.weights, sample.factors};
-  }
+  SparseTraining training(const Sample& sample) const { return {x_, problem_, sample}; }
 
   const SparseColumns& x_;
   const Problem& problem_;

@@ -44,12 +44,34 @@ class SparseRows {
 };
 
 /// A sparse matrix as one training set sees it.
-struct SparseTraining : SparseRows {
-  const Problem& problem;
-  const Vector& weights;
-  const Vector& factors;
+class SparseTraining : public SparseRows {
+ public:
+  SparseTraining(const SparseColumns& matrix, const Problem& problem, const Sample& sample)
+      : SparseRows(matrix, sample.rows),
+        weights(sample.weights),
+        problem_(problem),
+        factors_(sample.factors),
+        by_row_(matrix.rows) {
+    for (Index i = 0; i < length(weights); ++i) by_row_[sample.rows[i]] += weights[i];
+  }
 
   ColumnScale scale(Index column) const {
+    double mean = 0;
+    double square = 0;
+    for (int k = x.start[column]; k < x.start[column + 1]; ++k) {
+      const double weighted = by_row_[x.row[k]] * x.value[k];
+      mean += weighted;
+      square += weighted * x.value[k];
+    }
+    if (2 * mean * mean > square) return scale_filled(column);
+    return scale_column(problem_, factors_[column], mean, square - mean * mean);
+  }
+
+  const Vector& weights;
+
+ private:
+  // A mean square may cancel against the square of the mean.
+  ColumnScale scale_filled(Index column) const {
     Index count = 0;
     double first = 0;
     double stored_weight = 0;
@@ -65,8 +87,13 @@ struct SparseTraining : SparseRows {
     for_each_entry(column, [&](int row, double value) {
       variance += weights[row] * (value - mean) * (value - mean);
     });
-    return scale_column(problem, factors[column], mean, variance);
+    return scale_column(problem_, factors_[column], mean, variance);
   }
+
+  const Problem& problem_;
+  const Vector& factors_;
+  /// The weight of each row of the matrix.
+  Vector by_row_;
 };
 
 std::unique_ptr<Block> make_sparse_block(SparseTraining training);
