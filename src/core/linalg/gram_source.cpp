@@ -117,117 +117,131 @@ class DenseSource final : public GramSource {
   Executor& executor_;
 };
 
-/// Holds the entries by row. A column that is zero in half of a part's weight has a variance of at
-/// least half its mean square, so it is centred after its products are summed. Others are centred
-/// first, and so are filled in.
+/// Holds the entries by row. A column that is mostly zero in a part has a variance near its mean
+/// square, so it is centred after its products are summed. Any other is filled in, less a value
+/// near its mean.
 class SparseSource final : public GramSource {
  public:
   SparseSource(const SparseColumns& x, const Vector& last, const Vector& weights,
                Executor& executor)
-      : size_(x.cols + 1), weights_(weights), executor_(executor), start_(x.rows + 1, 1) {
-    start_[0] = 0;
+      : x_(x), last_(last), weights_(weights), executor_(executor), start_(x.rows + 1) {
     for (int k = 0; k < x.start[x.cols]; ++k) ++start_[x.row[k] + 1];
     std::partial_sum(start_.begin(), start_.end(), start_.begin());
-    entries_.resize(start_.back());
-    std::vector<Index> next = start_;
-    for (Index j = 0; j < x.cols; ++j) {
+    index_.resize(start_.back());
+    value_.resize(start_.back());
+    Indices next = start_;
+    for (int j = 0; j < x.cols; ++j) {
       executor.checkpoint();
       for (int k = x.start[j]; k < x.start[j + 1]; ++k) {
-        entries_[next[x.row[k]]++] = {j, x.value[k]};
+        index_[next[x.row[k]]] = j;
+        value_[next[x.row[k]]++] = x.value[k];
       }
     }
-    for (Index row = 0; row < x.rows; ++row) entries_[next[row]] = {x.cols, last[row]};
   }
 
-  Index cols() const override { return size_; }
+  Index cols() const override { return x_.cols + 1; }
 
   std::vector<Moments> moments(const std::vector<Indices>& parts) const override {
     std::vector<Moments> all(parts.size());
-    executor_.for_each(length(parts), 20 * static_cast<double>(entries_.size()),
+    executor_.for_each(length(parts), 20 * static_cast<double>(value_.size()),
                        [&](Index k, int) { all[k] = moments_of(parts[k]); });
     return all;
   }
 
  private:
-  struct Entry {
-    Index column;
-    double value;
-  };
+  double entry(int row, Index column) const {
+    if (column == x_.cols) return last_[row];
+    const auto end = index_.begin() + start_[row + 1];
+    const auto found = std::lower_bound(index_.begin() + start_[row], end, column);
+    return found != end && *found == column ? value_[found - index_.begin()] : 0;
+  }
 
-  // Sets the means, and returns the columns that are mostly filled.
-  Indices find_means(const Indices& rows, Moments& moments) const {
-    Vector stored_weight(size_);
+  // The entry nearest to `mean`. No entry is further from it than twice as far as from the mean.
+  double nearest_entry(const Indices& rows, Index column, double mean) const {
+    double nearest = HUGE_VAL;
     for (const int row : rows) {
+      const double value = entry(row, column);
+      if (std::abs(value - mean) < std::abs(nearest - mean)) nearest = value;
+    }
+    return nearest;
+  }
+
+  // The sums of the columns less their origins, and of their products. `shifted` lists the
+  // predictors whose origins are not zero.
+  void add_rows(const Indices& rows, const Indices& shifted, Moments& moments) const {
+    Indices filled_index;
+    Vector filled_value;
+    for (Index i = 0; i < length(rows); ++i) {
+      if (i % 1024 == 0) executor_.checkpoint();
+      const int row = rows[i];
+      const int* index = index_.data() + start_[row];
+      const double* value = value_.data() + start_[row];
+      Index count = start_[row + 1] - start_[row];
+      if (!shifted.empty()) {
+        filled_index.clear();
+        std::set_union(index, index + count, shifted.begin(), shifted.end(),
+                       std::back_inserter(filled_index));
+        filled_value.clear();
+        for (const int j : filled_index) {
+          const bool is_stored = count > 0 && *index == j;
+          filled_value.push_back((is_stored ? *value : 0) - moments.origin[j]);
+          if (!is_stored) continue;
+          ++index;
+          ++value;
+          --count;
+        }
+        index = filled_index.data();
+        value = filled_value.data();
+        count = length(filled_index);
+      }
       const double weight = weights_[row];
+      const double last = last_[row] - moments.origin.back();
+      for (Index a = 0; a < count; ++a) {
+        const double weighted = weight * value[a];
+        double* out = moments.cross.col(index[a]);
+        for (Index b = a; b < count; ++b) out[index[b]] += weighted * value[b];
+        out[x_.cols] += weighted * last;
+        moments.offset[index[a]] += weighted;
+      }
+      moments.cross(x_.cols, x_.cols) += weight * last * last;
+      moments.offset.back() += weight * last;
       moments.weight += weight;
-      for (Index k = start_[row]; k < start_[row + 1]; ++k) {
-        const auto [j, value] = entries_[k];
-        if (stored_weight[j] == 0) moments.origin[j] = value;
-        stored_weight[j] += weight;
-        moments.offset[j] += weight * (value - moments.origin[j]);
-      }
     }
-    Indices filled;
-    for (int j = 0; j < size_; ++j) {
-      const bool is_filled = 2 * stored_weight[j] > moments.weight;
-      const double moved_weight = stored_weight[j] - (is_filled ? moments.weight : 0);
-      moments.offset[j] = (moments.offset[j] + moved_weight * moments.origin[j]) / moments.weight;
-      if (is_filled) {
-        filled.push_back(j);
-      } else {
-        moments.origin[j] = 0;
-      }
-    }
-    return filled;
   }
 
-  // A row's entries, with each of the `filled` columns present and centred.
-  void read_row(int row, const Indices& filled, const Moments& moments,
-                std::vector<Entry>& out) const {
-    out.clear();
-    const Entry* next = &entries_[start_[row]];
-    const Entry* end = entries_.data() + start_[row + 1];
-    for (const int j : filled) {
-      for (; next->column < j; ++next) out.push_back(*next);
-      const double value = next->column == j ? (next++)->value : 0;
-      out.push_back({j, (value - moments.origin[j]) - moments.offset[j]});
-    }
-    out.insert(out.end(), next, end);
-  }
-
+  // A second pass is needed only if centring cancelled most of some column's squares.
   Moments moments_of(const Indices& rows) const {
-    Moments moments(size_);
-    moments.rows = length(rows);
-    if (rows.empty()) return moments;
-    const Indices filled = find_means(rows, moments);
-    Vector uncentered = moments.offset;
-    for (const int j : filled) uncentered[j] = 0;
-    for (Index j = 0; j < size_; ++j) {
-      standardize(size_ - j, &uncentered[j], 0, -moments.weight * uncentered[j],
-                  &moments.cross(j, j));
-    }
-    std::vector<Entry> entries;
-    Index work = 0;
-    for (const int row : rows) {
-      read_row(row, filled, moments, entries);
-      for (auto a = entries.begin(); a != entries.end(); ++a) {
-        const double weighted = weights_[row] * a->value;
-        double* out = moments.cross.col(a->column);
-        for (auto b = a; b != entries.end(); ++b) out[b->column] += weighted * b->value;
+    Vector origin(cols());
+    origin.back() = typical_value(last_.data(), length(rows), rows.data());
+    for (bool is_last = false;; is_last = true) {
+      Moments moments(cols());
+      moments.rows = length(rows);
+      moments.origin = origin;
+      if (rows.empty()) return moments;
+      Indices shifted;
+      for (int j = 0; j < x_.cols; ++j) {
+        if (origin[j] != 0) shifted.push_back(j);
       }
-      work += length(entries);
-      if (work < 10000) continue;
-      executor_.checkpoint();
-      work = 0;
+      add_rows(rows, shifted, moments);
+      Vector& offset = moments.offset;
+      for (double& sum : offset) sum /= moments.weight;
+      for (Index j = 0; j < cols(); ++j) {
+        const double squares = moments.cross(j, j);
+        add_scaled(cols() - j, -moments.weight * offset[j], &offset[j], &moments.cross(j, j));
+        if (moments.cross(j, j) < 0.01 * squares)
+          origin[j] = nearest_entry(rows, j, moments.mean(j));
+      }
+      if (is_last || origin == moments.origin) return moments;
     }
-    return moments;
   }
 
-  Index size_;
+  const SparseColumns& x_;
+  const Vector& last_;
   const Vector& weights_;
   Executor& executor_;
-  std::vector<Index> start_;
-  std::vector<Entry> entries_;
+  Indices start_;
+  Indices index_;
+  Vector value_;
 };
 
 }  // namespace

@@ -259,8 +259,7 @@ class ConjugateGradients {
 
   bool is_spent(const Progress& progress, int lane) const {
     const float share = set_.loss().has_free_level() ? kLeastSingularShare : kLeastShare;
-    const float least = std::max(share * first_worst_[lane], 0.05F * goals_[lane]);
-    return stalled_[lane] || !(progress.worst[lane] > least);
+    return stalled_[lane] || !(progress.worst[lane] > share * first_worst_[lane]);
   }
 
   // Every lane has met its goal, or the others have come so far that a new model would do more.
@@ -275,7 +274,7 @@ class ConjugateGradients {
     return open == 0 || (iterations >= kFewestIterations && logs <= open * std::log(kEnough));
   }
 
-  // Polak and Ribiere's rule. A lane that has just met its goal goes on, as that costs nothing.
+  // Polak and Ribiere's rule. A lane that has met its goal goes on, as that costs nothing.
   void turn(const Progress& progress) {
     Floats fresh;
     Floats kept;

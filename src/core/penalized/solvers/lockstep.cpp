@@ -127,13 +127,14 @@ void Lockstep::extend(const Goal* next, Index available) {
 
 void Lockstep::revise_columns() {
   // Every column is screened before a solution is accepted, and at a new last goal, whose nearest
-  // columns then stand for the rest.
+  // columns then stand for the rest, unless they are few beside the working set.
+  const bool is_cheap = set_.predictors().cost() < 6 * set_.block().cost();
   std::vector<const Attempt*> fully;
   std::vector<const Attempt*> partly;
   for (Attempt& attempt : window_) {
     if (std::exchange(attempt.is_screened, true)) continue;
     const bool leads = &attempt == &window_.back() && attempt.steps <= 1;
-    (attempt.violation <= 1 || leads ? fully : partly).push_back(&attempt);
+    (is_cheap || attempt.violation <= 1 || leads ? fully : partly).push_back(&attempt);
   }
   const Indices outside = set_.outside();
   Indices violators;
