@@ -20,6 +20,7 @@ reference:
     contents:
       - tuning
       - var_importance
+      - contributions
       - partial_dependence
       - tree_rules
       - collinearity

@@ -57,6 +57,46 @@ column_variances <- function(blocks, weights) {
     .Call(`_honestfit_column_variances`, blocks, weights)
 }
 
+forest_grow <- function(problem, settings, bagging, mtry, first, count, threads) {
+    .Call(`_honestfit_forest_grow`, problem, settings, bagging, mtry, first, count, threads)
+}
+
+forest_sums <- function(trees, problem, threads) {
+    .Call(`_honestfit_forest_sums`, trees, problem, threads)
+}
+
+forest_out_of_bag <- function(trees, problem, bagging, first, threads) {
+    .Call(`_honestfit_forest_out_of_bag`, trees, problem, bagging, first, threads)
+}
+
+forest_impurity <- function(trees, decreases, assign, factors, terms) {
+    .Call(`_honestfit_forest_impurity`, trees, decreases, assign, factors, terms)
+}
+
+forest_permutation <- function(trees, problem, bagging, assign, terms, threads) {
+    .Call(`_honestfit_forest_permutation`, trees, problem, bagging, assign, terms, threads)
+}
+
+forest_leaves <- function(trees, problem, threads) {
+    .Call(`_honestfit_forest_leaves`, trees, problem, threads)
+}
+
+forest_each_tree <- function(trees, problem, threads) {
+    .Call(`_honestfit_forest_each_tree`, trees, problem, threads)
+}
+
+forest_quantiles <- function(trees, training, problem, probs, threads) {
+    .Call(`_honestfit_forest_quantiles`, trees, training, problem, probs, threads)
+}
+
+forest_shapley <- function(trees, training, problem, bagging, assign, terms, threads) {
+    .Call(`_honestfit_forest_shapley`, trees, training, problem, bagging, assign, terms, threads)
+}
+
+forest_bag <- function(bagging, rows, index) {
+    .Call(`_honestfit_forest_bag`, bagging, rows, index)
+}
+
 hash_rows <- function(blocks, rows) {
     .Call(`_honestfit_hash_rows`, blocks, rows)
 }
@@ -165,32 +205,8 @@ limit_split_searches <- function(names) {
     invisible(.Call(`_honestfit_limit_split_searches`, names))
 }
 
-forest_grow <- function(problem, settings, bagging, mtry, first, count, threads) {
-    .Call(`_honestfit_forest_grow`, problem, settings, bagging, mtry, first, count, threads)
-}
-
-forest_sums <- function(trees, problem, threads) {
-    .Call(`_honestfit_forest_sums`, trees, problem, threads)
-}
-
-forest_out_of_bag <- function(trees, problem, bagging, first, threads) {
-    .Call(`_honestfit_forest_out_of_bag`, trees, problem, bagging, first, threads)
-}
-
-forest_impurity <- function(trees, decreases, assign, factors, terms) {
-    .Call(`_honestfit_forest_impurity`, trees, decreases, assign, factors, terms)
-}
-
-forest_permutation <- function(trees, problem, bagging, assign, terms, threads) {
-    .Call(`_honestfit_forest_permutation`, trees, problem, bagging, assign, terms, threads)
-}
-
-forest_bag <- function(bagging, rows, index) {
-    .Call(`_honestfit_forest_bag`, bagging, rows, index)
-}
-
-tree_grow <- function(problem, settings, folds, threads) {
-    .Call(`_honestfit_tree_grow`, problem, settings, folds, threads)
+tree_grow <- function(problem, settings, folds, whole, threads) {
+    .Call(`_honestfit_tree_grow`, problem, settings, folds, whole, threads)
 }
 
 tree_predict <- function(trees, problem, rows, costs) {

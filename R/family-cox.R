@@ -26,8 +26,11 @@ family_cox <- function(ties) {
     estimator = estimate_hazards, errors = hazard_errors, working = hazard_working,
     sandwich = c(rows = "Lin and Wei's", groups = "Lin and Wei's"),
     task = function(levels) "time to an event", measure = "log relative hazard",
-    reference = survival_reference,
-    types = list(risk = function(response, fit) exp(response - reference_of(fit)$centre)),
+    reference = survival_reference, trees = hazard_target(),
+    types = list(
+      risk = function(response, fit) exp(response - reference_of(fit)$centre),
+      link = function(response, fit) response
+    ),
     makers = list(risk = predict_risk, survival = predict_survival, time = predict_median),
     residuals = NULL, residuals_of = survival_residuals, judge = judge_survival,
     fold_scorer = survival_fold_scorer, deviance = judged_losses, brier = judged_losses,

@@ -6,7 +6,7 @@ family_shares <- function() {
   two <- family_binomial()
   shares <- function(y) unname(y[, 1L])
   own <- list(
-    name = "binomial_counts", alias = "binomial", averages = FALSE,
+    name = "binomial_counts", alias = "binomial", averages = FALSE, trees = NULL,
     recognises = function(y) is.numeric(y) && identical(ncol(y), 2L), read = read_counts,
     claims = function(y, ...) {
       if (is.matrix(y)) ncol(y) == 2L else is.double(y) && any(y > 0 & y < 1)

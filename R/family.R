@@ -19,7 +19,8 @@
 #   align(y, fit, name)  new outcomes in the form of a fit's, with NA where they are missing
 #   strata(y)            what folds are stratified by, or NULL
 #   classes              whether it predicts classes, whose names are `levels(y)`
-#   averages             whether a mean of outcomes is a response, as neighbours and trees need
+#   averages             whether a mean of outcomes is a response, as neighbours need
+#   trees                what trees make of it, as fit-tree-target.R describes; NULL if nothing
 # Linear models
 #   model                the name of its regression
 #   link                 the name of its link in `stats::family()`, or NULL
@@ -76,6 +77,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        telling = function(y) if (is.null(dim(y))) list(y), size = NROW,
                        trials = function(y) 1,
                        levels = base::levels, averages = TRUE, ties = NULL,
+                       trees = if (averages) if (classes) class_target() else mean_target(),
                        least_deviance = function(y, weights) 0,
                        sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
                        measure = NULL, residuals_of = row_residuals,
@@ -85,6 +87,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        assessed = function(fit, dataset, response, rows) NULL,
                        linear_plots = if (!by_class) list(leverage = plot_leverage)) {
   force(linear_plots)
+  force(trees)
   family <- as.list(environment())
   lacking <- names(Filter(rlang::is_missing, family))
   if (length(lacking) > 0L) stop("The family ", name, " lacks ", toString(lacking))

@@ -24,6 +24,32 @@
 #' The forest depends on the seed alone, not on the threads. Under a [future::plan()] with several
 #' workers, a large forest is grown in blocks on them.
 #'
+#' @section Tuning:
+#' By default, small pilot forests try the square root of the number of predictors, a third of them
+#' and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another lowers
+#' the rows' out-of-bag loss by more than the standard error of that gain. The loss is the squared
+#' error, the Brier score or Poisson's deviance, less the part that more trees would remove. Unless
+#' `min_split` is given, one more pilot tries larger nodes, which suit noisy outcomes, by the same
+#' rule. The forest is then grown on fresh samples, so the pilots' luck does not enter its out-of-bag
+#' error. There are no pilots if `mtry` is given, or under 50 trees or 20 rows.
+#'
+#' @section Survival times:
+#' For `Surv(time, status)`, trees are grown on the martingale residuals of the model with no
+#' predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
+#' those expected, each with one event added. A forest's mean of these is multiplied by the slope of
+#' a Cox regression on its out-of-bag values, and that is its log relative hazard. Curves come from
+#' the baseline hazard of those out-of-bag values, so they are proportional and never cross.
+#' Start-stop rows and strata are not supported. See [outcomes] for the types and metrics.
+#'
+#' @section Other predictions:
+#' [predict()][predict.honestfit_fit] has three more types, each a matrix with a row for each row.
+#' * `"quantile"`, for numbers: a column for each of `probs`, by default 0.05, 0.5 and 0.95. They are
+#'   quantiles of the training outcomes, each weighted by how often it shares the row's leaf
+#'   (Meinshausen, 2006). They need the training data, so not a [slim()] fit.
+#' * `"leaves"`: the number of the row's leaf in each tree, or `NA` if it has a new level.
+#' * `"trees"`: each tree's prediction. That is a number, the probability of the second of two
+#'   classes, the likeliest of several, or a log relative hazard.
+#'
 #' @section Missing values:
 #' With `na = "keep"`, each split tries the node's missing values on either side of every cut, and
 #' alone against all the rest. For a factor they are one more level. Where a node had none in
@@ -47,17 +73,21 @@
 #' @inheritParams fit_lasso
 #' @param trees A whole number: how many trees to grow.
 #' @param mtry Whole numbers: how many predictors are candidates at each split. A factor counts
-#'   once. The default is the square root of their number, rounded down, and all of them is
-#'   bagging. Several values are tuned out of bag.
+#'   once. All of them is bagging, and `"sqrt"` is the square root of their number, rounded down.
+#'   By default it is tuned; see Tuning. Several values are each given a whole forest, and the best
+#'   by the out-of-bag `metric` is kept.
 #' @param split A string: the impurity for classes, `"gini"` or `"entropy"`. Numbers use the
 #'   residual sum of squares.
 #' @param min_split A whole number: the smallest node that may be split, in bootstrap draws. The
-#'   default is 6 for numbers and 2 for classes.
+#'   default is 6 for numbers and 2 for classes. For survival times it is twice the square root of
+#'   the number of rows, and at least 15.
 #' @param min_leaf A whole number: the smallest leaf, in bootstrap draws.
 #' @param max_depth A whole number: the most splits from the root to a leaf. By default, no limit.
 #' @param replace `TRUE` to draw rows with replacement.
 #' @param sample_fraction A number above 0 and at most 1: the draws for each tree, as a share of
-#'   the rows or groups. The default is 1 with replacement and 0.632 without.
+#'   the rows or groups. The default is 1 with replacement and 0.632 without. `"balanced"` draws
+#'   that share of the rarest class, and as many from each other class. This raises the recall of
+#'   rare classes, and the probabilities are then not the population's.
 #' @param class_weights Positive numbers, one for each class, by name or in the order of the
 #'   levels; or `"balanced"`, which gives every class the same total weight. See Weights.
 #' @param na What to do about missing predictors: `"keep"` lets each split learn where they go,
@@ -67,7 +97,9 @@
 #'   without new data are out of bag. Its `plot()` has the types `"error"` (the out-of-bag error
 #'   against the number of trees), `"importance"`, `"tuning"` if `mtry` was tuned, and the
 #'   residual plots, such as `"residuals"`.
-#' @seealso [var_importance()], [partial_dependence()], [fit_tree()]
+#' @references Meinshausen (2006). Quantile regression forests. *Journal of Machine Learning
+#'   Research* 7, 983-999.
+#' @seealso [var_importance()], [contributions()], [partial_dependence()], [fit_tree()]
 #' @examples
 #' set.seed(1)
 #' forest <- fit_forest(Species ~ ., iris)
@@ -77,6 +109,7 @@
 #' predict(forest, iris[c(1, 51, 101), ], type = "prob")
 #'
 #' tuning(fit_forest(mpg ~ ., mtcars, mtry = c(1, 3, 10)))
+#' predict(fit_forest(Ozone ~ ., airquality), head(airquality), type = "quantile")
 #' @export
 fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
                        split = c("gini", "entropy"), min_split = NULL, min_leaf = 1,
@@ -86,9 +119,9 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
   check_dots(...length(), ...names())
   settings <- c(check_growth(split, min_split, min_leaf, max_depth), list(
     trees = check_number(trees, 1, whole = TRUE),
-    mtry = check_number(mtry, 1, whole = TRUE, several = TRUE, null = TRUE),
+    mtry = check_mtry(mtry),
     replace = check_flag(replace),
-    sample_fraction = check_sample_fraction(sample_fraction %||% if (replace) 1 else 0.632),
+    sample_fraction = check_sample_fraction(sample_fraction %||% usual_fraction(replace)),
     class_weights = check_class_weights(class_weights)
   ))
   fit_learner(
@@ -98,77 +131,16 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
   )
 }
 
-check_sample_fraction <- function(fraction) {
-  if (!is.numeric(fraction) || length(fraction) != 1L || !isTRUE(fraction > 0 && fraction <= 1)) {
-    fail_argument(fraction, "sample_fraction", "a number above 0 and at most 1")
-  }
-  fraction
-}
-
-check_class_weights <- function(class_weights) {
-  if (is.character(class_weights)) {
-    return(check_choice(class_weights, "balanced"))
-  }
-  numbers <- check_number(class_weights, 0, several = TRUE, open = TRUE, null = TRUE)
-  if (!is.null(numbers)) stats::setNames(numbers, names(class_weights))
-}
-
-# A weight for each class of the training rows, the largest being 1, or NULL.
-settle_class_weights <- function(train, class_weights) {
-  if (is.null(class_weights)) {
-    return(NULL)
-  }
-  classes <- levels(train$y)
-  if (is.null(classes)) fail("{.arg class_weights} is for classes, but the outcome is numeric.")
-  by_class <- if (is.character(class_weights)) {
-    1 / sum_by(train$weights, train$y, length(classes))
-  } else {
-    match_class_weights(class_weights, train$all_levels)[match(classes, train$all_levels)]
-  }
-  pmax(by_class / max(by_class), 1e-100)
-}
-
-# `classes` are those of the whole data, some of which a fold may lack.
-match_class_weights <- function(class_weights, classes) {
-  if (is.null(names(class_weights))) {
-    if (length(class_weights) != length(classes)) {
-      fail(c(
-        "{.arg class_weights} has {length(class_weights)} value{?s} for {length(classes)} classes.",
-        i = "Name each weight by its class."
-      ))
-    }
-    return(class_weights)
-  }
-  lacking <- setdiff(classes, names(class_weights))
-  if (length(lacking) > 0L) fail("{.arg class_weights} has no weight for {.val {lacking}}.")
-  unname(class_weights[match(classes, names(class_weights))])
-}
-
-# How the trees' samples are drawn.
-forest_bagging <- function(train, settings) {
-  unit_of_row <- if (is.null(train$groups)) integer() else row_units(train)
-  units <- if (is.null(train$groups)) row_count(train) else max(unit_of_row)
-  list(
-    seed = train$seed, unit_of_row = unit_of_row, units = units, replace = settings$replace,
-    size = max(1L, as.integer(round(settings$sample_fraction * units)))
-  )
-}
-
-forest_mtry <- function(mtry, columns) {
-  if (any(mtry > columns)) {
-    fail("{.arg mtry} is {max(mtry)}, but there {cli::qty(columns)}{?is/are} only {columns}
-          predictor{?s}.")
-  }
-  if (is.null(mtry)) as.integer(floor(sqrt(columns))) else sort(unique(mtry))
-}
-
 train_forest <- function(train, settings) {
+  has_free_nodes <- is.null(settings$min_split)
   settings <- settle_growth(settings, train)
   problem <- tree_problem(train, settings)
   class_weights <- settle_class_weights(train, settings$class_weights)
   bagging <- forest_bagging(train, settings)
-  mtry <- forest_mtry(settings$mtry, length(train$design$names))
   check_forest_size(settings, bagging, train)
+  pilots <- if (is.null(settings$mtry)) fly_pilots(problem, settings, bagging, train, has_free_nodes)
+  settings <- with_pilots(settings, pilots)
+  mtry <- given_mtry(settings$mtry, length(train$design$names))
   scores <- list()
   for (i in seq_along(mtry)) {
     grown <- grow_forest(problem, settings, bagging, mtry[i], train$threads)
@@ -177,7 +149,9 @@ train_forest <- function(train, settings) {
       trees = grown$trees, classes = problem$classes, mtry = mtry[i],
       impurity = impurity_by_term(grown, train, problem)
     )
+    model$pilots <- pilots
     model$class_weights <- class_weights
+    model$slope <- forest_slope(tally_response(tally, model, nlevels(train$y)), train)
     model$out_of_bag <- tally_response(tally, model, nlevels(train$y))
     own <- score_out_of_bag(model$out_of_bag, train)
     own$train <- if (length(mtry) > 1L) forest_training_score(model, train) else NA_real_
@@ -201,7 +175,7 @@ choose_forest <- function(scores, metric) {
 }
 
 check_forest_size <- function(settings, bagging, train) {
-  draws <- row_count(train) * (bagging$size / bagging$units)
+  draws <- drawn_rows(bagging, row_count(train))
   # Nodes of classes turn pure before they turn small.
   per_leaf <- max(settings$min_split / 2, settings$min_leaf, if (is.factor(train$y)) 6 else 1.5)
   splits <- min(draws / per_leaf, 2^settings$max_depth)
@@ -235,7 +209,8 @@ grow_block <- function(index, job) {
 
 forest_training_score <- function(model, train) {
   response <- average_trees(model, train$design, nlevels(train$y), train$threads)
-  training_scores(train, as_estimates(response))
+  train$groups <- NULL
+  tree_target(train)$score(train, response)$estimate
 }
 
 # The training error of a single forest says little and takes a tenth of the fitting time, so it
@@ -248,18 +223,41 @@ forest_tuning <- function(fit) {
   table
 }
 
-score_out_of_bag <- function(response, train) {
-  scored <- train[c("y", "weights", "groups", "family")]
+# The training `rows` that have an out-of-bag `response`, or NULL if they are too few to score.
+out_of_bag_rows <- function(response, train) {
+  rows <- train[c("y", "weights", "groups", "family")]
   if (anyNA(response)) {
-    rows <- which(stats::complete.cases(response))
-    if (length(unique(train$y[rows])) < 2L) {
-      return(list(estimate = NA_real_, std.error = NA_real_))
+    known <- which(stats::complete.cases(response))
+    rows <- slice_dataset(rows, known)
+    if (NROW(unique(rows$y)) < 2L || family_of(rows)$size(rows$y) == 0) {
+      return(NULL)
     }
-    scored <- slice_dataset(scored, rows)
-    response <- slice_rows(response, rows)
+    response <- slice_rows(response, known)
   }
-  scores <- score_estimates(train$metric, scored_rows(scored), as_estimates(response))
-  scores[c("estimate", "std.error")]
+  list(rows = c(rows, list(metric = train$metric)), response = response)
+}
+
+forest_slope <- function(response, train) {
+  known <- out_of_bag_rows(response, train)
+  if (!is.null(known)) tree_target(train)$slope(known$rows, known$response)
+}
+
+score_out_of_bag <- function(response, train) {
+  known <- out_of_bag_rows(response, train)
+  if (is.null(known)) {
+    return(list(estimate = NA_real_, std.error = NA_real_))
+  }
+  tree_target(train)$score(known$rows, known$response)[c("estimate", "std.error")]
+}
+
+out_of_bag_predictor <- function(fit) {
+  train <- fit_training(fit)
+  bagging <- forest_bagging(train, fit$recipe$settings)
+  function(design) {
+    problem <- tree_predictors(design, fit$model$classes)
+    tally <- from_core(forest_out_of_bag(fit$model$trees, problem, bagging, 0L, train$threads))
+    tally_response(tally, fit$model, length(fit$levels))
+  }
 }
 
 is_bagging <- function(fit) fit$model$mtry == length(fit$blueprint$names)
@@ -272,6 +270,7 @@ describe_forest <- function(fit) {
       "%s, each split chosen among %d of %s", count_of(length(model$trees), "tree"), model$mtry,
       count_of(length(fit$blueprint$names), "predictor")
     ),
+    describe_pilots(model$pilots),
     if (!is.null(unscored)) paste("Never out of bag, so not scored:", count_of(unscored, "row"))
   )
 }
@@ -289,13 +288,12 @@ summarise_forest <- function(fit) {
 }
 
 learner_forest <- function() {
-  new_learner(
-    encoding = "native",
-    keeps_missing = TRUE,
+  new_tree_learner(
     train = train_forest,
-    predict = predict_trees,
-    selected = function(fit) which(fit$model$impurity$used),
-    fitted = function(fit) fit$model$out_of_bag,
+    makers = list(quantile = predict_quantiles, leaves = predict_leaves, trees = predict_each_tree),
+    out_of_bag = out_of_bag_predictor,
+    selected = function(fit, ...) which(fit$model$impurity$used),
+    fitted = function(fit, times = NULL) at_times(fit$model$out_of_bag, fit, times),
     tuning = forest_tuning,
     slim = function(model) model[names(model) != "out_of_bag"],
     parts = c(trees = "list", impurity = "list", mtry = "numeric"),

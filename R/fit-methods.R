@@ -92,7 +92,7 @@ fitted.honestfit_fit <- function(object, type = NULL, ...) {
   object <- as_current_fit(object)
   check_dots(...length(), ...names())
   type <- check_prediction_type(type, object, NULL)
-  if (type == "link") {
+  if (type == "link" && learner_of(object$recipe)$linear) {
     link <- training_rows(object, dataset_scores, dataset_scores)$response
     return(shape_prediction(link, object, type))
   }

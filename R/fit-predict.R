@@ -10,9 +10,11 @@
 #' @param type A string. `"response"`, the default for numbers, is the expected outcome, or for two
 #'   classes the probability of the second. `"class"`, the default for classes, is the likeliest
 #'   class. `"prob"` is every class's probability. `"link"` is a linear model's linear predictor.
-#'   Survival times have `"risk"`, `"survival"` and `"time"`: see [outcomes].
+#'   Survival times have `"risk"`, `"survival"` and `"time"`: see [outcomes]. Forests have
+#'   `"quantile"`, `"leaves"` and `"trees"`, and a tree the first two: see [fit_forest()].
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
-#'   penalised fits, or `size` for steps and subsets. `times` goes with `type = "survival"`.
+#'   penalised fits, or `size` for steps and subsets. `times` goes with `type = "survival"`, and
+#'   `probs` with `"quantile"`.
 #' @param offset A numeric vector or a bare column name. By default a model's offset is read from
 #'   `newdata`.
 #' @return One value for each row of `newdata`: a numeric vector, a factor with the training
@@ -31,7 +33,7 @@ predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offs
 
 predict_rows <- function(fit, newdata, type, offset, ...) {
   type <- check_prediction_type(type, fit)
-  make <- family_of(fit$recipe)$makers[[type]]
+  make <- fit_makers(fit)[[type]]
   own <- if (!is.null(make)) setdiff(names(formals(make))[-(1:2)], "...")
   also <- c(learner_of(fit$recipe)$selectors, own)
   check_dots(...length(), ...names(), also, fn = sys.function(sys.parent()))
@@ -47,8 +49,10 @@ predict_rows <- function(fit, newdata, type, offset, ...) {
   if (is.matrix(results[[1L]])) results else do.call(cbind, lapply(results, as.vector))
 }
 
+fit_makers <- function(fit) c(family_of(fit$recipe)$makers, learner_of(fit$recipe)$makers)
+
 # `fitted()` has no `makers`.
-check_prediction_type <- function(type, fit, makers = family_of(fit$recipe)$makers) {
+check_prediction_type <- function(type, fit, makers = fit_makers(fit)) {
   types <- names(c(family_of(fit$recipe)$types, makers))
   types <- unique(c(types, if (learner_of(fit$recipe)$linear) "link"))
   check_choice(type %||% types[1L], types, "type")
@@ -126,7 +130,17 @@ linear_predictor <- function(coefficients, design, offset = NULL) {
   if (ncol(link) == 1L) link[, 1L] else link
 }
 
-predict_nonlinear <- function(fit, prepared, ...) {
+# A matrix from `predict(fit, design)` for the `new` rows, of `width` columns if there are no rows.
+predict_designs <- function(fit, new, predict, width = 0L, averages = TRUE) {
+  if (new$rows == 0L) {
+    return(matrix(0, 0L, width))
+  }
+  prepared <- prepare_values(fit$recipe$spec, fit$blueprint, new$x, new$rows)
+  predict_nonlinear(fit, prepared, predict = predict, averages = averages)
+}
+
+# A row with a new level gets the mean over the training levels, or without `averages` NA.
+predict_nonlinear <- function(fit, prepared, ..., predict = learner$predict, averages = TRUE) {
   learner <- learner_of(fit$recipe)
   spec <- fit$recipe$spec
   lacking <- FALSE
@@ -135,13 +149,15 @@ predict_nonlinear <- function(fit, prepared, ...) {
     lacking <- incomplete_rows(prepared$values, needed, prepared$rows)
     prepared$values <- fill_placeholders(prepared$values, prepared$gaps)
   }
-  run <- function(values, rows) learner$predict(fit, encode(spec, fit$blueprint, values, rows), ...)
+  run <- function(values, rows) predict(fit, encode(spec, fit$blueprint, values, rows), ...)
   if (length(prepared$unseen) == 0L) {
     scores <- run(prepared$values, prepared$rows)
   } else {
     mixed <- mix_unseen_levels(prepared, fit$blueprint$factors)
-    scores <- unname(rowsum(run(mixed$values, length(mixed$source)) * mixed$share, mixed$source))
-    if (is.null(fit$levels)) scores <- scores[, 1L]
+    each <- run(mixed$values, length(mixed$source))
+    scores <- unname(rowsum(each * mixed$share, mixed$source))
+    if (!is.matrix(each)) scores <- scores[, 1L]
+    if (!averages) lacking <- lacking | tabulate(mixed$source) > 1L
   }
   scores[lacking] <- NA
   scores

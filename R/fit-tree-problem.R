@@ -14,9 +14,9 @@ check_growth <- function(split, min_split, min_leaf, max_depth) {
 # Fills in the settings that depend on the task.
 settle_growth <- function(settings, train) {
   if (!is.factor(train$y) && settings$split == "entropy") {
-    fail("{.code split = \"entropy\"} is for classes, but the outcome is numeric.")
+    fail("{.code split = \"entropy\"} is for classes, and the outcome has none.")
   }
-  settings$min_split <- settings$min_split %||% if (is.factor(train$y)) 2L else 6L
+  settings$min_split <- settings$min_split %||% tree_target(train)$min_split(row_count(train))
   settings$max_depth <- settings$max_depth %||% .Machine$integer.max
   settings
 }
@@ -29,13 +29,10 @@ tree_predictors <- function(design, classes) {
   )
 }
 
-# Under Gini, two classes are grown as the mean of 0 and 1, which gives the same splits faster.
 tree_problem <- function(train, settings) {
-  y <- train$y
-  classes <- if (nlevels(y) == 2L && settings$split == "gini") 0L else nlevels(y)
-  problem <- tree_predictors(train$design, classes)
-  c(problem, list(
-    y = if (is.factor(y)) as.integer(y) - 1 else y, weights = relative_weights(train$weights)
+  outcome <- tree_target(train)$outcome(train, settings)
+  c(tree_predictors(train$design, outcome$classes), list(
+    y = outcome$y, expected = outcome$expected, weights = relative_weights(train$weights)
   ))
 }
 
@@ -61,6 +58,7 @@ tally_response <- function(tally, model, class_count) {
   means <- tally$sums / tally$votes
   if (anyNA(means)) means[tally$votes == 0, ] <- NA
   response <- leaf_response(means, class_count)
+  if (!is.null(model$slope)) response <- response * model$slope
   if (is.null(model$class_weights)) {
     return(response)
   }
@@ -73,8 +71,21 @@ average_trees <- function(model, design, class_count, threads) {
   tally_response(tally, model, class_count)
 }
 
-predict_trees <- function(fit, design) {
-  average_trees(fit$model, design, length(fit$levels), recipe_threads(fit$recipe))
+predict_trees <- function(fit, design, times = NULL) {
+  response <- average_trees(fit$model, design, length(fit$levels), recipe_threads(fit$recipe))
+  at_times(response, fit, times)
+}
+
+# A learner of trees, given what is particular to it.
+new_tree_learner <- function(...) {
+  new_learner(
+    encoding = "native", keeps_missing = TRUE, accepts = function(family) !is.null(family$trees),
+    settle = function(settings, recipe, dataset) {
+      tree_target(recipe)$check(dataset$y)
+      settings
+    },
+    predict = predict_trees, contributions = tree_contributions, ...
+  )
 }
 
 # Each column's decreases are multiplied by its entry in `signs`.
@@ -94,6 +105,7 @@ has_whole_trees <- function(fit) {
     is.list(model$trees), length(model$trees) > 0L,
     identical(model$classes, class_count) || identical(model$classes, 0L) && class_count == 2L,
     is.null(model$class_weights) || rlang::is_double(model$class_weights, class_count, TRUE),
+    is.null(model$slope) || rlang::is_double(model$slope, 1L, TRUE),
     identical(unname(lengths(model$impurity)), rep(length(fit$recipe$spec$terms), 3L))
   )
 }

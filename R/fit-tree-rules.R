@@ -3,7 +3,8 @@
 #' @param fit A fit from [fit_tree()].
 #' @return A data frame, from the leftmost leaf to the rightmost: the `rule` that leads to the
 #'   leaf, with thresholds rounded for reading; its training `rows`; its prediction `.fitted`; and
-#'   for classes a `.prob_` column each.
+#'   for classes a `.prob_` column each. For survival times, `.fitted` is the relative risk and
+#'   `.median` the median time.
 #' @examples
 #' tree_rules(fit_tree(mpg ~ ., mtcars, cost = 0.02))
 #' @export
@@ -18,7 +19,7 @@ tree_rules <- function(fit) {
   leaves <- which(nodes$is_leaf)
   new_frame(c(
     list(rule = rule[leaves], rows = nodes$rows[leaves]),
-    prediction_columns(slice_rows(nodes$response, leaves), fit)
+    tree_target(fit$recipe)$columns(slice_rows(nodes$response, leaves), fit)
   ))
 }
 
@@ -49,20 +50,18 @@ tree_nodes <- function(fit, max_depth = Inf) {
   at <- field("at")
   response <- node_response(tree, at, fit$model$classes, length(fit$levels))
   list(
-    parent = field("parent"), depth = field("depth"), name = field("name"),
+    at = at, parent = field("parent"), depth = field("depth"), name = field("name"),
     test = field("test"), condition = paste(field("name"), field("test")),
     is_leaf = links[at] < 0L, rows = tree$draws[at], response = response,
-    label = label_predictions(response, fit$levels)
+    label = tree_target(fit$recipe)$label(response, fit)
   )
 }
 
-label_predictions <- function(response, levels) {
-  if (is.null(levels)) {
-    return(format_apart(response, diff(range(response))))
-  }
-  likeliest <- max.col(response, "first")
-  share <- response[cbind(seq_along(likeliest), likeliest)]
-  sprintf("%s %.0f%%", shorten(levels, 20L)[likeliest], 100 * share)
+# Leaves are numbered in the order of their links, and rules from left to right.
+predict_rule <- function(fit, new) {
+  nodes <- tree_nodes(fit)
+  leaves <- predict_leaves(fit, new)[[1L]]
+  list(replace(leaves, TRUE, order(nodes$at[nodes$is_leaf])[leaves]))
 }
 
 # Four digits, or more where the numbers are large beside their `spread`.

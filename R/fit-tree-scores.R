@@ -2,6 +2,9 @@
 
 # Scores each tree on its fold, or with no `folds` one tree on the rows that it was grown on.
 score_pruned <- function(trees, folds, costs, problem, train) {
+  if (!family_of(train)$averages) {
+    return(score_as_links(trees, folds, costs, problem, train))
+  }
   rows <- folds %||% list(seq_len(problem$rows))
   scored <- scored_rows(train, folds)
   if (is.null(folds)) scored$unit[] <- 1L
@@ -10,6 +13,13 @@ score_pruned <- function(trees, folds, costs, problem, train) {
     length(folds) != 1L && min(lengths(rows)) >= 50L
   score <- if (by_node) score_by_node else score_by_row
   score(trees, rows, costs, problem, scored, train$metric)
+}
+
+# Leaves that hold no mean hold a link, which is scored as a linear model's is.
+score_as_links <- function(trees, folds, costs, problem, train) {
+  scorer <- family_of(train)$fold_scorer(train, folds)
+  links <- from_core(tree_predict(trees, problem, scorer$asked %||% list(seq_len(problem$rows)), costs))
+  scorer$score(matrix(links, ncol = length(costs)))
 }
 
 # A few costs at a time, which keeps the array of rows by costs by classes small.

@@ -1,4 +1,4 @@
-#' A regression or classification tree
+#' A regression, classification or survival tree
 #'
 #' Grows a large tree by exact greedy splits, and prunes it by cost complexity: at a `cost`, the
 #' tree is the smallest subtree that minimises its impurity, as a share of the root's, plus `cost`
@@ -11,7 +11,8 @@
 #'
 #' Splits are found as in [fit_forest()], but with no charge for a factor's levels. A tie goes to
 #' the first column. Missing values are kept as there, and the rules say where they go for each
-#' predictor that had any in training.
+#' predictor that had any in training. Survival times are handled as there too, with no slope: a
+#' leaf gives a relative risk, and the curve of a proportional hazard.
 #'
 #' @inheritParams fit_forest
 #' @inheritParams fit_lasso
@@ -22,7 +23,8 @@
 #' @return A fit of class `honestfit_tree`. It prints its rules, and [selected_terms()] lists the
 #'   predictors in the order in which they enter as the cost falls. Its `plot()` has the types
 #'   `"tree"` (with `depth`, the levels to draw), `"tuning"`, `"importance"`, and the
-#'   residual plots, such as `"residuals"`.
+#'   residual plots, such as `"residuals"`. Its `predict()` has a forest's types `"quantile"` and
+#'   `"leaves"`, which here is the row of [tree_rules()].
 #' @seealso [tree_rules()], [var_importance()]
 #' @examples
 #' set.seed(1)
@@ -55,7 +57,7 @@ train_tree <- function(train, settings) {
     fail("Choosing among several values of {.arg cost} needs {.arg folds}.")
   }
   check_memory(30 * problem$rows * length(folds) / settings$min_leaf, "The trees of these folds")
-  grown <- from_core(tree_grow(problem, settings, folds %||% list(), train$threads))
+  grown <- grow_trees(problem, settings, folds %||% list(), train)
   whole <- grown[[1L]]
   costs <- sort(unique(settings$cost %||% path_costs(whole$costs)), decreasing = TRUE)
 
@@ -78,6 +80,25 @@ train_tree <- function(train, settings) {
     tuning = new_tuning(list(cost = costs, leaves = leaves), training, scores, chosen),
     resampling = if (!is.null(folds)) describe_folds(folds, problem$rows)
   )
+}
+
+# A tree on all the rows, and then one for each fold. An outcome that is learnt from the rows is
+# learnt again from each fold's.
+grow_trees <- function(problem, settings, folds, train) {
+  grow <- function(problem, folds, whole) {
+    from_core(tree_grow(problem, settings, folds, whole, train$threads))
+  }
+  target <- tree_target(train)
+  if (!target$is_learnt) {
+    return(grow(problem, folds, TRUE))
+  }
+  c(grow(problem, list(), TRUE), lapply(seq_along(folds), function(k) {
+    rows <- fold_training(folds, k, problem$rows)
+    own <- target$outcome(slice_dataset(train[c("y", "weights", "family")], rows), settings)
+    problem$y[rows] <- own$y
+    problem$expected[rows] <- own$expected
+    grow(problem, new_folds(list(folds[[k]]), list(rows)), FALSE)[[1L]]
+  }))
 }
 
 # A cost for each subtree, from the root alone to the whole tree: the geometric middle of the
@@ -130,7 +151,7 @@ prune_tree <- function(tree, cost) {
 }
 
 # The terms in the order in which they enter as the cost falls.
-entering_terms <- function(fit) {
+entering_terms <- function(fit, ...) {
   tree <- fit$model$trees[[1L]]
   unique(fit$blueprint$assign[split_fields(tree)[1L, order(-tree$costs)] + 1L])
 }
@@ -175,18 +196,16 @@ is_whole_tree <- function(fit) {
 }
 
 learner_tree <- function() {
-  new_learner(
-    encoding = "native",
-    keeps_missing = TRUE,
+  new_tree_learner(
     train = train_tree,
-    predict = predict_trees,
+    makers = list(quantile = predict_quantiles, leaves = predict_rule),
     selected = entering_terms,
     parts = c(trees = "list", impurity = "list"),
     is_whole = is_whole_tree,
-    title = function(fit) if (is.null(fit$levels)) "Regression tree" else "Classification tree",
+    title = function(fit) tree_target(fit$recipe)$title,
     describe = describe_tree,
     summarise = summarise_tree,
-    importance = list(impurity = function(fit) impurity_importance(fit)),
+    importance = list(impurity = impurity_importance),
     plots = function(fit) {
       c(
         list(tree = plot_tree), if (is_tuned(fit)) list(tuning = plot_tree_tuning),

@@ -1,181 +1,184 @@
 #' The importance of each term
 #'
-#' Importance measures association in the fitted model, not cause. A bystander that is correlated
-#' with a true cause scores too, and correlated predictors share their credit. None of the types
-#' needs the model to be fitted again.
+#' How much worse a fit predicts rows that it has not seen when a term's values are spoiled. That is
+#' association in the fitted model, not cause. A bystander that is correlated with a true cause
+#' scores by permutation; conditional importance asks what a term adds that the others cannot
+#' supply.
 #'
 #' @section Types:
-#' * `"permutation"`, the default for forests: the rise in each tree's out-of-bag loss when the
-#'   term's values are shuffled among its out-of-bag rows, averaged over the trees. The loss is the
-#'   squared error or the Brier score, which for pure leaves is the error rate.
-#' * `"impurity"`, the default for trees: the decrease in the residual sum of squares, the Gini
-#'   impurity or the entropy, summed over the term's splits and averaged over the trees. It favours
-#'   predictors with many values, even if they are noise. Weights are scaled to a mean of 1.
+#' * `"permutation"`, the default except for trees: the rise in the held-out loss when the term's
+#'   values are shuffled among the rows. For a forest without `newdata` it is the rise in each
+#'   tree's out-of-bag loss, averaged over the trees, as in ranger. That loss is the squared error,
+#'   the Brier score (for pure leaves, the error rate), or for survival times Poisson's deviance.
+#' * `"conditional"`: the rise in `metric` when the term's values are swapped only among rows that
+#'   the other predictors make alike. Each of its columns is predicted from the others by least
+#'   squares, a small forest, or both, whichever does best, and rows with the nearest predictions
+#'   exchange their residuals. Two near copies of one signal both score little: join them in `sets`.
+#' * `"impurity"`, for trees (their default) and forests: the decrease in the residual sum of
+#'   squares, the Gini impurity or the entropy, summed over the term's splits and averaged over the
+#'   trees. It favours predictors with many values, even if they are noise. Weights are scaled to a
+#'   mean of 1.
 #' * `"corrected"`, for forests: impurity with that bias removed. A second forest is grown with a
 #'   shuffled copy of every predictor, and each copy's importance is subtracted from its
 #'   original's. Noise then scores zero on average. The fit itself is not changed.
 #'
-#' With `newdata`, any fit has permutation importance: how much worse `metric` becomes on those
-#' rows when the term's columns are shuffled. If terms share a column, as `x` and `x:z` do, the
-#' result has a row for each column in place of each term.
-#'
+#' The held-out rows are `newdata` if it is given, and a forest's out-of-bag rows. Any other fit is
+#' made again, tuning and all, without each of `folds`, and judged on the rows left out. If terms
+#' share a column, as `x` and `x:z` do, the result has a row for each column in place of each term.
 #' The shuffles come from the fit's seed, so asking twice gives the same answer.
 #'
+#' @section What the p-values test:
+#' The hypothesis is about this model's error: that spoiling the term does not raise it. A small
+#' p-value says that the model uses the term to advantage. By permutation, a bystander passes that
+#' test. Conditionally it does not, unless it helps the model, as one that is a curved function of
+#' the true causes can. The test is one-sided, on the paired losses of the rows, or of the groups.
+#' Rows share their training data and lend each other values, so the plain standard error is too
+#' small, and is multiplied by the square root of 2.
+#'
 #' @inheritParams assess
-#' @param type A string: `"permutation"`, `"impurity"` or `"corrected"`.
+#' @param type A string: `"permutation"`, `"conditional"`, `"impurity"` or `"corrected"`.
 #' @param newdata A data frame or a matrix of rows that the fit has not seen, with their outcome.
-#' @param times A whole number: how often each term is shuffled in `newdata`.
-#' @param metric A string or a function, as in [assess()], for `newdata`. By default, the fit's.
-#' @return A data frame `term`, `importance`, `mc.error`, the most important term first.
-#'   `mc.error` is the standard error from the finite number of trees or shuffles. More of them
-#'   shrink it to zero, so it gives no confidence interval. `plot()` draws the first `top = 20`.
+#' @param times A whole number: how often each term is shuffled.
+#' @param metric A string or a function, as in [assess()]. By default, the fit's.
+#' @param sets Terms to shuffle together: a named list of terms, or a label for each term. A term
+#'   that is in no set, or has the label `NA`, stays on its own.
+#' @param by_class `TRUE` for the importance to the rows of each class.
+#' @param folds A whole number: the folds of a fit that has no out-of-bag rows.
+#' @param adjust A string: the method of [p.adjust()].
+#' @return A data frame `term`, `importance`, `mc.error`, the most important term first. `mc.error`
+#'   is the standard error from the finite number of trees or shuffles, and says only whether there
+#'   were enough. Permutation and conditional importance also have `std.error`, `p.value` and
+#'   `p.adjusted`, and with `by_class` a first column `class`.
+#'
+#'   `plot()` draws the first `top = 20` terms with intervals of `level = 0.95`. Beside conditional
+#'   importance it draws that of plain shuffles, by the same metric.
 #' @references Nembrini, Koenig and Wright (2018). The revival of the Gini importance?
 #'   \doi{10.1093/bioinformatics/bty373}
+#' @seealso [contributions()], [partial_dependence()]
 #' @examples
 #' set.seed(1)
 #' forest <- fit_forest(mpg ~ ., mtcars)
-#' plot(var_importance(forest))
+#' var_importance(forest, sets = list(engine = c("cyl", "disp", "hp")))
+#' plot(var_importance(forest, "conditional"))
 #' var_importance(forest, "corrected")
 #'
-#' parts <- split_data(iris, c(train = 0.7, test = 0.3))
-#' var_importance(fit_tree(Species ~ ., parts$train), newdata = parts$test)
+#' var_importance(fit_knn(Species ~ ., iris), by_class = TRUE)
 #' @export
 var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weights = NULL,
-                           offset = NULL, times = 10, metric = NULL) {
+                           offset = NULL, times = 10, metric = NULL, sets = NULL, by_class = FALSE,
+                           folds = 5, adjust = "holm") {
   fit <- as_current_fit(fit)
   check_dots(...length(), ...names())
   if (is.data.frame(type)) fail("Give the new rows by name, as {.code newdata =}.")
-  if (!is.null(newdata)) {
-    check_choice(type %||% "permutation", "permutation", "type")
-    times <- check_number(times, 1, 1e5, whole = TRUE)
-    test <- read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
-    return(held_out_importance(fit, test, times, metric))
+  given <- names(match.call())
+  learner <- learner_of(fit$recipe)
+  own <- if (is.null(newdata)) learner$importance
+  types <- union(names(own), c("permutation", "conditional"))
+  type <- check_choice(type %||% types[1L], types, "type")
+  request <- list(
+    sets = read_term_sets(sets, fit$recipe$spec), by_class = check_by_class(by_class, fit),
+    adjust = check_choice(adjust, stats::p.adjust.methods)
+  )
+  if (is.null(newdata)) check_unused(given, c("y", "weights", "offset"), "only with `newdata`")
+  if (!is.null(newdata) || !is.null(learner$out_of_bag)) {
+    check_unused(given, "folds", "only where no other rows are held out")
   }
-  unused <- intersect(names(match.call()), c("y", "weights", "offset", "times", "metric"))
-  if (length(unused) > 0L) fail("{.arg {unused}} {?is/are} used only with {.arg newdata}.")
-  own <- learner_of(fit$recipe)$importance
-  if (is.null(own) || (identical(type, "permutation") && is.null(own$permutation))) {
-    fail(c(
-      "Permutation importance of a {fit$recipe$label} fit needs {.arg newdata}.",
-      i = "Hold some rows out with {.fn split_data}."
-    ))
+  if (!is.null(own[[type]])) {
+    unused <- setdiff(c("times", "metric", "folds", names(request)), names(formals(own[[type]])))
+    check_unused(given, unused, "only with `newdata` or another `type`")
+    return(do.call(own[[type]], c(list(fit), request[!names(request) %in% unused])))
   }
-  own[[check_choice(type %||% names(own)[1L], names(own), "type")]](fit)
+  request$times <- check_number(times, 1, 1e5, whole = TRUE)
+  request$metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), learner$linear)
+  judge <- if (!is.null(newdata)) {
+    new_rows_judge(fit, read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset)))
+  } else if (!is.null(learner$out_of_bag)) {
+    out_of_bag_judge(fit)
+  } else {
+    out_of_fold_judge(fit, check_number(folds, 2, whole = TRUE))
+  }
+  held_out_importance(fit, judge, type, request)
 }
 
-# `values` has the `importance` and the `mc.error` of each term. `measure` says what they are.
-new_importance <- function(fit, values, kind, measure, notes = NULL,
-                           terms = fit$recipe$spec$labels) {
-  order <- order(values$importance, decreasing = TRUE)
+check_unused <- function(given, arguments, when) {
+  unused <- intersect(given, arguments)
+  if (length(unused) > 0L) fail("{.arg {unused}} {?is/are} used {when}.")
+}
+
+check_by_class <- function(by_class, fit) {
+  family <- family_of(fit$recipe)
+  if (check_flag(by_class) && !(family$classes && is.null(family$expand))) {
+    fail("{.arg by_class} needs an outcome with one class in each row.")
+  }
+  by_class
+}
+
+# A named list of the positions of terms, no term twice.
+read_term_sets <- function(sets, spec) {
+  if (length(sets) == 0L) {
+    return(list())
+  }
+  if (is.atomic(sets) && length(sets) == length(spec$labels)) {
+    terms <- if (rlang::is_named(sets)) names(sets) else spec$labels
+    sets <- split.default(terms, factor(sets, unique(sets)))
+  }
+  if (!is.list(sets) || !rlang::is_named(sets) || anyDuplicated(names(sets))) {
+    fail_argument(sets, "sets", "a list of terms with distinct names, or a label for each term")
+  }
+  sets <- lapply(sets[lengths(sets) > 0L], function(set) unique(match_terms(set, spec, "sets")))
+  twice <- unlist(sets)[duplicated(unlist(sets))]
+  if (length(twice) > 0L) fail("{.field {spec$labels[twice[1L]]}} is in more than one of {.arg sets}.")
+  sets
+}
+
+# Named lists of positions: the `sets`, and then those of `singles` that no set touches.
+with_sets <- function(singles, sets) {
+  owner <- rep(seq_along(singles), lengths(singles))
+  all <- c(sets, singles[!seq_along(singles) %in% owner[unlist(singles) %in% unlist(sets)]])
+  stats::setNames(all, make.unique(as.character(names(all)), " "))
+}
+
+# Places among the scored outcomes `y`: all of them, or each class's.
+importance_parts <- function(y, by_class) {
+  if (by_class) split.default(seq_along(y), y, drop = TRUE) else list(seq_len(NROW(y)))
+}
+
+# `values` has each term's `importance`, `mc.error`, and the plain `std.error` from `units` rows or
+# groups. Those share their training rows, which doubles the variance if the term is noise.
+test_importance <- function(values, units) {
+  values$std.error <- sqrt(2) * values$std.error
+  ratio <- values$importance / values$std.error
+  values$p.value <- stats::pt(replace(ratio, is.nan(ratio), -Inf), max(units - 1, 1), lower.tail = FALSE)
+  values
+}
+
+# `parts` is a list of the columns for `terms`: one, or a named one for each class. `measure` says
+# what they are.
+new_importance <- function(fit, parts, terms, kind, measure, notes = NULL, adjust = NULL) {
+  columns <- join_parts(lapply(unname(parts), function(values) {
+    lapply(c(list(term = as.character(terms)), values), `[`, order(values$importance, decreasing = TRUE))
+  }))
+  if (!is.null(names(parts))) {
+    columns <- c(list(class = factor(rep(names(parts), each = length(terms)), names(parts))), columns)
+  }
+  if (!is.null(adjust)) {
+    columns$p.adjusted <- stats::p.adjust(columns$p.value, adjust)
+    notes <- c(notes, importance_hypotheses[[kind]], paste0("p.adjusted is by the method \"", adjust, "\"."))
+  }
   outcome <- outcome_name(fit$recipe$spec)
   new_result(
-    list(
-      term = terms[order], importance = values$importance[order], mc.error = values$mc.error[order]
-    ),
-    "importance", sprintf("%s importance for %s: the %s", kind, outcome, measure), notes,
+    columns, "importance", sprintf("%s importance for %s: the %s", kind, outcome, measure), notes,
     kind = kind, measure = measure, outcome = outcome
   )
 }
 
-impurity_measure <- function(fit) {
-  names <- c(gini = "Gini impurity", entropy = "entropy")
-  impurity <- if (is.null(fit$levels)) "RSS" else names[[fit$recipe$settings$split]]
-  paste0("decrease in ", impurity, if (length(fit$model$trees) > 1L) " per tree")
-}
-
-impurity_importance <- function(fit) {
-  new_importance(
-    fit, fit$model$impurity, "Impurity", impurity_measure(fit),
-    "Impurity favours predictors with many values."
+importance_hypotheses <- c(
+  Permutation = paste(
+    "A small p-value says that this model's error rises without the term, which a correlated",
+    "bystander passes too: see type = \"conditional\"."
+  ),
+  Conditional = paste(
+    "A small p-value says that this model's error rises without the part of the term that the",
+    "others cannot supply. It is no proof of a cause."
   )
-}
-
-out_of_bag_importance <- function(fit) {
-  train <- fit_training(fit)
-  if (all(is.na(fit$model$out_of_bag))) {
-    fail("No row is out of bag. Give {.arg newdata}, or use {.code type = \"impurity\"}.")
-  }
-  settings <- fit$recipe$settings
-  values <- from_core(forest_permutation(
-    fit$model$trees, tree_problem(train, settings), forest_bagging(train, settings),
-    train$design$assign, length(train$spec$terms), train$threads
-  ))
-  loss <- if (is.null(fit$levels)) "mse" else "Brier score"
-  new_importance(fit, values, "Permutation", paste("rise in a tree's out-of-bag", loss))
-}
-
-corrected_importance <- function(fit) {
-  train <- fit_training(fit)
-  settings <- settle_growth(fit$recipe$settings, train)
-  problem <- tree_problem(train, settings)
-  assign <- train$design$assign
-  check_memory(12 * problem$rows * length(assign), "The shuffled copies of the predictors")
-  shuffle <- with_stream(fit$seed, streams$importance, sample.int(problem$rows))
-  problem$x <- c(problem$x, slice_rows(problem$x, shuffle))
-  problem$levels <- rep(problem$levels, 2L)
-  train$seed <- derive_seed(fit$seed, streams$importance)
-  bagging <- forest_bagging(train, settings)
-  grown <- grow_forest(problem, settings, bagging, fit$model$mtry, train$threads)
-  signs <- rep(c(1, -1), each = length(assign))
-  values <- impurity_by_term(grown, train, problem, rep(assign, 2L), signs)
-  new_importance(
-    fit, values, "Corrected", paste0(impurity_measure(fit), ", less that of a shuffled copy")
-  )
-}
-
-held_out_importance <- function(fit, test, times, metric) {
-  spec <- fit$recipe$spec
-  linear <- learner_of(fit$recipe)$linear
-  metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), linear)
-  reads <- term_inputs(spec)
-  groups <- stats::setNames(reads, spec$labels)
-  used <- unlist(groups[selected_positions(fit)[[1L]]], use.names = FALSE)
-  if (anyDuplicated(unlist(groups, use.names = FALSE))) {
-    groups <- stats::setNames(as.list(seq_along(spec$inputs)), spec$inputs)
-  }
-  rows <- which(stats::complete.cases(predict_dataset(fit, test)))
-  if (length(rows) < 2L) fail("{.arg newdata} needs at least two rows that can be predicted.")
-  test <- slice_dataset(test, rows)
-  loss <- loss_of_response(fit, test, metric)
-  scores <- quietly(dataset_scores(fit, test))
-  base <- loss(as_response(scores, fit), test$x)
-  check_memory(4 * times * length(rows), "These shuffles")
-  shuffles <- with_stream(
-    fit$seed, streams$importance, lapply(seq_len(times), function(i) sample.int(length(rows)))
-  )
-  importance <- mc_error <- numeric(length(groups))
-  progress <- start_progress("Shuffling", length(groups))
-  is_used <- seq_along(spec$inputs) %in% used
-  for (i in which(vapply(groups, function(at) any(is_used[at]), NA))) {
-    columns <- input_columns(test$x, groups[[i]])
-    rises <- quietly({
-      respond <- vary_inputs(fit, test, groups[[i]], reads, scores)
-      vapply(shuffles, function(shuffle) {
-        shuffled <- slice_rows(columns, shuffle)
-        loss(respond(shuffled), replace_inputs(test$x, groups[[i]], shuffled)) - base
-      }, 0)
-    })
-    importance[i] <- mean(rises)
-    mc_error[i] <- stats::sd(rises) / sqrt(times)
-    progress(i)
-  }
-  change <- if (metric_sign(metric) > 0) "rise" else "fall"
-  source <- describe_overlap(training_overlap(fit, test), length(rows))
-  measure <- paste(change, "in", tolower(source$kind), metric_label(metric))
-  values <- list(importance = importance, mc.error = mc_error)
-  new_importance(fit, values, "Permutation", measure, source$note, names(groups))
-}
-
-# A function from predictions of the `test` rows to their loss. Their predictors `x` are read only
-# if the family needs them.
-loss_of_response <- function(fit, test, metric) {
-  scored <- scored_rows(test)
-  # The loss alone is wanted, and the rows' own scores serve only its standard error.
-  scored$unit[] <- 1L
-  function(response, x) {
-    response <- widen_classes(response, levels(test$y))
-    judged <- family_of(test)$judge(fit, replace(test, "x", list(x)), response, metric)
-    estimates <- as_estimates(judged)
-    metric_sign(metric) * score_estimates(metric, scored, estimates)$estimate
-  }
-}
+)

@@ -12,6 +12,10 @@
 #   coefficients(fit, ...) a matrix for each candidate asked for
 #   predict(fit, design, ...), selected(fit, ...)   responses, and the positions of the terms in use
 #   selectors              the arguments that pick another candidate, such as `lambda`
+#   makers                 its own types of prediction, in the form of a family's
+#   out_of_bag(fit)        a `function(design)`: the out-of-bag responses if the training rows had
+#                          that design. Its model has their own as `out_of_bag`.
+#   contributions(fit, new)   as `linear_contributions()`
 # Reading
 #   is_whole(fit)          whether a saved model is sound, given that it has its `parts`
 #   parts                  by name, the mode of each part that its model always has
@@ -34,7 +38,8 @@ new_learner <- function(encoding, train, parts, is_whole, title, describe, summa
                         tuning = NULL, glance = NULL, importance = NULL, full_model = FALSE,
                         entry_order = NULL, selects = function(fit) !is.null(entry_order),
                         fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,
-                        ridge_penalty = NULL, keeps_missing = FALSE) {
+                        ridge_penalty = NULL, keeps_missing = FALSE, makers = NULL,
+                        out_of_bag = NULL, contributions = NULL) {
   linear <- !is.null(coefficients)
   stopifnot(
     encoding %in% c("onehot", "contrasts", "native"), rlang::is_named(parts),

@@ -1,70 +1,80 @@
-# Out-of-bag and test error against ranger on real data, and importances against ranger's and
-# randomForest's. All run at their defaults, with 300 trees, on the same five splits. Errors are
-# the mean squared error or the share of wrong classes; `se` is that of the paired difference.
-# By default ranger splits a factor by its codes. `ordered` is its test error when it orders the
-# levels by the outcome, which is nearer to what honestfit does.
+# Default forests against their peers' defaults on real data, on the same folds, and importances
+# against ranger's and randomForest's. Errors are the mean squared error or the Brier score. The
+# parts are `tuned`, `gaps` (which needs ranger 0.17), `survival`, `flattery` and `importance`.
 source("bench/common.R")
+source("bench/forest-sets.R")
+invisible(honestfit:::limit_vector_width(32))
 
-real <- function(name, package, outcome, transform = identity, without = NULL) {
-  data <- as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
-  kept <- data[!names(data) %in% c(outcome, without)]
-  droplevels(stats::na.omit(cbind(kept, y = transform(data[[outcome]]))))
+# The first calls load code.
+invisible(judge_forest(transform(iris, y = Sepal.Width^2, Sepal.Width = NULL)))
+
+geometric_mean <- function(x) exp(mean(log(x)))
+
+against_ranger <- function(sets, part) {
+  ratios <- vapply(names(sets), function(name) {
+    data <- eval(sets[[name]])
+    peer <- cached(paste0(part, "-", name), judge_ranger(data))
+    ours <- judge_forest(data)
+    ratios <- c(ours[["error"]] / peer[["error"]], peer[["seconds"]] / ours[["seconds"]])
+    cat(sprintf(
+      "| %s | %d x %d | %.3f | %.1f |\n", name, nrow(data), ncol(data) - 1, ratios[1], ratios[2]
+    ))
+    ratios
+  }, numeric(2))
+  cat(sprintf(
+    "geometric means: %.3f of ranger's error, at %.2f times its speed\n",
+    geometric_mean(ratios[1, ]), geometric_mean(ratios[2, ])
+  ))
 }
 
-sets <- alist(
-  boston = real("Boston", "MASS", "medv"),
-  ames = real("ames", "modeldata", "Sale_Price", log),
-  concrete = real("concrete", "modeldata", "compressive_strength"),
-  hitters = real("Hitters", "ISLR2", "Salary", log),
-  carseats = real("Carseats", "ISLR2", "Sales"),
-  servo = real("Servo", "mlbench", "Class"),
-  sonar = real("Sonar", "mlbench", "Class"),
-  ionosphere = real("Ionosphere", "mlbench", "Class", without = "V2"),
-  credit = real("credit_data", "modeldata", "Status"),
-  churn = real("mlc_churn", "modeldata", "churn"),
-  vehicle = real("Vehicle", "mlbench", "Class"),
-  glass = real("Glass", "mlbench", "Type"),
-  soybean = real("Soybean", "mlbench", "Class"),
-  hpc = real("hpc_data", "modeldata", "class")
-)
+if (wanted("tuned seen")) against_ranger(seen_sets, "ranger")
+if (wanted("tuned unseen")) against_ranger(unseen_sets, "ranger")
+if (wanted("gaps")) against_ranger(gap_sets, "gaps")
 
-error_of <- function(predicted, y) mean(if (is.factor(y)) predicted != y else (predicted - y)^2)
+if (wanted("survival")) {
+  forest <- function(train) {
+    fit <- fit_forest(Surv(time, status) ~ ., train)
+    function(test, times) {
+      list(risk = predict(fit, test), curves = predict(fit, test, "survival", times = times))
+    }
+  }
+  cat("| Data | Concordance: ours, ranger, randomForestSRC | Brier score: the same |\n")
+  for (name in names(survival_sets)) {
+    data <- eval(survival_sets[[name]])
+    scores <- cbind(judge_survival(data, forest), vapply(names(survival_peers), function(peer) {
+      cached(paste0("survival-", peer, "-", name), judge_survival(data, survival_peers[[peer]]))
+    }, numeric(2)))
+    cells <- c(name, nrow(data), sprintf("%.3f", scores[1, ]), sprintf("%.4f", scores[2, ]))
+    cat("|", paste(cells, collapse = " | "), "|\n")
+  }
+}
+
+# The out-of-bag error over the test error, where every mtry is about as good as another. A choice
+# that flattered would put the tuned forest's ratio below the fixed one's.
+if (wanted("flattery")) {
+  set.seed(1)
+  ratios <- replicate(200, {
+    data <- data.frame(matrix(rnorm(1150 * 15), 1150))
+    data$y <- 0.5 * data$X1 + 0.3 * data$X2 + rnorm(1150)
+    vapply(list(tuned = NULL, fixed = "sqrt"), function(mtry) {
+      fit <- fit_forest(y ~ ., data[1:150, ], mtry = mtry, trees = 300)
+      c(glance(fit)$estimate, squared_error(predict(fit, data[-(1:150), ]), data$y[-(1:150)]))
+    }, numeric(2))
+  })
+  gaps <- (ratios[1, , ] - ratios[2, , ]) / mean(ratios[2, , ])
+  cat(sprintf(
+    "out of bag less test error, as a share: tuned %.4f, fixed %.4f; the difference's error %.4f\n",
+    mean(gaps[1, ]), mean(gaps[2, ]), sd(gaps[1, ] - gaps[2, ]) / sqrt(ncol(gaps))
+  ))
+}
 
 run_ranger <- function(data, ...) {
   ranger::ranger(y ~ ., data, 300, num.threads = 1, verbose = FALSE, ...)
 }
 
-errors_on_split <- function(data, seed) {
-  set.seed(seed)
-  parts <- split_data(data, c(train = 0.75, test = 0.25))
-  fit <- fit_forest(y ~ ., parts$train, trees = 300)
-  peer <- run_ranger(parts$train)
-  ordering <- run_ranger(parts$train, respect.unordered.factors = "order")
-  test <- parts$test
-  c(
-    assess(fit)$estimate[1], peer$prediction.error,
-    error_of(suppressWarnings(predict(fit, test)), test$y),
-    error_of(predict(peer, test, num.threads = 1)$predictions, test$y),
-    error_of(predict(ordering, test, num.threads = 1)$predictions, test$y)
-  )
-}
-
-describe_pair <- function(ours, peer) {
-  error <- sd(ours - peer) / sqrt(length(ours))
-  sprintf("%8.4g ranger %8.4g se %7.2g", mean(ours), mean(peer), error)
-}
-
-for (name in Filter(wanted, names(sets))) {
-  errors <- vapply(1:5, errors_on_split, numeric(5), data = eval(sets[[name]]))
-  cat(sprintf(
-    "%-11s out of bag %s | test %s | ordered %.4g\n", name, describe_pair(errors[1, ], errors[2, ]),
-    describe_pair(errors[3, ], errors[4, ]), mean(errors[5, ])
-  ))
-}
-
 compare_importance <- function(name, data) {
   set.seed(1)
-  fit <- fit_forest(y ~ ., data, trees = 300)
+  fit <- fit_forest(y ~ ., data, trees = 300, mtry = "sqrt")
   classic <- randomForest::randomForest(
     y ~ ., data,
     ntree = 300, mtry = glance(fit)$mtry, importance = TRUE
@@ -94,6 +104,6 @@ compare_importance <- function(name, data) {
 
 if (wanted("importance")) {
   for (name in c("boston", "concrete", "ionosphere", "vehicle")) {
-    compare_importance(name, eval(sets[[name]]))
+    compare_importance(name, eval(c(seen_sets, unseen_sets)[[name]]))
   }
 }

@@ -1,11 +1,12 @@
 # The real data sets of the forest benchmarks, each with its outcome as `y`, and a cache for peers.
 
-real <- function(name, package, outcome, transform = identity, without = NULL, most = 3000,
+real <- function(name, package, outcome, transform = identity, without = NULL, most = Inf,
                  gaps = FALSE) {
   data <- as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
   data <- cbind(data[!names(data) %in% c(outcome, without)], y = transform(data[[outcome]]))
   data <- if (gaps) data[!is.na(data$y), ] else stats::na.omit(data)
-  if (nrow(data) > most) data <- data[withr::with_seed(1, sample.int(nrow(data), most)), ]
+  set.seed(1)
+  if (nrow(data) > most) data <- data[sample.int(nrow(data), most), ]
   names(data) <- make.names(names(data))
   droplevels(data)
 }
@@ -19,10 +20,10 @@ seen_sets <- alist(
   carseats = real("Carseats", "ISLR2", "Sales"),
   servo = real("Servo", "mlbench", "Class"),
   sonar = real("Sonar", "mlbench", "Class"),
-  credit = real("credit_data", "modeldata", "Status"),
-  churn = real("mlc_churn", "modeldata", "churn"),
+  credit = real("credit_data", "modeldata", "Status", most = 3000),
+  churn = real("mlc_churn", "modeldata", "churn", most = 3000),
   vehicle = real("Vehicle", "mlbench", "Class"),
-  caravan = real("Caravan", "ISLR2", "Purchase"),
+  caravan = real("Caravan", "ISLR2", "Purchase", most = 3000),
   pima = real("PimaIndiansDiabetes", "mlbench", "diabetes"),
   wage = real("Wage", "ISLR2", "logwage", without = "wage")
 )
@@ -31,25 +32,66 @@ unseen_sets <- alist(
   auto = real("Auto", "ISLR2", "mpg", without = "name"),
   college = real("College", "ISLR2", "Outstate"),
   balance = real("Credit", "ISLR2", "Balance"),
-  bikes = real("Bikeshare", "ISLR2", "bikers", without = c("casual", "registered")),
+  bikes = real("Bikeshare", "ISLR2", "bikers", without = c("casual", "registered"), most = 3000),
   meats = real("meats", "modeldata", "fat", without = c("water", "protein")),
   sacramento = real("Sacramento", "modeldata", "price", log),
   ozone = real("Ozone", "mlbench", "V4"),
   ionosphere = real("Ionosphere", "mlbench", "Class", without = "V2"),
   glass = real("Glass", "mlbench", "Type"),
-  hpc = real("hpc_data", "modeldata", "class"),
+  hpc = real("hpc_data", "modeldata", "class", most = 3000),
   cells = real("cells", "modeldata", "class", without = "case"),
   juice = real("OJ", "ISLR2", "Purchase"),
   attrition = real("attrition", "modeldata", "Attrition"),
   alzheimer = real("ad_data", "modeldata", "Class")
 )
 
+# Gaps that are informative: in every column, likelier where the outcome is high, or where the
+# column itself is.
+with_gaps <- function(data, by_outcome) {
+  set.seed(1)
+  for (name in setdiff(names(data), "y")) {
+    driver <- rank(if (by_outcome) data$y else data[[name]]) / nrow(data)
+    data[[name]][stats::runif(nrow(data)) < 0.5 * driver^2] <- NA
+  }
+  data
+}
+
+gap_sets <- alist(
+  credit = real("credit_data", "modeldata", "Status", gaps = TRUE, most = 3000),
+  pima = real("PimaIndiansDiabetes2", "mlbench", "diabetes", gaps = TRUE),
+  ozone = real("Ozone", "mlbench", "V4", gaps = TRUE),
+  votes = real("HouseVotes84", "mlbench", "Class", gaps = TRUE),
+  "boston, gaps by outcome" = with_gaps(eval(seen_sets$boston), TRUE),
+  "boston, gaps by value" = with_gaps(eval(seen_sets$boston), FALSE),
+  "concrete, gaps by outcome" = with_gaps(eval(seen_sets$concrete), TRUE),
+  "concrete, gaps by value" = with_gaps(eval(seen_sets$concrete), FALSE)
+)
+
+# These have `time` and `status` in place of `y`.
+timed <- function(data, time, status, without = NULL, most = 1000) {
+  data <- stats::na.omit(cbind(data[!names(data) %in% without], y = time, event = 1 * status))
+  data <- cbind(data[!names(data) %in% c("y", "event", "time", "status")], time = data$y, status = data$event)
+  set.seed(1)
+  droplevels(if (nrow(data) > most) data[sample.int(nrow(data), most), ] else data)
+}
+
+survival_sets <- alist(
+  veteran = with(d <- survival::veteran, timed(d, time, status)),
+  lung = with(d <- survival::lung, timed(d, time, status == 2, c("inst", "meal.cal"))),
+  pbc = with(d <- survival::pbc, timed(d, time, status == 2, "id")),
+  gbsg = with(d <- survival::gbsg, timed(d, rfstime, status, c("pid", "rfstime"))),
+  colon = with(d <- subset(survival::colon, etype == 2), timed(d, time, status, c("id", "study", "etype"))),
+  rotterdam = with(d <- survival::rotterdam, timed(d, dtime, death, c("pid", "rtime", "recur", "dtime", "death"))),
+  mgus2 = with(d <- survival::mgus2, timed(d, futime, death, c("id", "ptime", "pstat", "futime", "death"))),
+  flchain = with(d <- survival::flchain, timed(d, futime, death, c("chapter", "futime", "death")))
+)
+
 # The held-out rows of each of three folds, drawn afresh three times if the rows are few.
 test_rows <- function(data) {
   rows <- nrow(data)
-  withr::with_seed(1, unlist(recursive = FALSE, lapply(seq_len(if (rows < 1000) 3 else 1), \(i) {
-    split(seq_len(rows), sample(rep_len(1:3, rows)))
-  })))
+  set.seed(1)
+  deal <- function(i) split(seq_len(rows), sample(rep_len(1:3, rows)))
+  unlist(lapply(seq_len(if (rows < 1000) 3 else 1), deal), recursive = FALSE)
 }
 
 # The mean squared error or the Brier score, from numbers or a matrix of probabilities.
@@ -100,4 +142,49 @@ judge_forest <- function(data, ...) {
     data, function(train) suppressMessages(fit_forest(y ~ ., train, ...)),
     function(model, test) predict(model, test, if (is.factor(test$y)) "prob")
   )
+}
+
+# Harrell's concordance, and Graf's Brier score averaged over 20 quantiles of the event times, up to
+# the ninth decile. `learn(train)` gives a `function(test, times)`, and that `risk` and `curves`.
+judge_survival <- function(data, learn) {
+  rowMeans(vapply(test_rows(data), function(rows) {
+    set.seed(rows[1])
+    train <- data[-rows, ]
+    test <- data[rows, ]
+    times <- stats::quantile(train$time[train$status == 1], 1:20 * 0.045, names = FALSE)
+    predicted <- learn(train)(test, times)
+    censoring <- survival::survfit(survival::Surv(time, 1 - status) ~ 1, train)
+    uncensored <- stats::stepfun(censoring$time, pmax(c(1, censoring$surv), 0.05))
+    is_alive <- outer(test$time, times, `>`)
+    losses <- is_alive * (1 - predicted$curves)^2 / uncensored(times)[col(is_alive)] +
+      (!is_alive) * test$status * predicted$curves^2 / uncensored(test$time - 1e-6)
+    found <- survival::concordance(survival::Surv(time, status) ~ predicted$risk, test, reverse = TRUE)
+    c(concordance = found$concordance, brier = mean(losses))
+  }, c(concordance = 0, brier = 0)))
+}
+
+steps_at <- function(curves, known, times) cbind(1, curves)[, findInterval(times, known) + 1]
+
+survival_peers <- list(
+  ranger = function(train) {
+    model <- ranger::ranger(survival::Surv(time, status) ~ ., train, num.threads = 1, oob.error = FALSE)
+    function(test, times) {
+      found <- predict(model, test, num.threads = 1)
+      list(risk = rowSums(found$chf), curves = steps_at(found$survival, found$unique.death.times, times))
+    }
+  },
+  randomForestSRC = function(train) {
+    options(rf.cores = 1, mc.cores = 1)
+    model <- randomForestSRC::rfsrc(Surv(time, status) ~ ., train, perf.type = "none")
+    function(test, times) {
+      found <- predict(model, test, perf.type = "none")
+      list(risk = found$predicted, curves = steps_at(found$survival, found$time.interest, times))
+    }
+  }
+)
+
+friedman <- function(n, p = 20) {
+  x <- matrix(runif(n * p), n, p, dimnames = list(NULL, paste0("x", seq_len(p))))
+  signal <- 10 * sin(pi * x[, 1] * x[, 2]) + 20 * (x[, 3] - 0.5)^2 + 10 * x[, 4] + 5 * x[, 5]
+  data.frame(x, y = signal + rnorm(n))
 }

@@ -1,12 +1,7 @@
 # Forests against ranger and randomForest, and a pruned tree against rpart. One thread each, with
 # the same trees, mtry and node size. Both sides compute the out-of-bag error.
 source("bench/common.R")
-
-friedman <- function(n, p = 20) {
-  x <- matrix(runif(n * p), n, p, dimnames = list(NULL, paste0("x", seq_len(p))))
-  signal <- 10 * sin(pi * x[, 1] * x[, 2]) + 20 * (x[, 3] - 0.5)^2 + 10 * x[, 4] + 5 * x[, 5]
-  data.frame(x, y = signal + rnorm(n))
-}
+source("bench/forest-sets.R")
 
 classes <- function(n, p, count) {
   x <- correlated_matrix(n, p, 0.3)
@@ -17,11 +12,6 @@ classes <- function(n, p, count) {
 half_zeros <- function(n, p) {
   x <- matrix(rlnorm(n * p, sdlog = 2) * rbinom(n * p, 1, 0.5), n, p)
   data.frame(x, y = drop(log1p(x[, 1:5]) %*% (5:1)) + rt(n, 3))
-}
-
-real <- function(name, package, outcome, transform = identity) {
-  data <- as.data.frame(get(utils::data(list = name, package = package, envir = environment())))
-  cbind(data[names(data) != outcome], y = transform(data[[outcome]]))
 }
 
 workload <- function(data, fit, importance = fit, trees = 100, mtry = NULL) {
@@ -63,7 +53,8 @@ time_peer <- function(run) {
 
 compare_fitting <- function(name, work, data) {
   x <- data[names(data) != "y"]
-  ours <- function() fit_forest(y ~ ., data, trees = work$trees, mtry = work$mtry)
+  mtry <- if (is.null(work$mtry)) "sqrt" else work$mtry
+  ours <- function() fit_forest(y ~ ., data, trees = work$trees, mtry = mtry)
   peer <- time_peer(function() run_ranger(data, work$trees, work$mtry))
   fit <- ours()
   errors <- sprintf(
@@ -72,7 +63,7 @@ compare_fitting <- function(name, work, data) {
     length(serialize(fit$model$trees, NULL)) / length(serialize(peer$result$forest, NULL))
   )
   report(name, peer$seconds, seconds(ours), work$fit, errors)
-  by_xy <- seconds(function() fit_forest(x, data$y, trees = work$trees, mtry = work$mtry))
+  by_xy <- seconds(function() fit_forest(x, data$y, trees = work$trees, mtry = mtry))
   report("  through x and y", peer$seconds, by_xy, work$fit)
 
   permuted <- time_peer(function() {
@@ -108,7 +99,7 @@ if (wanted("searches")) {
     times <- vapply(allowed, function(names) {
       honestfit:::limit_split_searches(names)
       on.exit(honestfit:::limit_split_searches(NULL))
-      seconds(function() fit_forest(y ~ ., sets[[name]], trees = 200))
+      seconds(function() fit_forest(y ~ ., sets[[name]], trees = 200, mtry = "sqrt"))
     }, 0)
     ratios <- sprintf("%s %.2f", c(searches, "all"), times[-1] / times[1])
     cat(sprintf("%-20s without: %s\n", name, toString(ratios)))

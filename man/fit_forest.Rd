@@ -42,14 +42,15 @@ event.}
 \item{trees}{A whole number: how many trees to grow.}
 
 \item{mtry}{Whole numbers: how many predictors are candidates at each split. A factor counts
-once. The default is the square root of their number, rounded down, and all of them is
-bagging. Several values are tuned out of bag.}
+once. All of them is bagging, and \code{"sqrt"} is the square root of their number, rounded down.
+By default it is tuned; see Tuning. Several values are each given a whole forest, and the best
+by the out-of-bag \code{metric} is kept.}
 
 \item{split}{A string: the impurity for classes, \code{"gini"} or \code{"entropy"}. Numbers use the
 residual sum of squares.}
 
 \item{min_split}{A whole number: the smallest node that may be split, in bootstrap draws. The
-default is 6 for numbers and 2 for classes.}
+default is 6 for numbers, 2 for classes and 15 for survival times.}
 
 \item{min_leaf}{A whole number: the smallest leaf, in bootstrap draws.}
 
@@ -58,7 +59,9 @@ default is 6 for numbers and 2 for classes.}
 \item{replace}{\code{TRUE} to draw rows with replacement.}
 
 \item{sample_fraction}{A number above 0 and at most 1: the draws for each tree, as a share of
-the rows or groups. The default is 1 with replacement and 0.632 without.}
+the rows or groups. The default is 1 with replacement and 0.632 without. \code{"balanced"} draws
+that share of the rarest class, and as many from each other class. This raises the recall of
+rare classes, and the probabilities are then not the population's.}
 
 \item{class_weights}{Positive numbers, one for each class, by name or in the order of the
 levels; or \code{"balanced"}, which gives every class the same total weight. See Weights.}
@@ -112,6 +115,39 @@ The forest depends on the seed alone, not on the threads. Under a \code{\link[fu
 workers, a large forest is grown in blocks on them.
 }
 
+\section{Tuning}{
+
+By default, small pilot forests try the square root of the number of predictors, a third of them
+and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another lowers
+the rows' out-of-bag loss by more than the standard error of that gain. The loss is the squared
+error, the Brier score or Poisson's deviance, less the part that more trees would remove. The
+forest is then grown on fresh samples, so the pilots' luck does not enter its out-of-bag error.
+Under 50 trees there are no pilots.
+}
+
+\section{Survival times}{
+
+For \code{Surv(time, status)}, trees are grown on the martingale residuals of the model with no
+predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
+those expected, each with one event added. A forest's mean of these is multiplied by the slope of
+a Cox regression on its out-of-bag values, and that is its log relative hazard. Curves come from
+the baseline hazard of those out-of-bag values, so they are proportional and never cross.
+Start-stop rows and strata are not supported. See \link{outcomes} for the types and metrics.
+}
+
+\section{Other predictions}{
+
+\link[=predict.honestfit_fit]{predict()} has three more types, each a matrix with a row for each row.
+\itemize{
+\item \code{"quantile"}, for numbers: a column for each of \code{probs}, by default 0.05, 0.5 and 0.95. They are
+quantiles of the training outcomes, each weighted by how often it shares the row's leaf
+(Meinshausen, 2006). They need the training data, so not a \code{\link[=slim]{slim()}} fit.
+\item \code{"leaves"}: the number of the row's leaf in each tree, or \code{NA} if it has a new level.
+\item \code{"trees"}: each tree's prediction. That is a number, the probability of the second of two
+classes, the likeliest of several, or a log relative hazard.
+}
+}
+
 \section{Missing values}{
 
 With \code{na = "keep"}, each split tries the node's missing values on either side of every cut, and
@@ -145,7 +181,12 @@ plot(forest)
 predict(forest, iris[c(1, 51, 101), ], type = "prob")
 
 tuning(fit_forest(mpg ~ ., mtcars, mtry = c(1, 3, 10)))
+predict(fit_forest(Ozone ~ ., airquality), head(airquality), type = "quantile")
+}
+\references{
+Meinshausen (2006). Quantile regression forests. \emph{Journal of Machine Learning
+Research} 7, 983-999.
 }
 \seealso{
-\code{\link[=var_importance]{var_importance()}}, \code{\link[=partial_dependence]{partial_dependence()}}, \code{\link[=fit_tree]{fit_tree()}}
+\code{\link[=var_importance]{var_importance()}}, \code{\link[=contributions]{contributions()}}, \code{\link[=partial_dependence]{partial_dependence()}}, \code{\link[=fit_tree]{fit_tree()}}
 }

@@ -2,7 +2,7 @@
 % Please edit documentation in R/fit-tree.R
 \name{fit_tree}
 \alias{fit_tree}
-\title{A regression or classification tree}
+\title{A regression, classification or survival tree}
 \usage{
 fit_tree(
   x,
@@ -75,7 +75,8 @@ of it.}
 A fit of class \code{honestfit_tree}. It prints its rules, and \code{\link[=selected_terms]{selected_terms()}} lists the
 predictors in the order in which they enter as the cost falls. Its \code{plot()} has the types
 \code{"tree"} (with \code{depth}, the levels to draw), \code{"tuning"}, \code{"importance"}, and the
-residual plots, such as \code{"residuals"}.
+residual plots, such as \code{"residuals"}. Its \code{predict()} has a forest's types \code{"quantile"} and
+\code{"leaves"}, which here is the row of \code{\link[=tree_rules]{tree_rules()}}.
 }
 \description{
 Grows a large tree by exact greedy splits, and prunes it by cost complexity: at a \code{cost}, the
@@ -90,7 +91,8 @@ left unpruned.
 
 Splits are found as in \code{\link[=fit_forest]{fit_forest()}}, but with no charge for a factor's levels. A tie goes to
 the first column. Missing values are kept as there, and the rules say where they go for each
-predictor that had any in training.
+predictor that had any in training. Survival times are handled as there too, with no slope: a
+leaf gives a relative risk, and the curve of a proportional hazard.
 }
 \examples{
 set.seed(1)

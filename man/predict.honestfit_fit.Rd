@@ -14,10 +14,12 @@
 \item{type}{A string. \code{"response"}, the default for numbers, is the expected outcome, or for two
 classes the probability of the second. \code{"class"}, the default for classes, is the likeliest
 class. \code{"prob"} is every class's probability. \code{"link"} is a linear model's linear predictor.
-Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \link{outcomes}.}
+Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \link{outcomes}. Forests have
+\code{"quantile"}, \code{"leaves"} and \code{"trees"}, and a tree the first two: see \code{\link[=fit_forest]{fit_forest()}}.}
 
 \item{...}{Another candidate than the chosen one: \code{lambda} (numbers, \code{"min"} or \code{"1se"}) for
-penalised fits, or \code{size} for steps and subsets. \code{times} goes with \code{type = "survival"}.}
+penalised fits, or \code{size} for steps and subsets. \code{times} goes with \code{type = "survival"}, and
+\code{probs} with \code{"quantile"}.}
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
 \code{newdata}.}

@@ -12,7 +12,8 @@ tree_rules(fit)
 \value{
 A data frame, from the leftmost leaf to the rightmost: the \code{rule} that leads to the
 leaf, with thresholds rounded for reading; its training \code{rows}; its prediction \code{.fitted}; and
-for classes a \code{.prob_} column each.
+for classes a \code{.prob_} column each. For survival times, \code{.fitted} is the relative risk and
+\code{.median} the median time.
 }
 \description{
 A tree's rules, a row for each leaf

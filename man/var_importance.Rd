@@ -13,13 +13,17 @@ var_importance(
   weights = NULL,
   offset = NULL,
   times = 10,
-  metric = NULL
+  metric = NULL,
+  sets = NULL,
+  by_class = FALSE,
+  folds = 5,
+  adjust = "holm"
 )
 }
 \arguments{
 \item{fit}{A honestfit fit.}
 
-\item{type}{A string: \code{"permutation"}, \code{"impurity"} or \code{"corrected"}.}
+\item{type}{A string: \code{"permutation"}, \code{"conditional"}, \code{"impurity"} or \code{"corrected"}.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 
@@ -29,51 +33,83 @@ var_importance(
 
 \item{weights, offset}{A numeric vector or a bare column name, in place of the fit's own.}
 
-\item{times}{A whole number: how often each term is shuffled in \code{newdata}.}
+\item{times}{A whole number: how often each term is shuffled.}
 
-\item{metric}{A string or a function, as in \code{\link[=assess]{assess()}}, for \code{newdata}. By default, the fit's.}
+\item{metric}{A string or a function, as in \code{\link[=assess]{assess()}}. By default, the fit's.}
+
+\item{sets}{Terms to shuffle together: a named list of terms, or a label for each term. A term
+that is in no set, or has the label \code{NA}, stays on its own.}
+
+\item{by_class}{\code{TRUE} for the importance to the rows of each class.}
+
+\item{folds}{A whole number: the folds of a fit that has no out-of-bag rows.}
+
+\item{adjust}{A string: the method of \code{\link[=p.adjust]{p.adjust()}}.}
 }
 \value{
-A data frame \code{term}, \code{importance}, \code{mc.error}, the most important term first.
-\code{mc.error} is the standard error from the finite number of trees or shuffles. More of them
-shrink it to zero, so it gives no confidence interval. \code{plot()} draws the first \code{top = 20}.
+A data frame \code{term}, \code{importance}, \code{mc.error}, the most important term first. \code{mc.error}
+is the standard error from the finite number of trees or shuffles, and says only whether there
+were enough. Permutation and conditional importance also have \code{std.error}, \code{p.value} and
+\code{p.adjusted}, and with \code{by_class} a first column \code{class}.
+
+\code{plot()} draws the first \code{top = 20} terms with intervals of \code{level = 0.95}. Beside conditional
+importance it draws that of plain shuffles, by the same metric.
 }
 \description{
-Importance measures association in the fitted model, not cause. A bystander that is correlated
-with a true cause scores too, and correlated predictors share their credit. None of the types
-needs the model to be fitted again.
+How much worse a fit predicts rows that it has not seen when a term's values are spoiled. That is
+association in the fitted model, not cause. A bystander that is correlated with a true cause
+scores by permutation; conditional importance asks what a term adds that the others cannot
+supply.
 }
 \section{Types}{
 
 \itemize{
-\item \code{"permutation"}, the default for forests: the rise in each tree's out-of-bag loss when the
-term's values are shuffled among its out-of-bag rows, averaged over the trees. The loss is the
-squared error or the Brier score, which for pure leaves is the error rate.
-\item \code{"impurity"}, the default for trees: the decrease in the residual sum of squares, the Gini
-impurity or the entropy, summed over the term's splits and averaged over the trees. It favours
-predictors with many values, even if they are noise. Weights are scaled to a mean of 1.
+\item \code{"permutation"}, the default except for trees: the rise in the held-out loss when the term's
+values are shuffled among the rows. For a forest without \code{newdata} it is the rise in each
+tree's out-of-bag loss, averaged over the trees, as in ranger. That loss is the squared error,
+the Brier score (for pure leaves, the error rate), or for survival times Poisson's deviance.
+\item \code{"conditional"}: the rise in \code{metric} when the term's values are swapped only among rows that
+the other predictors make alike. Each of its columns is predicted from the others by least
+squares, a small forest, or both, whichever does best, and rows with the nearest predictions
+exchange their residuals. Two near copies of one signal both score little: join them in \code{sets}.
+\item \code{"impurity"}, for trees (their default) and forests: the decrease in the residual sum of
+squares, the Gini impurity or the entropy, summed over the term's splits and averaged over the
+trees. It favours predictors with many values, even if they are noise. Weights are scaled to a
+mean of 1.
 \item \code{"corrected"}, for forests: impurity with that bias removed. A second forest is grown with a
 shuffled copy of every predictor, and each copy's importance is subtracted from its
 original's. Noise then scores zero on average. The fit itself is not changed.
 }
 
-With \code{newdata}, any fit has permutation importance: how much worse \code{metric} becomes on those
-rows when the term's columns are shuffled. If terms share a column, as \code{x} and \code{x:z} do, the
-result has a row for each column in place of each term.
-
+The held-out rows are \code{newdata} if it is given, and a forest's out-of-bag rows. Any other fit is
+made again, tuning and all, without each of \code{folds}, and judged on the rows left out. If terms
+share a column, as \code{x} and \code{x:z} do, the result has a row for each column in place of each term.
 The shuffles come from the fit's seed, so asking twice gives the same answer.
+}
+
+\section{What the p-values test}{
+
+The hypothesis is about this model's error: that spoiling the term does not raise it. A small
+p-value says that the model uses the term to advantage. By permutation, a bystander passes that
+test. Conditionally it does not, unless it helps the model, as one that is a curved function of
+the true causes can. The test is one-sided, on the paired losses of the rows, or of the groups.
+Rows share their training data and lend each other values, so the plain standard error is too
+small, and is multiplied by the square root of 2.
 }
 
 \examples{
 set.seed(1)
 forest <- fit_forest(mpg ~ ., mtcars)
-plot(var_importance(forest))
+var_importance(forest, sets = list(engine = c("cyl", "disp", "hp")))
+plot(var_importance(forest, "conditional"))
 var_importance(forest, "corrected")
 
-parts <- split_data(iris, c(train = 0.7, test = 0.3))
-var_importance(fit_tree(Species ~ ., parts$train), newdata = parts$test)
+var_importance(fit_knn(Species ~ ., iris), by_class = TRUE)
 }
 \references{
 Nembrini, Koenig and Wright (2018). The revival of the Gini importance?
 \doi{10.1093/bioinformatics/bty373}
+}
+\seealso{
+\code{\link[=contributions]{contributions()}}, \code{\link[=partial_dependence]{partial_dependence()}}
 }

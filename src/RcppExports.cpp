@@ -164,6 +164,143 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// forest_grow
+Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& bagging, int mtry, int first, int count, int threads);
+RcppExport SEXP _honestfit_forest_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP baggingSEXP, SEXP mtrySEXP, SEXP firstSEXP, SEXP countSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type mtry(mtrySEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_grow(problem, settings, bagging, mtry, first, count, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_sums
+Rcpp::List forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
+RcppExport SEXP _honestfit_forest_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_sums(trees, problem, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_out_of_bag
+Rcpp::List forest_out_of_bag(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, int first, int threads);
+RcppExport SEXP _honestfit_forest_out_of_bag(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_out_of_bag(trees, problem, bagging, first, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_impurity
+Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases, const Rcpp::IntegerVector& assign, const Rcpp::NumericVector& factors, int terms);
+RcppExport SEXP _honestfit_forest_impurity(SEXP treesSEXP, SEXP decreasesSEXP, SEXP assignSEXP, SEXP factorsSEXP, SEXP termsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type decreases(decreasesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type factors(factorsSEXP);
+    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_impurity(trees, decreases, assign, factors, terms));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_permutation
+Rcpp::List forest_permutation(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, const Rcpp::IntegerVector& assign, int terms, int threads);
+RcppExport SEXP _honestfit_forest_permutation(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP assignSEXP, SEXP termsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_permutation(trees, problem, bagging, assign, terms, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_leaves
+Rcpp::IntegerMatrix forest_leaves(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
+RcppExport SEXP _honestfit_forest_leaves(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_leaves(trees, problem, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_each_tree
+Rcpp::NumericVector forest_each_tree(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
+RcppExport SEXP _honestfit_forest_each_tree(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_each_tree(trees, problem, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_quantiles
+Rcpp::NumericMatrix forest_quantiles(const Rcpp::List& trees, const Rcpp::List& training, const Rcpp::List& problem, const std::vector<double>& probs, int threads);
+RcppExport SEXP _honestfit_forest_quantiles(SEXP treesSEXP, SEXP trainingSEXP, SEXP problemSEXP, SEXP probsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type training(trainingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type probs(probsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_quantiles(trees, training, problem, probs, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_shapley
+Rcpp::List forest_shapley(const Rcpp::List& trees, const Rcpp::List& training, const Rcpp::List& problem, const Rcpp::List& bagging, const Rcpp::IntegerVector& assign, int terms, int threads);
+RcppExport SEXP _honestfit_forest_shapley(SEXP treesSEXP, SEXP trainingSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP assignSEXP, SEXP termsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type training(trainingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
+    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_shapley(trees, training, problem, bagging, assign, terms, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// forest_bag
+Rcpp::List forest_bag(const Rcpp::List& bagging, int rows, int index);
+RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP rowsSEXP, SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, rows, index));
+    return rcpp_result_gen;
+END_RCPP
+}
 // hash_rows
 Rcpp::NumericVector hash_rows(const Rcpp::List& blocks, int rows);
 RcppExport SEXP _honestfit_hash_rows(SEXP blocksSEXP, SEXP rowsSEXP) {
@@ -505,99 +642,17 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
-// forest_grow
-Rcpp::List forest_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& bagging, int mtry, int first, int count, int threads);
-RcppExport SEXP _honestfit_forest_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP baggingSEXP, SEXP mtrySEXP, SEXP firstSEXP, SEXP countSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
-    Rcpp::traits::input_parameter< int >::type mtry(mtrySEXP);
-    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< int >::type count(countSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_grow(problem, settings, bagging, mtry, first, count, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// forest_sums
-Rcpp::List forest_sums(const Rcpp::List& trees, const Rcpp::List& problem, int threads);
-RcppExport SEXP _honestfit_forest_sums(SEXP treesSEXP, SEXP problemSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_sums(trees, problem, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// forest_out_of_bag
-Rcpp::List forest_out_of_bag(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, int first, int threads);
-RcppExport SEXP _honestfit_forest_out_of_bag(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP firstSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
-    Rcpp::traits::input_parameter< int >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_out_of_bag(trees, problem, bagging, first, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// forest_impurity
-Rcpp::List forest_impurity(const Rcpp::List& trees, const Rcpp::List& decreases, const Rcpp::IntegerVector& assign, const Rcpp::NumericVector& factors, int terms);
-RcppExport SEXP _honestfit_forest_impurity(SEXP treesSEXP, SEXP decreasesSEXP, SEXP assignSEXP, SEXP factorsSEXP, SEXP termsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type decreases(decreasesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type factors(factorsSEXP);
-    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_impurity(trees, decreases, assign, factors, terms));
-    return rcpp_result_gen;
-END_RCPP
-}
-// forest_permutation
-Rcpp::List forest_permutation(const Rcpp::List& trees, const Rcpp::List& problem, const Rcpp::List& bagging, const Rcpp::IntegerVector& assign, int terms, int threads);
-RcppExport SEXP _honestfit_forest_permutation(SEXP treesSEXP, SEXP problemSEXP, SEXP baggingSEXP, SEXP assignSEXP, SEXP termsSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type trees(treesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::IntegerVector& >::type assign(assignSEXP);
-    Rcpp::traits::input_parameter< int >::type terms(termsSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_permutation(trees, problem, bagging, assign, terms, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// forest_bag
-Rcpp::List forest_bag(const Rcpp::List& bagging, int rows, int index);
-RcppExport SEXP _honestfit_forest_bag(SEXP baggingSEXP, SEXP rowsSEXP, SEXP indexSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type bagging(baggingSEXP);
-    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
-    rcpp_result_gen = Rcpp::wrap(forest_bag(bagging, rows, index));
-    return rcpp_result_gen;
-END_RCPP
-}
 // tree_grow
-Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& folds, int threads);
-RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP foldsSEXP, SEXP threadsSEXP) {
+Rcpp::List tree_grow(const Rcpp::List& problem, const Rcpp::List& settings, const Rcpp::List& folds, bool whole, int threads);
+RcppExport SEXP _honestfit_tree_grow(SEXP problemSEXP, SEXP settingsSEXP, SEXP foldsSEXP, SEXP wholeSEXP, SEXP threadsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type folds(foldsSEXP);
+    Rcpp::traits::input_parameter< bool >::type whole(wholeSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, folds, threads));
+    rcpp_result_gen = Rcpp::wrap(tree_grow(problem, settings, folds, whole, threads));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -669,6 +724,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_indicator_columns", (DL_FUNC) &_honestfit_indicator_columns, 3},
     {"_honestfit_bind_columns", (DL_FUNC) &_honestfit_bind_columns, 3},
     {"_honestfit_column_variances", (DL_FUNC) &_honestfit_column_variances, 2},
+    {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
+    {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
+    {"_honestfit_forest_out_of_bag", (DL_FUNC) &_honestfit_forest_out_of_bag, 5},
+    {"_honestfit_forest_impurity", (DL_FUNC) &_honestfit_forest_impurity, 5},
+    {"_honestfit_forest_permutation", (DL_FUNC) &_honestfit_forest_permutation, 6},
+    {"_honestfit_forest_leaves", (DL_FUNC) &_honestfit_forest_leaves, 3},
+    {"_honestfit_forest_each_tree", (DL_FUNC) &_honestfit_forest_each_tree, 3},
+    {"_honestfit_forest_quantiles", (DL_FUNC) &_honestfit_forest_quantiles, 5},
+    {"_honestfit_forest_shapley", (DL_FUNC) &_honestfit_forest_shapley, 7},
+    {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 3},
     {"_honestfit_hash_rows", (DL_FUNC) &_honestfit_hash_rows, 2},
     {"_honestfit_hash_sparse_rows", (DL_FUNC) &_honestfit_hash_sparse_rows, 1},
     {"_honestfit_hash_labels", (DL_FUNC) &_honestfit_hash_labels, 1},
@@ -696,13 +761,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_cox_column_residuals", (DL_FUNC) &_honestfit_cox_column_residuals, 5},
     {"_honestfit_harrell_concordance", (DL_FUNC) &_honestfit_harrell_concordance, 3},
     {"_honestfit_limit_split_searches", (DL_FUNC) &_honestfit_limit_split_searches, 1},
-    {"_honestfit_forest_grow", (DL_FUNC) &_honestfit_forest_grow, 7},
-    {"_honestfit_forest_sums", (DL_FUNC) &_honestfit_forest_sums, 3},
-    {"_honestfit_forest_out_of_bag", (DL_FUNC) &_honestfit_forest_out_of_bag, 5},
-    {"_honestfit_forest_impurity", (DL_FUNC) &_honestfit_forest_impurity, 5},
-    {"_honestfit_forest_permutation", (DL_FUNC) &_honestfit_forest_permutation, 6},
-    {"_honestfit_forest_bag", (DL_FUNC) &_honestfit_forest_bag, 3},
-    {"_honestfit_tree_grow", (DL_FUNC) &_honestfit_tree_grow, 4},
+    {"_honestfit_tree_grow", (DL_FUNC) &_honestfit_tree_grow, 5},
     {"_honestfit_tree_predict", (DL_FUNC) &_honestfit_tree_predict, 4},
     {"_honestfit_tree_tally", (DL_FUNC) &_honestfit_tree_tally, 5},
     {"_honestfit_tree_leaf_values", (DL_FUNC) &_honestfit_tree_leaf_values, 3},

@@ -101,7 +101,7 @@ sweep_learners <- function(data, try_call) {
     fit_enet = c(folds, counts, standardize = FALSE), fit_knn = folds, fit_tree = folds,
     fit_group_lasso = c(folds, counts, relax = pick(c(FALSE, TRUE))),
     fit_stepwise = c(folds, counts, direction = pick(c("forward", "backward", "both"))),
-    fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = 7)
+    fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = pick(c(7, 7, 50)))
   )
   fits <- lapply(names(learners), function(name) {
     if (name %in% c("fit_tree", "fit_forest") && runif(1) < 0.7) shared$na <- NULL
@@ -122,14 +122,15 @@ sweep_readers <- function(fit, data, seed, try_call) {
   for (read in list(fitted, residuals, augment)) try_call(read(fit), by_row)
   try_call(list(tidy(fit), glance(fit), tuning(fit), selected_terms(fit), nobs(fit), formula(fit)))
   try_call(predict(slim(fit), data[rev(seq_len(nrow(data))), , drop = FALSE]), by_row)
+  for (type in names(learner_of(fit$recipe)$makers)) try_call(predict(fit, data, type), by_row)
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
     fit, try_call(assess(fit, data)), try_call(collinearity(fit)),
-    try_call(
-      var_importance(
-        fit, newdata = if (!inherits(fit, c("honestfit_forest", "honestfit_tree"))) data
-      )
-    ),
+    try_call(var_importance(
+      fit, pick(list(NULL, NULL, "conditional")),
+      newdata = if (runif(1) < 0.4) data, by_class = !is.null(fit$levels) && runif(1) < 0.3
+    )),
+    try_call(contributions(fit, data)),
     try_call(partial_dependence(fit, term)),
     try_call(
       refit(

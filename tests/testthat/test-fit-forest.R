@@ -251,8 +251,8 @@ test_that("bad settings are refused by name", {
   expect_honest_error(fit_forest(y ~ ., z, trees = 2e9), "GB")
   expect_honest_error(fit_forest(y ~ ., z, ntree = 5), "trees")
   expect_honest_error(fit_forest(y ~ ., z, sample_fraction = 0), "sample_fraction")
-  expect_honest_error(fit_forest(y ~ ., z, split = "entropy"), "numeric")
-  expect_honest_error(fit_forest(y ~ ., z, class_weights = 1:2), "numeric")
+  expect_honest_error(fit_forest(y ~ ., z, split = "entropy"), "for classes")
+  expect_honest_error(fit_forest(y ~ ., z, class_weights = 1:2), "for classes")
   expect_honest_error(fit_forest(Species ~ ., iris, class_weights = 1:2), "3 classes")
   expect_honest_error(fit_forest(Species ~ ., iris, class_weights = c(setosa = 1)), "virginica")
   expect_honest_error(

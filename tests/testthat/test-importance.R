@@ -58,7 +58,7 @@ test_that("importances agree with ranger's", {
   skip_if_not_installed("ranger")
   withr::local_seed(1)
   data <- friedman_data(300)
-  fit <- fit_forest(y ~ ., data, trees = 300)
+  fit <- fit_forest(y ~ ., data, trees = 300, mtry = "sqrt")
   for (type in c("permutation", "impurity")) {
     peer <- ranger::ranger(y ~ ., data, 300, importance = type, num.threads = 1)$variable.importance
     expect_equal(by_term(var_importance(fit, type), names(peer)), unname(peer), tolerance = 0.08)
@@ -97,9 +97,84 @@ test_that("new data may be a matrix, and a metric of which more is better falls"
 
 test_that("an importance that a fit lacks is refused with a way forward", {
   tree <- fit_tree(mpg ~ ., mtcars, cost = 0)
-  expect_honest_error(var_importance(tree, "permutation"), "newdata")
   expect_honest_error(var_importance(tree, "corrected"), "impurity")
   expect_honest_error(var_importance(tree, times = 3), "only with")
-  expect_honest_error(var_importance(fit_linear(mpg ~ wt, mtcars)), "newdata")
+  expect_honest_error(var_importance(tree, "permutation", by_class = TRUE), "class")
+  expect_honest_error(var_importance(tree, "permutation", sets = list(a = "wt", b = "wt")), "more than one")
+  expect_honest_error(var_importance(tree, "permutation", sets = list("wt")), "names")
   expect_honest_error(var_importance(slim(fit_forest(mpg ~ ., mtcars, trees = 2))), "slim")
+})
+
+test_that("errors and classes' importances come from the rows' paired losses", {
+  withr::local_seed(1)
+  data <- iris[sample(150), ]
+  fit <- fit_forest(Species ~ ., data, trees = 1)
+  out <- tree_bag(fit, 1L)$circle
+  petals <- c("Petal.Length", "Petal.Width")
+  shuffled <- replace(data[out, ], petals, data[c(out[-1L], out[1L]), petals])
+  rises <- (predict(fit, shuffled) != data$Species[out]) - (predict(fit, data[out, ]) != data$Species[out])
+  found <- var_importance(fit, sets = list(petal = petals))
+  expect_setequal(found$term, c("petal", "Sepal.Length", "Sepal.Width"))
+  expect_equal(by_term(found, "petal"), mean(rises))
+  expect_equal(by_term(found, "petal", "std.error"), sqrt(2) * t.test(rises)$stderr)
+  expect_equal(found$p.adjusted, p.adjust(found$p.value, "holm"))
+  expect_identical(var_importance(fit, sets = c(NA, NA, "petal", "petal")), found)
+  by_class <- var_importance(fit, sets = list(petal = petals), by_class = TRUE)
+  expect_equal(
+    by_class$importance[by_class$term == "petal"], as.vector(tapply(rises, data$Species[out], mean))
+  )
+  expect_draws(autoplot(by_class))
+})
+
+test_that("any fit has importance from out-of-fold rows, where memorised noise scores nothing", {
+  withr::local_seed(1)
+  data <- data.frame(a = rnorm(600), noise = rnorm(600))
+  data$y <- 2 * data$a + rnorm(600)
+  linear <- var_importance(fit_linear(y ~ ., data))
+  expect_match(attr(linear, "title"), "out-of-fold mse")
+  expect_equal(by_term(linear, "a"), 8 * var(data$a), tolerance = 0.1)
+  for (fit in list(fit_knn(y ~ ., data, k = 1), fit_tree(y ~ ., data, cost = 0))) {
+    found <- var_importance(fit, "permutation")
+    expect_identical(by_term(found, c("a", "noise"), "p.value") < 0.01, c(TRUE, FALSE))
+  }
+  classes <- var_importance(fit_lasso(Species ~ ., iris, lambda = 0.05), by_class = TRUE, times = 2)
+  expect_identical(as.vector(table(classes$class)), rep(4L, 3L))
+})
+
+test_that("groups are the units of the standard error", {
+  withr::local_seed(1)
+  data <- cbind(friedman_data(100), id = 1:100)[rep(1:100, 9), ]
+  error <- function(...) {
+    fit <- fit_linear(y ~ c, data, ...)
+    var_importance(fit, newdata = data, times = 50)$std.error
+  }
+  expect_equal(error(groups = id) / error(), 3, tolerance = 0.1)
+})
+
+test_that("a bystander scores by permutation, and not conditionally", {
+  withr::local_seed(1)
+  data <- data.frame(signal = rnorm(500), other = rnorm(500))
+  data$bystander <- 0.9 * data$signal + sqrt(0.19) * rnorm(500)
+  data$level <- cut(data$signal + rnorm(500, sd = 0.4), 4L)
+  data$y <- 2 * data$signal + data$other + rnorm(500)
+  fit <- fit_forest(y ~ ., data, trees = 100, mtry = 1)
+  is_found <- function(found) by_term(found, names(data)[1:4], "p.value") < 0.01
+  expect_identical(is_found(var_importance(fit)), rep(TRUE, 4L))
+  state <- .Random.seed
+  conditional <- var_importance(fit, "conditional")
+  expect_identical(.Random.seed, state)
+  expect_identical(is_found(conditional), c(TRUE, TRUE, FALSE, FALSE))
+  expect_output(print(conditional), "this model's error")
+  expect_draws(autoplot(conditional))
+})
+
+test_that("a linear term's conditional importance is twice its variance given the others", {
+  withr::local_seed(1)
+  data <- data.frame(a = runif(2000, -2, 2))
+  data$b <- data$a^2 + rnorm(2000, sd = 0.5)
+  data$copy <- data$a
+  data$y <- data$a + 3 * data$b + rnorm(2000, sd = 0.1)
+  found <- var_importance(fit_ridge(y ~ ., data, lambda = 0.001), "conditional")
+  expect_equal(by_term(found, "b"), 2 * 9 * 0.25, tolerance = 0.15)
+  expect_lt(max(abs(by_term(found, c("a", "copy")))), 0.001)
 })

@@ -8,16 +8,6 @@
 namespace honestfit::tree {
 namespace {
 
-// Rows go down a tree in blocks: large enough to repay loading it, and small enough for the cache.
-constexpr Index kBlockRows = 32768;
-constexpr double kCostOfPath = 60;
-
-// Many trees a round keep threads busy, and few keep the results in waiting small.
-Index round_size(Index rows, const Executor& executor) {
-  if (executor.threads() == 1) return 1;
-  return executor.threads() * std::clamp<Index>((1 << 19) / rows, 4, 256);
-}
-
 // `leaves` has a place for every row of `tally`. A tree without votes gives each row a vote of 1,
 // which is returned for the caller to add.
 int add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>& leaves,
@@ -41,16 +31,28 @@ int add_leaves(const TreeView tree, const Indices& rows, const std::vector<Link>
 
 }  // namespace
 
+Index round_size(Index rows, const Executor& executor) {
+  if (executor.threads() == 1) return 1;
+  return executor.threads() * std::clamp<Index>((1 << 19) / rows, 4, 256);
+}
+
 RandomStream Bagging::draw(Index tree, Indices& draws) const {
   RandomStream random(seed, tree);
   draws.assign(units, 0);
-  if (replace) {
-    for (int i = 0; i < size; ++i) ++draws[random.below(units)];
-  } else {
-    for (int unit = 0, needed = size; unit < units; ++unit) {
-      draws[unit] = static_cast<int>(static_cast<int>(random.below(units - unit)) < needed);
-      needed -= draws[unit];
+  const auto draw_among = [&](int count, const auto& unit_at) {
+    if (replace) {
+      for (int i = 0; i < size; ++i) ++draws[unit_at(random.below(count))];
+      return;
     }
+    for (int i = 0, needed = size; i < count; ++i) {
+      const auto is_drawn = static_cast<int>(static_cast<int>(random.below(count - i)) < needed);
+      draws[unit_at(i)] = is_drawn;
+      needed -= is_drawn;
+    }
+  };
+  if (strata.empty()) draw_among(units, [](Index unit) { return unit; });
+  for (const Indices& stratum : strata) {
+    draw_among(static_cast<int>(stratum.size()), [&](Index i) { return stratum[i]; });
   }
   if (!unit_of_row.empty()) {
     Indices by_row(rows);

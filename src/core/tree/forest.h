@@ -8,6 +8,10 @@
 
 namespace honestfit::tree {
 
+/// Rows go down a tree in blocks: large enough to repay loading it, and small enough for the cache.
+constexpr Index kBlockRows = 32768;
+constexpr double kCostOfPath = 60;
+
 /// How each tree's sample is drawn.
 struct Bagging {
   std::uint64_t seed = 0;
@@ -15,6 +19,9 @@ struct Bagging {
   /// By row, the unit that is drawn whole, counted from 0. Empty if each row is its own.
   Indices unit_of_row;
   int units = 0;
+  /// Sets of units that are drawn from in turn, or none to draw from all of them.
+  std::vector<Indices> strata;
+  /// The draws in all, or from each stratum.
   int size = 0;
   bool replace = true;
 
@@ -26,8 +33,6 @@ struct Bagging {
 };
 
 using Forest = std::vector<TreeView>;
-
-inline int output_count(int classes) { return classes == 0 ? 1 : classes; }
 
 /// Grows the trees from `first` on. `keep` is given each in turn, on the calling thread.
 void grow_forest(const Predictors& predictors, const Outcome& outcome, const GrowOptions& options,
@@ -49,6 +54,9 @@ void sum_predictions(const Forest& forest, const Predictors& predictors, Executo
 /// on.
 void sum_out_of_bag(const Forest& forest, const Predictors& predictors, const Bagging& bagging,
                     Index first, Executor& executor, Tally tally);
+
+/// Many trees a round keep threads busy, and few keep the results in waiting small.
+Index round_size(Index rows, const Executor& executor);
 
 /// Runs `make(tree, place, worker)` on threads for a round of trees at a time, and then
 /// `use(tree, place)` for each in order. `place` is below `round`, and indexes results in waiting.

@@ -31,13 +31,27 @@ Indices arrange_rows(const Outcome& outcome, Index rows) {
   return order;
 }
 
+// One more event, just as expected, keeps a leaf with none finite and draws small leaves to zero
+// (LeBlanc and Crowley, 1992).
+double log_relative_rate(Node node, const Outcome& outcome) {
+  const SampleWeights weights(outcome.weights);
+  double expected = 1;
+  double excess = 0;
+  for (int i = 0; i < node.size; ++i) {
+    const Sample& sample = node.samples[i];
+    expected += weights(sample) * outcome.expected[sample.row];
+    excess += weights(sample) * sample.y;
+  }
+  return std::log(std::max(expected + excess, 1.0) / expected);
+}
+
 class GreedyGrower final : public Grower {
  public:
   GreedyGrower(const Predictors& predictors, const Ranks& ranks, const Outcome& outcome,
                const GrowOptions& options, Executor& executor)
       : predictors_(predictors),
         ranks_(ranks),
-        y_(outcome.y),
+        outcome_(outcome),
         rows_(arrange_rows(outcome, predictors.x.rows)),
         options_(options),
         finder_(predictors, ranks, outcome, options, executor),
@@ -49,7 +63,7 @@ class GreedyGrower final : public Grower {
     finder_.restart();
     int size = 0;
     for (const int row : rows_) {
-      samples_[0][size] = {row, draws[row], y_[row]};
+      samples_[0][size] = {row, draws[row], outcome_.y[row]};
       size += static_cast<int>(draws[row] > 0);
     }
     grown_.tree.links.assign(1, 0);
@@ -97,14 +111,20 @@ class GreedyGrower final : public Grower {
     if (weight < at.half_of_parent) grown_.tree.links[at.link_at - 1] |= kMissingRight;
     const bool is_leaf = criterion_.is_pure() || draws < options_.min_split ||
                          draws < 2.0 * options_.min_leaf || at.depth >= options_.max_depth;
-    if (options_.describe_nodes) describe(at, node, criterion_.add_leaf(grown_.tree.values));
+    if (options_.describe_nodes) describe(at, node, add_leaf(node));
     if (!is_leaf) {
       criterion_.prepare(node);
       const Split split = finder_.find(node, random);
       if (split.found()) return add_split(at, node, split, weight);
     }
-    const Link leaf = criterion_.add_leaf(grown_.tree.values);
+    const Link leaf = add_leaf(node);
     return options_.weigh_votes ? add_vote(weight / draws, leaf) : leaf;
+  }
+
+  Link add_leaf(Node node) {
+    const Link leaf = criterion_.add_leaf(grown_.tree.values);
+    if (outcome_.expected != nullptr) grown_.tree.values[~leaf] = log_relative_rate(node, outcome_);
+    return leaf;
   }
 
   Link add_vote(double weight, Link leaf) {
@@ -131,15 +151,17 @@ class GreedyGrower final : public Grower {
     const int column = ranks_.original(split.candidate.column);
     Sample* parted = samples_[(at.depth + 1) % 2].data() + at.start;
     const bool is_factor = predictors_.levels[column] > 0;
-    const Parting parting = is_factor ? part_by_levels(node, column, parted)
-                                      : part_by_rank(node, split.candidate.column, split.cut, parted);
+    const Parting parting = is_factor
+                                ? part_by_levels(node, column, parted)
+                                : part_by_rank(node, split.candidate.column, split.cut, parted);
     const auto fields = static_cast<int>(tree.links.size());
     const int flag = parting.missing == Side::kRight ? kMissingRight : 0;
     for (const int field : {column | flag, 0, 0}) tree.links.push_back(field);
     tree.thresholds.push_back(parting.threshold);
     grown_.decreases.push_back(
         criterion_.decrease(is_factor ? finder_.level_set().score : split.score));
-    pending_.push_back({at.start + parting.left, at.size - parting.left, at.depth + 1, fields + 2, 0});
+    pending_.push_back(
+        {at.start + parting.left, at.size - parting.left, at.depth + 1, fields + 2, 0});
     const double half = parting.missing == Side::kHeavier ? weight / 2 : 0;
     pending_.push_back({at.start, parting.left, at.depth + 1, fields + 1, half});
     return static_cast<Link>(tree.thresholds.size() - 1);
@@ -215,7 +237,7 @@ class GreedyGrower final : public Grower {
 
   const Predictors& predictors_;
   const Ranks& ranks_;
-  const double* y_;
+  Outcome outcome_;
   Indices rows_;
   GrowOptions options_;
   SplitFinder finder_;

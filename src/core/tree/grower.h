@@ -17,6 +17,9 @@ struct Outcome {
   const double* weights = nullptr;
   /// 0 if leaves hold the mean of `y`.
   int classes = 0;
+  /// Null; or by row the events that it is expected to have, and then `y` is its events less
+  /// those. Splits are those of a mean, and a leaf holds the log of its events over the expected.
+  const double* expected = nullptr;
 };
 
 /// The fast searches that may be used. They change no tree, and only tests and benchmarks turn one

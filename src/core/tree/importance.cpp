@@ -11,6 +11,18 @@
 namespace honestfit::tree {
 namespace {
 
+// What one tree's shuffles did.
+struct Rises {
+  struct Rise {
+    int row;
+    int term;
+    double loss;
+  };
+
+  Indices rows;
+  std::vector<Rise> all;
+};
+
 // A row's prediction can change only from the first split at which the donor's value of the term
 // leads the other way. So each row walks its own path once, noting these detours, and only the
 // detours are followed to a leaf.
@@ -24,9 +36,10 @@ class Permuter {
         terms_(terms),
         router_(predictors) {}
 
-  /// Leaves `rises` empty if the tree has no row out of bag.
-  void measure(const TreeView& tree, const Indices& circle, Executor& executor, Vector& rises) {
-    rises.assign(circle.empty() ? 0 : terms_, 0.0);
+  /// `rises.rows` is the tree's circle.
+  void measure(const TreeView& tree, Executor& executor, Rises& rises) {
+    const Indices& circle = rises.rows;
+    rises.all.clear();
     if (circle.empty()) return;
     list_columns(tree);
     tabulate(circle, executor);
@@ -37,9 +50,6 @@ class Permuter {
       const auto count = static_cast<int>(std::min(batch, length(circle) - start));
       measure_batch(tree, table_.data() + start * width_, circle.data() + start, count, rises);
     }
-    double total_weight = 0;
-    for (const int row : circle) total_weight += weight(row);
-    for (double& rise : rises) rise /= total_weight;
   }
 
  private:
@@ -57,10 +67,13 @@ class Permuter {
     int term;
   };
 
-  double weight(int row) const { return outcome_.weights == nullptr ? 1 : outcome_.weights[row]; }
-
-  HONESTFIT_INLINE static double loss(const TreeView& tree, Link end, double y) {
+  HONESTFIT_INLINE double loss(const TreeView& tree, Link end, int row) const {
     const Link leaf = tree.vote(end).leaf;
+    const double y = outcome_.y[row];
+    if (outcome_.expected != nullptr) {
+      const double expected = outcome_.expected[row];
+      return 2 * (expected * std::exp(tree.mean(leaf)) - (y + expected) * tree.mean(leaf));
+    }
     if (tree.classes() == 0) return (tree.mean(leaf) - y) * (tree.mean(leaf) - y);
     if (tree.is_one_class(leaf)) return static_cast<double>(~leaf != static_cast<int>(y));
     double squares = 1;
@@ -114,7 +127,7 @@ class Permuter {
   }
 
   void measure_batch(const TreeView& tree, const double* table, const int* rows, int count,
-                     Vector& rises) {
+                     Rises& rises) {
     const Index width = width_;
     const Slot* slots = slots_.data();
     // A row has at most one detour for each slot, and one more entry is written and not kept.
@@ -144,11 +157,13 @@ class Permuter {
     });
 
     double* losses = room_for(losses_, count);
-    for (int i = 0; i < count; ++i) losses[i] = loss(tree, leaves_[i], outcome_.y[rows[i]]);
+    for (int i = 0; i < count; ++i) losses[i] = loss(tree, leaves_[i], rows[i]);
+    rises.all.resize(rises.all.size() + found);
+    Rises::Rise* own = rises.all.data() + rises.all.size() - found;
     for (Index d = 0; d < found; ++d) {
       const int row = rows[detours[d].traveller];
-      const double rise = loss(tree, ends[d], outcome_.y[row]) - losses[detours[d].traveller];
-      rises[term_of_column_[column_of_slot_[detours[d].term]]] += weight(row) * rise;
+      const double rise = loss(tree, ends[d], row) - losses[detours[d].traveller];
+      own[d] = {row, term_of_column_[column_of_slot_[detours[d].term]], rise};
     }
   }
 
@@ -196,23 +211,39 @@ Indices shuffle_out_of_bag(const Bagging& bagging, Index tree) {
   return rows;
 }
 
-TreeAverage permutation_importance(const Forest& forest, const Predictors& predictors,
-                                   const Outcome& outcome, const Bagging& bagging,
-                                   const Indices& term_of_column, Index terms, Executor& executor) {
+Permuted permutation_importance(const Forest& forest, const Predictors& predictors,
+                                const Outcome& outcome, const Bagging& bagging,
+                                const Indices& term_of_column, Index terms, Executor& executor) {
+  const Index rows = predictors.x.rows;
   std::vector<Permuter> permuters(executor.threads(),
                                   Permuter(predictors, outcome, term_of_column, terms));
-  std::vector<Vector> rises(Index{16} * executor.threads());
-  TreeAverage average(terms);
+  std::vector<Rises> waiting(round_size(8 * rows, executor));
+  Permuted total{TreeAverage(terms), Vector(terms * rows), Vector(rows)};
+  const auto weight = [&](int row) {
+    return outcome.weights == nullptr ? 1 : outcome.weights[row];
+  };
+  Vector by_term;
   in_rounds(
-      length(forest), length(rises), 300 * static_cast<double>(predictors.x.rows), executor,
+      length(forest), length(waiting), 300 * static_cast<double>(rows), executor,
       [&](Index tree, Index place, int worker) {
-        permuters[worker].measure(forest[tree], shuffle_out_of_bag(bagging, tree), executor,
-                                  rises[place]);
+        waiting[place].rows = shuffle_out_of_bag(bagging, tree);
+        permuters[worker].measure(forest[tree], executor, waiting[place]);
       },
       [&](Index, Index place) {
-        if (!rises[place].empty()) average.add(rises[place]);
+        const Rises& rises = waiting[place];
+        if (rises.rows.empty()) return;
+        double left_out = 0;
+        for (const int row : rises.rows) left_out += weight(row);
+        const double share = 1 / left_out;
+        for (const int row : rises.rows) total.shares[row] += share;
+        by_term.assign(terms, 0.0);
+        for (const Rises::Rise& rise : rises.all) {
+          by_term[rise.term] += share * weight(rise.row) * rise.loss;
+          total.rises[rise.term + rise.row * terms] += share * rise.loss;
+        }
+        total.by_tree.add(by_term);
       });
-  return average;
+  return total;
 }
 
 }  // namespace honestfit::tree

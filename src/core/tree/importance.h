@@ -25,10 +25,20 @@ class TreeAverage {
 /// A tree's out-of-bag rows in a random circle. Each one's donor is the next.
 Indices shuffle_out_of_bag(const Bagging& bagging, Index tree);
 
-/// The rise in each tree's mean out-of-bag loss when every row takes a term's values from its
-/// donor. The loss is the squared error, or for classes the Brier score.
-TreeAverage permutation_importance(const Forest& forest, const Predictors& predictors,
-                                   const Outcome& outcome, const Bagging& bagging,
-                                   const Indices& term_of_column, Index terms, Executor& executor);
+struct Permuted {
+  /// Of the rise in each tree's mean loss.
+  TreeAverage by_tree;
+  /// A matrix of terms by rows: the rises in a row's own loss, each over the weight that its tree
+  /// leaves out, summed over the trees.
+  Vector rises;
+  /// By row, what those sums would be if every rise were 1.
+  Vector shares;
+};
+
+/// The rise in out-of-bag loss when every row takes a term's values from its donor. The loss is the
+/// squared error, for classes the Brier score, and for events Poisson's deviance.
+Permuted permutation_importance(const Forest& forest, const Predictors& predictors,
+                                const Outcome& outcome, const Bagging& bagging,
+                                const Indices& term_of_column, Index terms, Executor& executor);
 
 }  // namespace honestfit::tree

@@ -147,8 +147,8 @@ ColumnSummary rank_column(const double* x, Index rows, RowSorter& sorter, Rank* 
   return {static_cast<int>(rank) + 1, find_mode(rows, rank_at)};
 }
 
-// Ranks the values that are present, and puts the missing ones before them in `ranks` and after them
-// in `twin`. Returns the summaries of both.
+// Ranks the values that are present, and puts the missing ones before them in `ranks` and after
+// them in `twin`. Returns the summaries of both.
 template <class Rank>
 std::pair<ColumnSummary, ColumnSummary> rank_twins(const double* x, Index rows, RowSorter& sorter,
                                                    Rank* ranks, Rank* twin) {
@@ -168,7 +168,8 @@ std::pair<ColumnSummary, ColumnSummary> rank_twins(const double* x, Index rows, 
 
 bool has_gaps(const double* x, Index rows) {
   int found = 0;
-  HONESTFIT_UNROLL_SOME for (Index i = 0; i < rows; ++i) found |= static_cast<int>(std::isnan(x[i]));
+  HONESTFIT_UNROLL_SOME for (Index i = 0; i < rows; ++i) found |=
+      static_cast<int>(std::isnan(x[i]));
   return found != 0;
 }
 

@@ -18,7 +18,8 @@ struct Node {
   int size;
 };
 
-/// A column to try. `order` rises through the node's draw of columns, with a twin just after its own.
+/// A column to try. `order` rises through the node's draw of columns, with a twin just after its
+/// own.
 struct Candidate {
   int column;
   int order;
@@ -46,8 +47,8 @@ struct Split {
 
 /// The rest of a split of a factor.
 struct LevelSet {
-  /// The levels that go left, with 0 for missing values. They are the lighter side's, so a level that the node lacks follows
-  /// the greater weight.
+  /// The levels that go left, with 0 for missing values. They are the lighter side's, so a level
+  /// that the node lacks follows the greater weight.
   Indices left;
   /// Before any charge for the number of levels.
   double score = 0;

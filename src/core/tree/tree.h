@@ -48,6 +48,8 @@ struct Tree {
   Vector votes;
 };
 
+inline int output_count(int classes) { return classes == 0 ? 1 : classes; }
+
 inline std::uint64_t bits_of(double value) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, &value, sizeof bits);
@@ -75,6 +77,14 @@ class TreeView {
     vote_count_ = count;
   }
 
+  /// The same splits, with as many other links.
+  TreeView with_links(const int* links) const {
+    TreeView view = *this;
+    view.links_ = links;
+    return view;
+  }
+
+  const int* links() const { return links_; }
   Link root() const { return links_[0]; }
   Index splits() const { return splits_; }
   int classes() const { return classes_; }
