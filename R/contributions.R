@@ -25,8 +25,8 @@
 #'   attr(result, "baseline"))` takes it as it is.
 #'
 #'   `plot()` has the types `"rows"`, a point for each row and term, and `"row"`, the steps from the
-#'   baseline to the prediction of one `row`, which is the default for a single row. Both take `top`,
-#'   the number of terms to draw, and for several classes `class`.
+#'   baseline to the prediction of one `row`, which is the default for a single row. Both take
+#'   `top`, the number of terms to draw, and for several classes `class`.
 #' @references Lundberg and others (2020). From local explanations to global understanding with
 #'   explainable AI for trees. \doi{10.1038/s42256-019-0138-9}
 #' @seealso [var_importance()], [partial_dependence()]
@@ -60,7 +60,9 @@ contributions <- function(fit, newdata = NULL, ..., offset = NULL) {
     outcome = outcome_name(fit$recipe$spec), inputs = term_values(fit$recipe$spec, new$x)
   )
   parts <- Map(function(values, baseline, measure) {
-    own <- list(baseline = baseline, measure = measure, class = c(contributions_class, "matrix", "array"))
+    own <- list(
+      baseline = baseline, measure = measure, class = c(contributions_class, "matrix", "array")
+    )
     do.call(structure, c(list(matrix(values, new$rows)), shared, own))
   }, explained$values, explained$baselines, explained$measures)
   if (length(parts) == 1L) {
@@ -99,7 +101,8 @@ linear_contributions <- function(fit, new) {
   levels <- if (ncol(coefficients) > 1L) fit$levels else fit$levels[2L]
   list(
     values = values,
-    baselines = colSums(coefficients[c(1L, active + 1L), , drop = FALSE] * c(1, means)) + sum(offset),
+    baselines = crossprod(coefficients[c(1L, active + 1L), , drop = FALSE], c(1, means))[, 1L] +
+      sum(offset),
     measures = paste0("Linear predictor for ", levels %||% outcome_name(train$spec))
   )
 }
@@ -109,8 +112,8 @@ tree_contributions <- function(fit, new) {
   settings <- fit$recipe$settings
   training <- tree_problem(train, settings)
   # A single tree has every row once.
-  sampling <- if (is.null(settings$replace)) list(replace = FALSE, sample_fraction = 1) else settings
-  bagging <- forest_bagging(train, sampling)
+  if (is.null(settings$replace)) settings[c("replace", "sample_fraction")] <- list(FALSE, 1)
+  bagging <- forest_bagging(train, settings)
   terms <- length(train$spec$labels)
   baselines <- NULL
   values <- predict_designs(fit, new, function(fit, design) {
@@ -129,13 +132,14 @@ tree_contributions <- function(fit, new) {
     paste("Probability of", fit$levels)
   }
   list(
-    values = lapply(kept, function(k) values[, (k - 1L) * terms + seq_len(terms)]),
+    values = lapply(kept, function(k) values[, (k - 1L) * terms + seq_len(terms), drop = FALSE]),
     baselines = baselines[kept], measures = measures[kept]
   )
 }
 
 # A prediction is a sum over trees, divided by their votes. From the Shapley values of those `sums`,
-# the `values` of the prediction, as a matrix of rows by terms and then outputs, and its `baselines`.
+# the `values` of the prediction, as a matrix of rows by terms and then outputs, and its
+# `baselines`.
 share_ratio <- function(sums, fit, rows) {
   model <- fit$model
   # The first row is the worth of the empty set, and a column is an output.

@@ -48,10 +48,11 @@ fly_pilots <- function(problem, settings, bagging, train, free) {
   pilots <- list(fly(mtry[1L]))
   # All pilots draw the same samples, and so score the same rows.
   rows <- which(!is.na(pilots[[1L]]$losses))
-  if (length(unique(row_units(train)[rows])) < 10L) {
+  units <- row_units(train)[rows]
+  if (length(unique(units)) < 10L) {
     return(NULL)
   }
-  mean_of <- function(values) mean_by_unit(cbind(values[rows]), train$weights[rows], row_units(train)[rows])
+  mean_of <- function(values) mean_by_unit(cbind(values[rows]), train$weights[rows], units)
   beats <- function(one, other) {
     gain <- mean_of(pilots[[other]]$losses - pilots[[one]]$losses)
     isTRUE(gain$estimate > gain$std.error)
@@ -77,7 +78,9 @@ fly_pilots <- function(problem, settings, bagging, train, free) {
 
 # The settings, with what the pilots chose.
 with_pilots <- function(settings, pilots) {
-  if (!is.null(pilots)) settings[c("mtry", "min_split")] <- pilots[pilots$chosen, c("mtry", "min_split")]
+  for (name in intersect(names(pilots), names(settings))) {
+    settings[[name]] <- pilots[[name]][pilots$chosen]
+  }
   settings
 }
 
@@ -87,7 +90,9 @@ pilot_losses <- function(mtry, problem, settings, bagging, train) {
   trees <- grow_forest(problem, settings, bagging, mtry, train$threads)$trees
   half <- length(trees) %/% 2L
   tallies <- lapply(c(0L, half), function(first) {
-    from_core(forest_out_of_bag(trees[first + seq_len(half)], problem, bagging, first, train$threads))
+    from_core(
+      forest_out_of_bag(trees[first + seq_len(half)], problem, bagging, first, train$threads)
+    )
   })
   loss <- function(tally) tree_target(train)$loss(tally$sums / tally$votes, problem)
   2 * loss(Map(`+`, tallies[[1L]], tallies[[2L]])) - (loss(tallies[[1L]]) + loss(tallies[[2L]])) / 2
@@ -109,7 +114,8 @@ mean_by_unit <- function(values, weights, units) {
 describe_pilots <- function(pilots) {
   choices <- unlist(lapply(c("mtry", "min_split"), function(name) {
     tried <- unique(pilots[[name]])
-    if (length(tried) > 1L) sprintf("%s = %d of %s", name, pilots[[name]][pilots$chosen], toString(tried))
+    chosen <- pilots[[name]][pilots$chosen]
+    if (length(tried) > 1L) sprintf("%s = %d (of %s)", name, chosen, toString(tried))
   }))
-  if (length(choices) > 0L) paste("Pilot forests chose", paste(choices, collapse = "; and "))
+  if (length(choices) > 0L) paste("Pilot forests chose", paste(choices, collapse = " and "))
 }

@@ -32,7 +32,9 @@ predict_each_tree <- function(fit, new) {
   check_memory(24 * count * outputs * new$rows, "Each tree's predictions")
   values <- predict_designs(fit, new, function(fit, design) {
     problem <- tree_predictors(design, model$classes)
-    matrix(from_core(forest_each_tree(model$trees, problem, recipe_threads(fit$recipe))), design$rows)
+    matrix(
+      from_core(forest_each_tree(model$trees, problem, recipe_threads(fit$recipe))), design$rows
+    )
   }, count * outputs)
   dim(values) <- c(new$rows * count, outputs)
   each <- if (outputs > 2L) {

@@ -26,12 +26,12 @@
 #'
 #' @section Tuning:
 #' By default, small pilot forests try the square root of the number of predictors, a third of them
-#' and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another lowers
-#' the rows' out-of-bag loss by more than the standard error of that gain. The loss is the squared
-#' error, the Brier score or Poisson's deviance, less the part that more trees would remove. Unless
-#' `min_split` is given, one more pilot tries larger nodes, which suit noisy outcomes, by the same
-#' rule. The forest is then grown on fresh samples, so the pilots' luck does not enter its out-of-bag
-#' error. There are no pilots if `mtry` is given, or under 50 trees or 20 rows.
+#' and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another
+#' lowers the rows' out-of-bag loss by more than the standard error of that gain. The loss is the
+#' squared error, the Brier score or Poisson's deviance, less the part that more trees would remove.
+#' Unless `min_split` is given, one more pilot tries larger nodes, which suit noisy outcomes, by the
+#' same rule. The forest is then grown on fresh samples, so the pilots' luck does not enter its
+#' out-of-bag error. There are no pilots if `mtry` is given, or under 50 trees or 20 rows.
 #'
 #' @section Survival times:
 #' For `Surv(time, status)`, trees are grown on the martingale residuals of the model with no
@@ -43,8 +43,8 @@
 #'
 #' @section Other predictions:
 #' [predict()][predict.honestfit_fit] has three more types, each a matrix with a row for each row.
-#' * `"quantile"`, for numbers: a column for each of `probs`, by default 0.05, 0.5 and 0.95. They are
-#'   quantiles of the training outcomes, each weighted by how often it shares the row's leaf
+#' * `"quantile"`, for numbers: a column for each of `probs`, by default 0.05, 0.5 and 0.95. They
+#'   are quantiles of the training outcomes, each weighted by how often it shares the row's leaf
 #'   (Meinshausen, 2006). They need the training data, so not a [slim()] fit.
 #' * `"leaves"`: the number of the row's leaf in each tree, or `NA` if it has a new level.
 #' * `"trees"`: each tree's prediction. That is a number, the probability of the second of two
@@ -132,13 +132,13 @@ fit_forest <- function(x, y, ..., data, formula, trees = 500, mtry = NULL,
 }
 
 train_forest <- function(train, settings) {
-  has_free_nodes <- is.null(settings$min_split)
+  is_free <- is.null(settings$min_split)
   settings <- settle_growth(settings, train)
   problem <- tree_problem(train, settings)
   class_weights <- settle_class_weights(train, settings$class_weights)
   bagging <- forest_bagging(train, settings)
   check_forest_size(settings, bagging, train)
-  pilots <- if (is.null(settings$mtry)) fly_pilots(problem, settings, bagging, train, has_free_nodes)
+  pilots <- if (is.null(settings$mtry)) fly_pilots(problem, settings, bagging, train, is_free)
   settings <- with_pilots(settings, pilots)
   mtry <- given_mtry(settings$mtry, length(train$design$names))
   scores <- list()

@@ -159,7 +159,7 @@ predict_nonlinear <- function(fit, prepared, ..., predict = learner$predict, ave
     if (!is.matrix(each)) scores <- scores[, 1L]
     if (!averages) lacking <- lacking | tabulate(mixed$source) > 1L
   }
-  scores[lacking] <- NA
+  if (any(lacking) && length(scores) > 0L) scores[lacking] <- NA
   scores
 }
 

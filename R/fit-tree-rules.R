@@ -70,8 +70,8 @@ format_apart <- function(x, spread) {
   vapply(x, format, "", digits = min(max(digits, 4), 15))
 }
 
-# The `test` and the `open` values of the left side and of the right. By column, `open` has the codes
-# of a factor, or 0 for a number, that can still reach a node, and NA if missing values can.
+# The `test` and the `open` values of the left side and of the right. By column, `open` has the
+# codes of a factor, or 0 for a number, that can still reach a node, and NA if missing values can.
 describe_split <- function(fit, split, column, open) {
   tree <- fit$model$trees[[1L]]
   term <- fit$blueprint$assign[column]

@@ -18,7 +18,9 @@ score_pruned <- function(trees, folds, costs, problem, train) {
 # Leaves that hold no mean hold a link, which is scored as a linear model's is.
 score_as_links <- function(trees, folds, costs, problem, train) {
   scorer <- family_of(train)$fold_scorer(train, folds)
-  links <- from_core(tree_predict(trees, problem, scorer$asked %||% list(seq_len(problem$rows)), costs))
+  links <- from_core(
+    tree_predict(trees, problem, scorer$asked %||% list(seq_len(problem$rows)), costs)
+  )
   scorer$score(matrix(links, ncol = length(costs)))
 }
 

@@ -24,7 +24,8 @@ score_response <- function(rows, response) {
 
 mean_target <- function() {
   new_tree_target(
-    outcome = function(rows, settings) list(y = rows$y, classes = 0L), min_split = function(rows) 6L,
+    outcome = function(rows, settings) list(y = rows$y, classes = 0L),
+    min_split = function(rows) 6L,
     loss = function(outputs, problem) (outputs[, 1L] - problem$y)^2, loss_name = "mse",
     impurity = function(settings) "RSS", title = "Regression tree",
     label = function(response, fit) format_apart(response, diff(range(response)))

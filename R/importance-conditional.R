@@ -22,9 +22,14 @@ conditional_swaps <- function(dataset, times, seed, threads) {
     columns <- input_columns(dataset$x, at)
     takers <- lapply(at, function(input) {
       place <- which(space$input[own] == input)
-      if (length(place) == 1L) residual_taker(space$x[[own[place]]], predictions[[place]]) else identity
+      if (length(place) > 1L) {
+        return(identity)
+      }
+      residual_taker(space$x[[own[place]]], predictions[[place]])
     })
-    function(draw) Map(function(column, take) slice_column(column, take(donors[[draw]])), columns, takers)
+    function(draw) {
+      Map(function(column, take) slice_column(column, take(donors[[draw]])), columns, takers)
+    }
   }
 }
 
@@ -37,7 +42,8 @@ input_space <- function(x, rows) {
     if (is.matrix(variable)) input_columns(variable, seq_len(ncol(variable))) else list(variable)
   })
   x <- unname(unlist(columns, recursive = FALSE))
-  check_memory(24 * rows * sum(pmin(pmax(vapply(x, nlevels, 0L), 1L), most_features)), "Conditional importance")
+  widths <- pmin(pmax(vapply(x, nlevels, 0L), 1L), most_features)
+  check_memory(24 * rows * sum(widths), "Conditional importance")
   features <- lapply(x, column_features)
   list(
     x = x, input = rep(seq_along(columns), lengths(columns)), z = do.call(cbind, features),
@@ -99,7 +105,7 @@ forward_least_squares <- function(features, target) {
   products <- crossprod(features, target)
   correlations <- rowSums(products^2)
   norms <- colSums(features^2)
-  chance <- stats::qchisq(0.3 / ncol(features), ncol(target), lower.tail = FALSE) / ncol(target) / rows
+  chance <- stats::qchisq(0.3 / ncol(features), ncol(target), lower.tail = FALSE) / length(target)
   basis <- matrix(0, rows, 0L)
   while (ncol(basis) < min(most_features, rows / 5)) {
     gains <- ifelse(norms > 1e-8 * rows, rowSums(products^2) / norms, 0)

@@ -3,7 +3,8 @@
 # A judge is those rows and the models that have not seen them:
 #   rows       a dataset; `scored` are the places in it that can be predicted
 #   used       the terms that any of the models uses
-#   vary(at, metric)   a `function(columns)`: the judged responses of the scored rows, when `columns`
+#   vary(at, metric)   a `function(columns)`: the judged responses of the scored rows, when
+#   `columns`
 #              replace the inputs `at` of all the rows. With no `at`, the rows as they are.
 #   kind, note what the rows are
 

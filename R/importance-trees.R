@@ -16,7 +16,9 @@ out_of_bag_importance <- function(fit, sets, by_class, adjust) {
   train <- fit_training(fit)
   check_out_of_bag(fit)
   settings <- fit$recipe$settings
-  terms <- with_sets(stats::setNames(as.list(seq_along(train$spec$labels)), train$spec$labels), sets)
+  terms <- with_sets(
+    stats::setNames(as.list(seq_along(train$spec$labels)), train$spec$labels), sets
+  )
   assign <- rep(seq_along(terms), lengths(terms))[match(train$design$assign, unlist(terms))]
   check_memory(40 * length(terms) * fit$nobs, "The rows' losses")
   permuted <- from_core(forest_permutation(

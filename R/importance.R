@@ -76,8 +76,8 @@ var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weig
   types <- union(names(own), c("permutation", "conditional"))
   type <- check_choice(type %||% types[1L], types, "type")
   request <- list(
-    sets = read_term_sets(sets, fit$recipe$spec), by_class = check_by_class(by_class, fit),
-    adjust = check_choice(adjust, stats::p.adjust.methods)
+    sets = settle_sets(list(sets = check_sets(sets)), fit$recipe$spec)$sets,
+    by_class = check_by_class(by_class, fit), adjust = check_choice(adjust, stats::p.adjust.methods)
   )
   if (is.null(newdata)) check_unused(given, c("y", "weights", "offset"), "only with `newdata`")
   if (!is.null(newdata) || !is.null(learner$out_of_bag)) {
@@ -89,9 +89,11 @@ var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weig
     return(do.call(own[[type]], c(list(fit), request[!names(request) %in% unused])))
   }
   request$times <- check_number(times, 1, 1e5, whole = TRUE)
-  request$metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), learner$linear)
+  request$metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), FALSE)
   judge <- if (!is.null(newdata)) {
-    new_rows_judge(fit, read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset)))
+    new_rows_judge(
+      fit, read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
+    )
   } else if (!is.null(learner$out_of_bag)) {
     out_of_bag_judge(fit)
   } else {
@@ -113,24 +115,6 @@ check_by_class <- function(by_class, fit) {
   by_class
 }
 
-# A named list of the positions of terms, no term twice.
-read_term_sets <- function(sets, spec) {
-  if (length(sets) == 0L) {
-    return(list())
-  }
-  if (is.atomic(sets) && length(sets) == length(spec$labels)) {
-    terms <- if (rlang::is_named(sets)) names(sets) else spec$labels
-    sets <- split.default(terms, factor(sets, unique(sets)))
-  }
-  if (!is.list(sets) || !rlang::is_named(sets) || anyDuplicated(names(sets))) {
-    fail_argument(sets, "sets", "a list of terms with distinct names, or a label for each term")
-  }
-  sets <- lapply(sets[lengths(sets) > 0L], function(set) unique(match_terms(set, spec, "sets")))
-  twice <- unlist(sets)[duplicated(unlist(sets))]
-  if (length(twice) > 0L) fail("{.field {spec$labels[twice[1L]]}} is in more than one of {.arg sets}.")
-  sets
-}
-
 # Named lists of positions: the `sets`, and then those of `singles` that no set touches.
 with_sets <- function(singles, sets) {
   owner <- rep(seq_along(singles), lengths(singles))
@@ -148,7 +132,8 @@ importance_parts <- function(y, by_class) {
 test_importance <- function(values, units) {
   values$std.error <- sqrt(2) * values$std.error
   ratio <- values$importance / values$std.error
-  values$p.value <- stats::pt(replace(ratio, is.nan(ratio), -Inf), max(units - 1, 1), lower.tail = FALSE)
+  ratio[is.nan(ratio)] <- -Inf
+  values$p.value <- stats::pt(ratio, max(units - 1, 1), lower.tail = FALSE)
   values
 }
 
@@ -156,14 +141,20 @@ test_importance <- function(values, units) {
 # what they are.
 new_importance <- function(fit, parts, terms, kind, measure, notes = NULL, adjust = NULL) {
   columns <- join_parts(lapply(unname(parts), function(values) {
-    lapply(c(list(term = as.character(terms)), values), `[`, order(values$importance, decreasing = TRUE))
+    lapply(
+      c(list(term = as.character(terms)), values), `[`, order(values$importance, decreasing = TRUE)
+    )
   }))
   if (!is.null(names(parts))) {
-    columns <- c(list(class = factor(rep(names(parts), each = length(terms)), names(parts))), columns)
+    columns <- c(
+      list(class = factor(rep(names(parts), each = length(terms)), names(parts))), columns
+    )
   }
   if (!is.null(adjust)) {
     columns$p.adjusted <- stats::p.adjust(columns$p.value, adjust)
-    notes <- c(notes, importance_hypotheses[[kind]], paste0("p.adjusted is by the method \"", adjust, "\"."))
+    notes <- c(
+      notes, importance_hypotheses[[kind]], paste0("p.adjusted is by the method \"", adjust, "\".")
+    )
   }
   outcome <- outcome_name(fit$recipe$spec)
   new_result(

@@ -33,7 +33,7 @@ plot_all_contributions <- function(shares, top = 15) {
   new_plot(points, ggplot2::aes(.data$contribution, .data$height, colour = .data$value)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey30") +
     ggplot2::geom_point(size = 1, alpha = max(point_alpha(length(rows)), 0.5)) +
-    ggplot2::scale_y_continuous(breaks = -seq_along(terms), labels = shorten(colnames(shares))[terms]) +
+    ggplot2::scale_y_continuous(breaks = -seq_along(terms), labels = shorten(names(sizes)[terms])) +
     ggplot2::scale_colour_gradient(
       name = "The term's value", low = colour_of("blue"), high = colour_of("orange"),
       na.value = "grey60", limits = 0:1, breaks = 0:1, labels = c("Low", "High")
@@ -77,7 +77,7 @@ plot_row_contributions <- function(shares, row = 1, top = 10) {
     check_number(row, 1, nrow(shares), whole = TRUE)
   }
   own <- unname(shares[row, ])
-  if (anyNA(own)) fail("Row {row} has no prediction, because it lacks a value that the model needs.")
+  if (anyNA(own)) fail("Row {row} has no prediction, as it lacks a value that the model needs.")
   terms <- order(abs(own), decreasing = TRUE)
   shown <- if (length(terms) > top + 1L) terms[seq_len(top)] else terms
   labels <- vapply(shown, label_value, "", shares = shares, row = row)

@@ -54,7 +54,9 @@ importance_layers <- function(shown, is_tested, reach) {
       ),
       position = dodge, linewidth = 0.7, na.rm = TRUE, orientation = "y"
     ),
-    ggplot2::geom_point(ggplot2::aes(colour = .data$kind), position = dodge, size = 2, na.rm = TRUE),
+    ggplot2::geom_point(
+      ggplot2::aes(colour = .data$kind), position = dodge, size = 2, na.rm = TRUE
+    ),
     ggplot2::scale_colour_manual(
       name = NULL, values = unname(palette[colours]),
       guide = if (nlevels(shown$kind) > 1L) ggplot2::guide_legend(reverse = TRUE) else "none"

@@ -69,21 +69,21 @@ gap_sets <- alist(
 
 # These have `time` and `status` in place of `y`.
 timed <- function(data, time, status, without = NULL, most = 1000) {
-  data <- stats::na.omit(cbind(data[!names(data) %in% without], y = time, event = 1 * status))
-  data <- cbind(data[!names(data) %in% c("y", "event", "time", "status")], time = data$y, status = data$event)
+  outcome <- list(time = data[[time]], status = 1 * (data[[status]] == max(data[[status]])))
+  data <- stats::na.omit(cbind(data[!names(data) %in% c(time, status, without)], outcome))
   set.seed(1)
   droplevels(if (nrow(data) > most) data[sample.int(nrow(data), most), ] else data)
 }
 
 survival_sets <- alist(
-  veteran = with(d <- survival::veteran, timed(d, time, status)),
-  lung = with(d <- survival::lung, timed(d, time, status == 2, c("inst", "meal.cal"))),
-  pbc = with(d <- survival::pbc, timed(d, time, status == 2, "id")),
-  gbsg = with(d <- survival::gbsg, timed(d, rfstime, status, c("pid", "rfstime"))),
-  colon = with(d <- subset(survival::colon, etype == 2), timed(d, time, status, c("id", "study", "etype"))),
-  rotterdam = with(d <- survival::rotterdam, timed(d, dtime, death, c("pid", "rtime", "recur", "dtime", "death"))),
-  mgus2 = with(d <- survival::mgus2, timed(d, futime, death, c("id", "ptime", "pstat", "futime", "death"))),
-  flchain = with(d <- survival::flchain, timed(d, futime, death, c("chapter", "futime", "death")))
+  veteran = timed(survival::veteran, "time", "status"),
+  lung = timed(survival::lung, "time", "status", c("inst", "meal.cal")),
+  pbc = timed(survival::pbc, "time", "status", "id"),
+  gbsg = timed(survival::gbsg, "rfstime", "status", "pid"),
+  colon = timed(subset(survival::colon, etype == 2), "time", "status", c("id", "study", "etype")),
+  rotterdam = timed(survival::rotterdam, "dtime", "death", c("pid", "rtime", "recur")),
+  mgus2 = timed(survival::mgus2, "futime", "death", c("id", "ptime", "pstat")),
+  flchain = timed(survival::flchain, "futime", "death", "chapter")
 )
 
 # The held-out rows of each of three folds, drawn afresh three times if the rows are few.
@@ -99,7 +99,8 @@ squared_error <- function(predicted, y) {
   if (!is.factor(y)) {
     return(mean((predicted - y)^2))
   }
-  mean(rowSums((predicted - outer(y, colnames(predicted), `==`))^2) + !y %in% colnames(predicted)) / 2
+  classes <- colnames(predicted)
+  mean(rowSums((predicted - outer(y, classes, `==`))^2) + !y %in% classes) / 2
 }
 
 processor_time <- function(expr) sum(system.time(expr, FALSE)[c("user.self", "sys.self")])
@@ -120,7 +121,9 @@ judge <- function(data, fit, predict, score = squared_error) {
   rowMeans(vapply(test_rows(data), function(rows) {
     set.seed(rows[1])
     seconds <- processor_time(model <- fit(data[-rows, ]))
-    c(error = score(suppressWarnings(predict(model, data[rows, ])), data$y[rows]), seconds = seconds)
+    c(
+      error = score(suppressWarnings(predict(model, data[rows, ])), data$y[rows]), seconds = seconds
+    )
   }, c(error = 0, seconds = 0)))
 }
 
@@ -158,7 +161,9 @@ judge_survival <- function(data, learn) {
     is_alive <- outer(test$time, times, `>`)
     losses <- is_alive * (1 - predicted$curves)^2 / uncensored(times)[col(is_alive)] +
       (!is_alive) * test$status * predicted$curves^2 / uncensored(test$time - 1e-6)
-    found <- survival::concordance(survival::Surv(time, status) ~ predicted$risk, test, reverse = TRUE)
+    found <- survival::concordance(
+      survival::Surv(time, status) ~ predicted$risk, test, reverse = TRUE
+    )
     c(concordance = found$concordance, brier = mean(losses))
   }, c(concordance = 0, brier = 0)))
 }
@@ -167,10 +172,15 @@ steps_at <- function(curves, known, times) cbind(1, curves)[, findInterval(times
 
 survival_peers <- list(
   ranger = function(train) {
-    model <- ranger::ranger(survival::Surv(time, status) ~ ., train, num.threads = 1, oob.error = FALSE)
+    model <- ranger::ranger(
+      survival::Surv(time, status) ~ ., train, num.threads = 1, oob.error = FALSE
+    )
     function(test, times) {
       found <- predict(model, test, num.threads = 1)
-      list(risk = rowSums(found$chf), curves = steps_at(found$survival, found$unique.death.times, times))
+      list(
+        risk = rowSums(found$chf),
+        curves = steps_at(found$survival, found$unique.death.times, times)
+      )
     }
   },
   randomForestSRC = function(train) {

@@ -5,7 +5,9 @@ source("bench/common.R")
 source("bench/forest-sets.R")
 invisible(honestfit:::limit_vector_width(32))
 
-run_ranger <- function(data, ...) ranger::ranger(y ~ ., data, 100, num.threads = 1, verbose = FALSE, ...)
+run_ranger <- function(data, ...) {
+  ranger::ranger(y ~ ., data, 100, num.threads = 1, verbose = FALSE, ...)
+}
 
 report_fits <- function(name, peer, target, formula, data) {
   for (mtry in list("sqrt", NULL)) {
@@ -33,13 +35,16 @@ if (wanted("quantile")) {
   probs <- c(0.05, 0.5, 0.95)
   peer <- cached("ranger-quantile", c(
     fit = processor_time(model <- run_ranger(data, quantreg = TRUE)),
-    predict = processor_time(predict(model, new, type = "quantiles", quantiles = probs, num.threads = 1))
+    predict = processor_time(
+      predict(model, new, type = "quantiles", quantiles = probs, num.threads = 1)
+    )
   ))
   report_fits("quantile 10000 x 20", peer[["fit"]], 15, y ~ ., data)
   fit <- fit_forest(y ~ ., data, trees = 100)
   bounds <- predict(fit, new, "quantile", probs = probs)
   report(
-    "  prediction", peer[["predict"]], seconds(function() predict(fit, new, "quantile", probs = probs)),
+    "  prediction", peer[["predict"]],
+    seconds(function() predict(fit, new, "quantile", probs = probs)),
     5, sprintf("90%% intervals cover %.3f", mean(new$y >= bounds[, 1] & new$y <= bounds[, 3]))
   )
 }
@@ -47,7 +52,9 @@ if (wanted("quantile")) {
 if (wanted("missing")) {
   gaps <- data
   gaps[1:20] <- lapply(gaps[1:20], function(column) replace(column, runif(10000) < 0.1, NA))
-  peer <- cached("ranger-missing", c(processor_time(run_ranger(data)), processor_time(run_ranger(gaps))))
+  peer <- cached(
+    "ranger-missing", c(processor_time(run_ranger(data)), processor_time(run_ranger(gaps)))
+  )
   ours <- vapply(list(data, gaps), function(data) {
     seconds(function() fit_forest(y ~ ., data, trees = 100, mtry = "sqrt"))
   }, 0)

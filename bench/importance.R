@@ -56,7 +56,9 @@ designs <- list(
   "independent, 100 x 2000" = design(independent(100, 2000, 2), 10, "permutation"),
   "independent, 100 x 2000, no signal" = design(independent(100, 2000, 0), 10, "permutation"),
   "out of fold: least squares" = design(with_bystanders(300), 20, fit = \(d) fit_linear(y ~ ., d)),
-  "out of fold: neighbours" = design(independent(200, 10), 30, "permutation", \(d) fit_knn(y ~ ., d, k = 10))
+  "out of fold: neighbours" = design(
+    independent(200, 10), 30, "permutation", \(d) fit_knn(y ~ ., d, k = 10)
+  )
 )
 
 for (name in Filter(wanted, names(designs))) {

@@ -22,8 +22,8 @@ prediction, on the link scale for a linear fit. Two classes give the matrix of t
 more give a list with a matrix for each. \code{shapviz::shapviz(result, X = newdata, baseline = attr(result, "baseline"))} takes it as it is.
 
 \code{plot()} has the types \code{"rows"}, a point for each row and term, and \code{"row"}, the steps from the
-baseline to the prediction of one \code{row}, which is the default for a single row. Both take \code{top},
-the number of terms to draw, and for several classes \code{class}.
+baseline to the prediction of one \code{row}, which is the default for a single row. Both take
+\code{top}, the number of terms to draw, and for several classes \code{class}.
 }
 \description{
 Exact Shapley values: for each row, a share for each term of the distance from the average

@@ -50,7 +50,8 @@ by the out-of-bag \code{metric} is kept.}
 residual sum of squares.}
 
 \item{min_split}{A whole number: the smallest node that may be split, in bootstrap draws. The
-default is 6 for numbers, 2 for classes and 15 for survival times.}
+default is 6 for numbers and 2 for classes. For survival times it is twice the square root of
+the number of rows, and at least 15.}
 
 \item{min_leaf}{A whole number: the smallest leaf, in bootstrap draws.}
 
@@ -118,11 +119,12 @@ workers, a large forest is grown in blocks on them.
 \section{Tuning}{
 
 By default, small pilot forests try the square root of the number of predictors, a third of them
-and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another lowers
-the rows' out-of-bag loss by more than the standard error of that gain. The loss is the squared
-error, the Brier score or Poisson's deviance, less the part that more trees would remove. The
-forest is then grown on fresh samples, so the pilots' luck does not enter its out-of-bag error.
-Under 50 trees there are no pilots.
+and two thirds (past 144 predictors, 4 and 8 times the root). The root stays unless another
+lowers the rows' out-of-bag loss by more than the standard error of that gain. The loss is the
+squared error, the Brier score or Poisson's deviance, less the part that more trees would remove.
+Unless \code{min_split} is given, one more pilot tries larger nodes, which suit noisy outcomes, by the
+same rule. The forest is then grown on fresh samples, so the pilots' luck does not enter its
+out-of-bag error. There are no pilots if \code{mtry} is given, or under 50 trees or 20 rows.
 }
 
 \section{Survival times}{
@@ -139,8 +141,8 @@ Start-stop rows and strata are not supported. See \link{outcomes} for the types 
 
 \link[=predict.honestfit_fit]{predict()} has three more types, each a matrix with a row for each row.
 \itemize{
-\item \code{"quantile"}, for numbers: a column for each of \code{probs}, by default 0.05, 0.5 and 0.95. They are
-quantiles of the training outcomes, each weighted by how often it shares the row's leaf
+\item \code{"quantile"}, for numbers: a column for each of \code{probs}, by default 0.05, 0.5 and 0.95. They
+are quantiles of the training outcomes, each weighted by how often it shares the row's leaf
 (Meinshausen, 2006). They need the training data, so not a \code{\link[=slim]{slim()}} fit.
 \item \code{"leaves"}: the number of the row's leaf in each tree, or \code{NA} if it has a new level.
 \item \code{"trees"}: each tree's prediction. That is a number, the probability of the second of two

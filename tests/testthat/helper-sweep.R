@@ -101,7 +101,8 @@ sweep_learners <- function(data, try_call) {
     fit_enet = c(folds, counts, standardize = FALSE), fit_knn = folds, fit_tree = folds,
     fit_group_lasso = c(folds, counts, relax = pick(c(FALSE, TRUE))),
     fit_stepwise = c(folds, counts, direction = pick(c("forward", "backward", "both"))),
-    fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))), fit_forest = list(trees = pick(c(7, 7, 50)))
+    fit_subset = c(folds, criterion = pick(c("cv", "aic", "bic"))),
+    fit_forest = list(trees = pick(c(7, 7, 50)))
   )
   fits <- lapply(names(learners), function(name) {
     if (name %in% c("fit_tree", "fit_forest") && runif(1) < 0.7) shared$na <- NULL
@@ -134,7 +135,13 @@ sweep_readers <- function(fit, data, seed, try_call) {
     try_call(partial_dependence(fit, term)),
     try_call(
       refit(
-        fit, pick(list(NULL, NULL, "randomize", "split", "naive", "polyhedral", if (seed %% 5 == 0) "conditional"))
+        fit,
+        pick(
+          list(
+            NULL, NULL, "randomize", "split", "naive", "polyhedral",
+            if (seed %% 5 == 0) "conditional"
+          )
+        )
       )
     ),
     switch(seed %% 5 + 1,

@@ -16,7 +16,9 @@ tree_worth <- function(tree, x, weights, leaf_values, row, known) {
 
 # A matrix of outputs by players, from the definition.
 shapley_by_definition <- function(count, worth) {
-  sets <- lapply(seq_len(2^count) - 1L, function(set) which(bitwAnd(set, 2^(seq_len(count) - 1)) > 0))
+  sets <- lapply(
+    seq_len(2^count) - 1L, function(set) which(bitwAnd(set, 2^(seq_len(count) - 1)) > 0)
+  )
   worths <- do.call(cbind, lapply(sets, worth))
   sapply(seq_len(count), function(j) {
     without <- which(!vapply(sets, function(set) j %in% set, NA))
@@ -43,7 +45,9 @@ test_that("a forest's and a tree's values are those of the definition, at every 
     )
     for (k in 1:2) {
       expected <- shapley_by_definition(5L, function(known) {
-        worths <- lapply(parts[[k]], function(part) do.call(tree_worth, c(part, list(gaps[67, ], known))))
+        worths <- lapply(
+          parts[[k]], function(part) do.call(tree_worth, c(part, list(gaps[67, ], known)))
+        )
         Reduce(`+`, worths) / length(worths)
       })
       for_each_width(function() {
@@ -68,7 +72,8 @@ test_that("contributions add up to the prediction", {
     response = grow("two", split = "entropy"), response = grow("two", class_weights = 1:2),
     prob = grow("three", weights = w, class_weights = "balanced"),
     prob = grow("three", sample_fraction = "balanced"), link = grow("Surv(exp(y), status)"),
-    link = fit_linear(y ~ a * g + offset(b), data, weights = w), link = fit_linear(two ~ a + g, data),
+    link = fit_linear(y ~ a * g + offset(b), data, weights = w),
+    link = fit_linear(two ~ a + g, data),
     link = fit_lasso(three ~ a + b + g, data, lambda = 0.01),
     link = fit_linear(Surv(exp(y), status) ~ a + b, data)
   )

@@ -49,7 +49,9 @@ test_that("balanced sampling draws equally from each class", {
   withr::local_seed(3)
   data <- iris[c(1:50, 51:80, 101:110), ]
   for (replace in c(TRUE, FALSE)) {
-    fit <- fit_forest(Species ~ ., data, trees = 20, sample_fraction = "balanced", replace = replace)
+    fit <- fit_forest(
+      Species ~ ., data, trees = 20, sample_fraction = "balanced", replace = replace
+    )
     draws <- vapply(1:20, function(t) tree_bag(fit, t)$draws, integer(90))
     expect_true(all(rowsum(draws, data$Species) == if (replace) 10L else 6L))
     expect_identical(max(draws) > 1L, replace)
@@ -65,7 +67,7 @@ test_that("pilots raise mtry for a few signals among noise, and otherwise leave 
   withr::local_seed(4)
   x <- matrix(runif(400 * 30), 400)
   sparse <- fit_forest(x, 5 * x[, 1L] + rnorm(400, sd = 0.3), trees = 100)
-  expect_output(print(sparse), "mtry = 20 of 5, 10, 20")
+  expect_output(print(sparse), "mtry = 20 .of 5, 10, 20")
   on_noise <- replicate(5L, glance(fit_forest(x, rnorm(400), trees = 150))$mtry)
   expect_gte(sum(on_noise == 5L), 3L)
   expect_null(fit_forest(x, rnorm(400), trees = 100, mtry = "sqrt")$model$pilots)
@@ -76,7 +78,7 @@ test_that("pilots take larger nodes for a noisy outcome, unless the size is give
   withr::local_seed(6)
   data <- data.frame(a = runif(1600), b = runif(1600))
   data$y <- runif(1600) < data$a
-  expect_output(print(fit_forest(y ~ ., data, trees = 80)), "min_split = 60 of 2, 60")
+  expect_output(print(fit_forest(y ~ ., data, trees = 80)), "min_split = 60 .of 2, 60")
   expect_true(all(fit_forest(y ~ ., data, trees = 80, min_split = 2)$model$pilots$min_split == 2L))
 })
 

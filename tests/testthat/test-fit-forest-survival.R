@@ -21,7 +21,9 @@ test_that("a survival tree splits the null martingale residuals, and its leaves 
   expect_identical(tree_rules(fit)$rule, tree_rules(plain)$rule)
   leaf <- predict(fit, data, "leaves")[, 1L]
   total <- function(values) 1 + ave(weights * values, leaf, FUN = sum)
-  expect_equal(predict(fit, data, "link"), log(total(data$status) / total(data$status - data$residual)))
+  expect_equal(
+    predict(fit, data, "link"), log(total(data$status) / total(data$status - data$residual))
+  )
   expect_equal(tree_rules(fit)$.fitted[leaf], predict(fit, data))
   expect_equal(tree_rules(fit)$.median[leaf], predict(fit, data, "time"))
   expect_output(print(fit), "Survival tree.*risk .*median")
@@ -34,7 +36,9 @@ test_that("a survival tree's tuning error is that of refitting on each fold", {
   costs <- c(0.2, 0.02, 0.005)
   for (metric in c("concordance", "brier", "deviance")) {
     by_loop <- vapply(costs, function(cost) {
-      cross_validate(fit_tree(hazard_formula, data, cost = cost), folds = ids, metric = metric)$estimate
+      cross_validate(
+        fit_tree(hazard_formula, data, cost = cost), folds = ids, metric = metric
+      )$estimate
     }, 0)
     fit <- fit_tree(hazard_formula, data, cost = costs, folds = ids, metric = metric)
     expect_equal(tuning(fit)$estimate, by_loop)
@@ -56,7 +60,9 @@ test_that("a survival forest's concordance, slope and curves are survival's on o
   new <- hazard_data(300)
   new$own <- predict(fit, new, "link")
   curves <- summary(survival::survfit(peer, new[1:3, ]), times = c(0.2, 1))$surv
-  expect_equal(predict(slim(fit), new[1:3, ], "survival", times = c(0.2, 1)), t(curves), ignore_attr = TRUE)
+  expect_equal(
+    predict(slim(fit), new[1:3, ], "survival", times = c(0.2, 1)), t(curves), ignore_attr = TRUE
+  )
   expect_gt(cor(new$own, new$link), 0.85)
   expect_equal(rowMeans(predict(fit, new, "trees")), new$own)
   for (metric in c("brier", "deviance")) {
@@ -92,5 +98,7 @@ test_that("trees refuse start-stop rows and strata", {
     expect_honest_error(learner(Surv(time / 2, time, status) ~ a, data), "start-stop rows")
     expect_honest_error(learner(Surv(time, status) ~ a + strata(g), data), "strata")
   }
-  expect_honest_error(predict(fit_forest(hazard_formula, data, trees = 2), type = "quantile"), "numeric")
+  expect_honest_error(
+    predict(fit_forest(hazard_formula, data, trees = 2), type = "quantile"), "numeric"
+  )
 })

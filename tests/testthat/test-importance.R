@@ -100,8 +100,9 @@ test_that("an importance that a fit lacks is refused with a way forward", {
   expect_honest_error(var_importance(tree, "corrected"), "impurity")
   expect_honest_error(var_importance(tree, times = 3), "only with")
   expect_honest_error(var_importance(tree, "permutation", by_class = TRUE), "class")
-  expect_honest_error(var_importance(tree, "permutation", sets = list(a = "wt", b = "wt")), "more than one")
-  expect_honest_error(var_importance(tree, "permutation", sets = list("wt")), "names")
+  expect_honest_error(
+    var_importance(tree, "permutation", sets = list(a = "wt", b = "wt")), "overlap"
+  )
   expect_honest_error(var_importance(slim(fit_forest(mpg ~ ., mtcars, trees = 2))), "slim")
 })
 
@@ -112,7 +113,9 @@ test_that("errors and classes' importances come from the rows' paired losses", {
   out <- tree_bag(fit, 1L)$circle
   petals <- c("Petal.Length", "Petal.Width")
   shuffled <- replace(data[out, ], petals, data[c(out[-1L], out[1L]), petals])
-  rises <- (predict(fit, shuffled) != data$Species[out]) - (predict(fit, data[out, ]) != data$Species[out])
+  rises <- (predict(fit, shuffled) != data$Species[out]) - (
+    predict(fit, data[out, ]) != data$Species[out]
+  )
   found <- var_importance(fit, sets = list(petal = petals))
   expect_setequal(found$term, c("petal", "Sepal.Length", "Sepal.Width"))
   expect_equal(by_term(found, "petal"), mean(rises))
