@@ -34,6 +34,9 @@ estimate_by_double_selection <- function(study, terms) {
         found[open] <- Map(test_beside, list(train), targets[open], controls, list(study))
       }
       Map(function(k, found) {
+        if (questions[[k]][1L] %in% study$kept) {
+          found$tests$std.error <- found$tests$std.error * chance_inflation(train)
+        }
         own <- if (branch[k] == 0L) columns[[k]] else NA_integer_
         found$tests[c("term", "assign", "column", "branch")] <- lapply(
           list(design$names[own], design$assign[own], own, branch[k]), rep_len,
@@ -142,7 +145,7 @@ control_selector <- function(train, study) {
 # The outcome's lasso also takes columns that fit the noise, or a tested term's own effect, by
 # chance. As controls, those would pull its estimate towards zero.
 prune_controls <- function(train, columns, fixed, study) {
-  least <- 0.9 * sqrt(2 * log(max(length(train$design$names), 2)))
+  least <- pruning_threshold(train)
   columns <- setdiff(columns, fixed)
   while (length(columns) > 0L) {
     x <- dense_columns(train$design, columns)
@@ -156,6 +159,16 @@ prune_controls <- function(train, columns, fixed, study) {
     columns <- columns[-order(sizes)[seq_len(ceiling(sum(sizes < least) / 3))]]
   }
   columns
+}
+
+pruning_threshold <- function(train) 0.9 * sqrt(2 * log(max(length(train$design$names), 2)))
+
+# Columns of noise that pass the threshold t each take about (t^2 + 2) / n of the residual variance.
+# This factor on an error puts back their expected total, which an ordinary interval would miss.
+chance_inflation <- function(train) {
+  least <- pruning_threshold(train)
+  passing <- 2 * length(train$design$names) * stats::pnorm(-least)
+  sqrt(1 + passing * (least^2 + 2) / observation_count(train))
 }
 
 # The weights on some columns that give the first principal component of their standardised values.

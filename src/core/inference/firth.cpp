@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <deque>
+#include <limits>
 
 #include "core/linalg/products.h"
 #include "core/linear/triangular.h"
@@ -42,11 +43,12 @@ class Objective {
                 point.means.col(0), point.means.stride());
     for (Index i = 0; i < rows(); ++i) point.objective += weights_[i] * to_means(point.means, i);
     if (!std::isfinite(point.objective)) {
-      point.objective = -INFINITY;
+      point.objective = -std::numeric_limits<double>::infinity();
       return point;
     }
     point.factor = information(point.means);
-    if (!linear::cholesky(point.factor, size(), executor_)) point.objective = -INFINITY;
+    if (!linear::cholesky(point.factor, size(), executor_))
+      point.objective = -std::numeric_limits<double>::infinity();
     for (Index j = 0; j < size(); ++j) point.objective += std::log(point.factor(j, j));
     return point;
   }
