@@ -1,4 +1,5 @@
 # Penalised paths against glmnet, on the same lambdas and folds, one thread each.
+# bench/penalized-sweep.R times the default calls.
 source("bench/common.R")
 
 simulate <- function(n, p, family = "gaussian", rho = 0.5, density = NULL, classes = 5) {
@@ -67,10 +68,8 @@ run_row <- function(name, data, cv_target, path_target = NULL, alpha = 1) {
     by_formula <- seconds(function() ours(.y ~ ., frame, folds = ids))
     report(paste(name, "CV, formula"), peer_cv, by_formula, cv_target)
   }
-  if (!is.matrix(x)) {
-    automatic <- function() fit_enet(x, y, family = data$family, alpha = alpha, folds = ids)
-    report(paste(name, "CV, own lambdas"), peer_cv, seconds(automatic), cv_target)
-  }
+  automatic <- function() fit_enet(x, y, family = data$family, alpha = alpha, folds = ids)
+  report(paste(name, "CV, own lambdas"), peer_cv, seconds(automatic), cv_target)
   if (alpha == 0) {
     report(paste(name, "leave-one-out"), peer_cv, seconds(function() ours(x, y, folds = "loo")), 1)
   }

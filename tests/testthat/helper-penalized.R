@@ -76,7 +76,7 @@ draw_hidden_case <- function(design, family) {
   x <- cbind(matrix(rnorm(n * noise) * rbinom(n * noise, 1, 0.3), n), switch(design,
     plateau = cbind(1 / gap + u, (1 / gap + u)^2),
     twins = cbind(u, u + gap * v),
-    scales = cbind(u / gap, v),
+    scales = cbind(u / gap, v)
   ))
   link <- u + v
   y <- switch(family,
@@ -97,4 +97,20 @@ draw_hidden_case <- function(design, family) {
     x = x[-(1:600), ], y = y[-(1:600)],
     label = paste(design, family, "gap", signif(gap, 2), "alpha", alpha, "noise", noise, is_sparse)
   )
+}
+
+# The mean deviance on these rows, at the chosen lambda or at each that is given.
+test_error <- function(fit, x, y, family, lambda = NULL) {
+  if (family == "multinomial") {
+    return(vapply(lambda %||% list(NULL), function(value) {
+      probabilities <- predict(fit, x, type = "prob", lambda = value)
+      -2 * mean(log(pmax(probabilities[cbind(seq_along(y), as.integer(y))], 1e-15)))
+    }, 0))
+  }
+  links <- as.matrix(predict(fit, x, type = "link", lambda = lambda))
+  colMeans(switch(family,
+    gaussian = (y - links)^2,
+    poisson = 2 * (y * (log(pmax(y, 1e-300)) - links) - y + exp(links)),
+    binomial = -2 * log(pmax(plogis(links * (2 * as.integer(y) - 3)), 1e-15))
+  ))
 }

@@ -1,17 +1,3 @@
-test_error <- function(fit, x, y, family, lambda = NULL) {
-  links <- predict(fit, x, type = "link", lambda = lambda)
-  if (family != "multinomial") {
-    means <- as.matrix(switch(family, gaussian = links, poisson = exp(links), plogis(links)))
-    if (family == "gaussian") return(colMeans((y - means)^2))
-    if (family == "poisson") return(apply(means, 2, function(m) mean(poisson()$dev.resids(y, m, 1))))
-    return(-2 * colMeans(log(pmax(abs(means - (as.integer(y) == 1)), 1e-15))))
-  }
-  vapply(lambda %||% list(NULL), function(value) {
-    probabilities <- predict(fit, x, type = "prob", lambda = value)
-    -2 * mean(log(pmax(probabilities[cbind(seq_along(y), as.integer(y))], 1e-15)))
-  }, 0)
-}
-
 test_that("the default fit is about as good as the best of a much longer grid", {
   withr::local_seed(1)
   cases <- expand.grid(

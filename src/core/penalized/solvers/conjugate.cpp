@@ -70,7 +70,7 @@ class ConjugateGradients {
       : set_(set),
         block_(*columns.block),
         models_(models),
-        positions_(choose_positions(set, models)),
+        positions_(columns.positions),
         size_(first_of(set.responses())),
         rows_(length(set.rows())),
         curvature_(set.loss().lane_curvature(means_of(models))),
@@ -109,24 +109,10 @@ class ConjugateGradients {
     Floats worst;
   };
 
-  static std::vector<const Vector*> means_of(const std::vector<Quadratic>& models) {
-    std::vector<const Vector*> means;
-    means.reserve(models.size());
-    for (const Quadratic& model : models) means.push_back(&model.point->means);
+  static loss::LaneMeans means_of(const std::vector<Quadratic>& models) {
+    loss::LaneMeans means(models.size());
+    for (Index k = 0; k < length(models); ++k) means[k] = &models[k].point->means;
     return means;
-  }
-
-  // By response, the positions of the variables that may move.
-  static std::vector<Indices> choose_positions(const WorkingSet& set,
-                                               const std::vector<Quadratic>& models) {
-    if (!set.is_selective()) return {sequence(0, set.positions())};
-    std::vector<char> marks(set.size());
-    for (const Quadratic& model : models) set.mark_near(*model.point, model.goal.strength, marks);
-    std::vector<Indices> positions(set.responses());
-    for (int j = 0; j < set.size(); ++j) {
-      if (marks[j]) positions[j % set.responses()].push_back(j / set.responses());
-    }
-    return positions;
   }
 
   // The lanes hold one response's variables after another's.
@@ -374,7 +360,7 @@ class ConjugateGradients {
   const WorkingSet& set_;
   LaneBlock& block_;
   const std::vector<Quadratic>& models_;
-  std::vector<Indices> positions_;
+  const std::vector<Indices>& positions_;
   Index size_;
   Index rows_;
   std::unique_ptr<loss::LaneCurvature> curvature_;

@@ -18,6 +18,8 @@ struct LaneColumns {
 
   std::unique_ptr<LaneBlock> block;
   std::vector<bool> is_twin;
+  /// By response, the positions of the variables that the next step may move.
+  std::vector<Indices> positions;
 };
 
 struct Steps {

@@ -27,6 +27,17 @@ Indices above(double least, const Indices& columns, const Vector& values) {
   return chosen;
 }
 
+std::vector<Indices> choose_positions(const WorkingSet& set, const std::vector<Quadratic>& models) {
+  if (!set.is_selective()) return {sequence(0, set.positions())};
+  std::vector<char> marks(set.size());
+  for (const Quadratic& model : models) set.mark_near(*model.point, model.goal.strength, marks);
+  std::vector<Indices> positions(set.responses());
+  for (int j = 0; j < set.size(); ++j) {
+    if (marks[j]) positions[j % set.responses()].push_back(j / set.responses());
+  }
+  return positions;
+}
+
 }  // namespace
 
 Lockstep::Lockstep(WorkingSet& set, bool screens, const std::vector<Solved>& earlier,
@@ -62,6 +73,7 @@ bool Lockstep::run(const std::vector<Goal>& goals, const Accept& accept,
     std::vector<Quadratic> models;
     models.reserve(open.size());
     for (const int k : open) models.push_back({&window_[k].point, window_[k].goal});
+    columns_->positions = choose_positions(set_, models);
     const std::optional<int> most = patience ? patience() : std::nullopt;
     Steps steps =
         conjugate_steps(set_, *columns_, models, most.value_or(kMostIterations), executor_);
