@@ -210,16 +210,18 @@ fits its own, so the tuning error is not flattered by it.
 \section{The path}{
 
 The automatic path starts at the null model and falls in 100 steps by a factor of 1e4 (100, with
-fewer rows than columns), and from there in ten steps to a factor of 10. It ends when smaller
-lambdas have nothing to offer:
+fewer rows than columns). If it must go on, the steps lengthen until there are ten to a factor of
+10. It ends when smaller lambdas have nothing to offer:
 \itemize{
 \item the training deviance is below 0.001 of the null model's, and negligible beside the held-out
 one;
-\item or it has stopped falling, and a trial far down the path shows that this is no plateau;
-\item or the held-out error has passed its least, and rough fits of some folds further down find
-nothing 2\% lower. Small problems keep their first 100 lambdas whatever the held-out error
-does, and \code{folds = NULL} gives the whole path of a large one.
+\item or it has stopped falling, and this is no plateau;
+\item or the held-out error has clearly passed its least. A small problem does not end within its
+first 100 lambdas for this reason, and \code{folds = NULL} gives the whole path of a large one.
 }
+
+Columns that are nearly aliased, or on mixed scales, can hide a signal far down the path. Where
+that is possible, rough fits look there first, and the path goes on if they find a gain.
 
 No optimality condition is violated by more than 1e-8 of lambda for a dense Gaussian fit, or 1e-5
 for others (or by rounding error, if that is larger). If a lambda cannot be solved that well, the
