@@ -37,8 +37,9 @@
 #' For `Surv(time, status)`, trees are grown on the martingale residuals of the model with no
 #' predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
 #' those expected, each with one event added. A forest's mean of these is multiplied by the slope of
-#' a Cox regression on its out-of-bag values, and that is its log relative hazard. Curves come from
-#' the baseline hazard of those out-of-bag values, so they are proportional and never cross.
+#' a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time is
+#' cut into up to three periods with equal numbers of events, each with its own such slope and
+#' baseline hazard. So differences in risk may fade or grow, but two curves never cross.
 #' Start-stop rows and strata are not supported. See [outcomes] for the types and metrics.
 #'
 #' @section Other predictions:
@@ -151,8 +152,7 @@ train_forest <- function(train, settings) {
     )
     model$pilots <- pilots
     model$class_weights <- class_weights
-    model$slope <- forest_slope(tally_response(tally, model, nlevels(train$y)), train)
-    model$out_of_bag <- tally_response(tally, model, nlevels(train$y))
+    model <- with_out_of_bag(model, tally, train)
     own <- score_out_of_bag(model$out_of_bag, train)
     own$train <- if (length(mtry) > 1L) forest_training_score(model, train) else NA_real_
     for (name in names(own)) scores[[name]][i] <- own[[name]]
@@ -237,9 +237,11 @@ out_of_bag_rows <- function(response, train) {
   list(rows = c(rows, list(metric = train$metric)), response = response)
 }
 
-forest_slope <- function(response, train) {
+with_out_of_bag <- function(model, tally, train) {
+  response <- tally_response(tally, model, nlevels(train$y))
   known <- out_of_bag_rows(response, train)
-  if (!is.null(known)) tree_target(train)$slope(known$rows, known$response)
+  learnt <- if (!is.null(known)) tree_target(train)$calibrate(known$rows, known$response)
+  c(model, learnt, list(out_of_bag = response * (learnt$slope %||% 1)))
 }
 
 score_out_of_bag <- function(response, train) {

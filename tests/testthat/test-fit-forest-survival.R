@@ -56,13 +56,17 @@ test_that("a survival forest's concordance, slope and curves are survival's on o
   expect_equal(glance(fit)$estimate, found$concordance)
   expect_equal(assess(fit)$estimate[1L], found$concordance)
   expect_equal(unname(coef(survival::coxph(outcome ~ own, data))), 1, tolerance = 0.02)
-  peer <- survival::coxph(outcome ~ own, data, init = 1, iter.max = 0)
   new <- hazard_data(300)
   new$own <- predict(fit, new, "link")
-  curves <- summary(survival::survfit(peer, new[1:3, ]), times = c(0.2, 1))$surv
-  expect_equal(
-    predict(slim(fit), new[1:3, ], "survival", times = c(0.2, 1)), t(curves), ignore_attr = TRUE
-  )
+  ends <- c(0, quantile(data$time[data$status], 1:3 / 3, type = 1L))
+  times <- c(0.05, 0.3, 2)
+  hazards <- lapply(1:3, function(k) {
+    part <- transform(data[data$time > ends[k], ], status = status & time <= ends[k + 1L])
+    peer <- survival::coxph(survival::Surv(time, status) ~ own, part, model = TRUE)
+    t(summary(survival::survfit(peer, new[1:3, ]), times = times, extend = TRUE)$cumhaz)
+  })
+  curves <- predict(slim(fit), new[1:3, ], "survival", times = times)
+  expect_equal(curves, exp(-Reduce(`+`, hazards)), ignore_attr = TRUE, tolerance = 0.01)
   expect_gt(cor(new$own, new$link), 0.85)
   expect_equal(rowMeans(predict(fit, new, "trees")), new$own)
   for (metric in c("brier", "deviance")) {
