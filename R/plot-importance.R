@@ -68,7 +68,7 @@ importance_layers <- function(shown, is_tested, reach) {
 importance_caption <- function(importance, kinds) {
   notes <- c(
     grep("p-value|p[.]adjusted", attr(importance, "notes"), value = TRUE, invert = TRUE),
-    if (kinds > 1L) "A term that scores by permutation alone says nothing that the others do not."
+    if (kinds > 1L) "A term that scores only by permutation may just be tracking the others."
   )
   if (length(notes) > 0L) paste(strwrap(notes, 100L), collapse = "\n")
 }

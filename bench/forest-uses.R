@@ -50,15 +50,15 @@ if (wanted("quantile")) {
 }
 
 if (wanted("missing")) {
-  gaps <- data
-  gaps[1:20] <- lapply(gaps[1:20], function(column) replace(column, runif(10000) < 0.1, NA))
+  whole <- gaps <- data[1:2000, ]
+  gaps[1:20] <- lapply(gaps[1:20], function(column) replace(column, runif(2000) < 0.1, NA))
   peer <- cached(
-    "ranger-missing", c(processor_time(run_ranger(data)), processor_time(run_ranger(gaps)))
+    "ranger-missing", c(processor_time(run_ranger(whole)), processor_time(run_ranger(gaps)))
   )
-  ours <- vapply(list(data, gaps), function(data) {
+  ours <- vapply(list(whole, gaps), function(data) {
     seconds(function() fit_forest(y ~ ., data, trees = 100, mtry = "sqrt"))
   }, 0)
-  report("complete 10000 x 20", peer[1], ours[1], 15)
+  report("complete 2000 x 20", peer[1], ours[1], 4)
   report("  with 10% missing", peer[2], ours[2], signif(0.75 * peer[1] / ours[1], 3))
 }
 
