@@ -132,8 +132,9 @@ out-of-bag error. There are no pilots if \code{mtry} is given, or under 50 trees
 For \code{Surv(time, status)}, trees are grown on the martingale residuals of the model with no
 predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
 those expected, each with one event added. A forest's mean of these is multiplied by the slope of
-a Cox regression on its out-of-bag values, and that is its log relative hazard. Curves come from
-the baseline hazard of those out-of-bag values, so they are proportional and never cross.
+a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time is
+cut into up to three periods with equal numbers of events, each with its own such slope and
+baseline hazard. So differences in risk may fade or grow, but two curves never cross.
 Start-stop rows and strata are not supported. See \link{outcomes} for the types and metrics.
 }
 
