@@ -12,7 +12,8 @@ class GroupLasso final : public Penalty {
  public:
   explicit GroupLasso(const TrainingSet& training)
       : Penalty(training.problem.penalty_factor),
-        sets_(training, setting_by_column(training.problem, "sets")) {}
+        sets_(training, setting_by_column(training.problem, "sets")),
+        is_least_squares_(training.problem.family->is_least_squares()) {}
 
   Indices with_companions(Indices columns) const override {
     Indices all;
@@ -120,7 +121,7 @@ class GroupLasso final : public Penalty {
   }
 
   std::unique_ptr<QuadraticSolver> solver(Workspace& workspace, Executor& executor) const override {
-    return std::make_unique<SetSolver>(sets_, workspace, executor);
+    return std::make_unique<SetSolver>(sets_, is_least_squares_, workspace, executor);
   }
 
  private:
@@ -148,6 +149,7 @@ class GroupLasso final : public Penalty {
   }
 
   Sets sets_;
+  bool is_least_squares_;
   // One thread uses a penalty at a time, and mostly with the variables that it last had.
   mutable Indices columns_;
   mutable std::vector<PlacedSet> placed_;

@@ -66,14 +66,25 @@ Basis::Basis(const StandardizedColumns& set, double factor)
   }
 }
 
+void PlacedSet::project_long(const Vector& matrix, const double* values, double* out) const {
+  const Index size = basis->size();
+  Vector own(size);
+  for (int k = 0; k < responses; ++k) {
+    for (Index i = 0; i < size; ++i) own[i] = values[variables[i] + k];
+    for (Index c = 0; c < basis->rank; ++c) {
+      out[c * responses + k] = dot(size, &matrix[c * size], own.data());
+    }
+  }
+}
+
 void PlacedSet::expand(const double* z, double* beta) const {
   const Index size = basis->size();
-  for (Index i = 0; i < size; ++i) {
-    for (int k = 0; k < responses; ++k) {
-      double total = 0;
-      for (Index c = 0; c < basis->rank; ++c)
-        total += basis->inverse[i + c * size] * z[c * responses + k];
-      beta[variables[i] + k] = total;
+  for (int k = 0; k < responses; ++k) {
+    for (const int variable : variables) beta[variable + k] = 0;
+    for (Index c = 0; c < basis->rank; ++c) {
+      const double* column = &basis->inverse[c * size];
+      const double coordinate = z[c * responses + k];
+      for (Index i = 0; i < size; ++i) beta[variables[i] + k] += column[i] * coordinate;
     }
   }
 }

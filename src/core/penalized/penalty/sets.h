@@ -49,8 +49,13 @@ struct PlacedSet {
   Indices variables;
 
  private:
+  /// Past this size the vector kernels pay.
+  static constexpr Index kLongSet = 16;
+
+  void project_long(const Vector& matrix, const double* values, double* out) const;
   void project(const Vector& matrix, const double* values, double* out) const {
     const Index size = basis->size();
+    if (size > kLongSet) return project_long(matrix, values, out);
     const double* column = matrix.data();
     for (Index c = 0; c < basis->rank; ++c, column += size) {
       for (int k = 0; k < responses; ++k) {
@@ -89,7 +94,7 @@ class Sets {
   mutable Indices position_;
 };
 
-/// Sets are short, so these loops beat a call to the vector kernels.
+/// Most sets are short, so these loops beat a call to the vector kernels.
 inline double inner(Index count, const double* a, const double* b) {
   double total = 0;
   for (Index i = 0; i < count; ++i) total += a[i] * b[i];

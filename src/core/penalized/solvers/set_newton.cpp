@@ -269,8 +269,13 @@ SetNewton::Step SetNewton::take_step() {
   return Step::failed;
 }
 
-bool SetNewton::solve(double lasso) {
+bool SetNewton::solve(double lasso, double share) {
   lasso_ = lasso;
+  if (share > 0) {
+    sweep(false);
+    const double slack = std::max(share * survey(), 1.0);
+    for (Member& member : members_) member.allowed *= std::isfinite(slack) ? slack : 1;
+  }
   Step last = Step::whole;
   int failures = 0;
   for (Index round = 0; round < 200 + 10 * length(members_); ++round) {

@@ -43,8 +43,9 @@ class SetNewton {
   /// Moves to `guess` if that lowers the objective.
   void try_guess(const Vector& guess, double lasso);
 
-  /// Returns false if rounding kept some member from what it is `allowed`.
-  bool solve(double lasso);
+  /// Returns false if rounding kept some member from what it is `allowed`. It is also allowed this
+  /// `share` of the worst violation at the start.
+  bool solve(double lasso, double share);
 
  private:
   enum class Step : std::uint8_t { whole, dropped, shortened, failed };

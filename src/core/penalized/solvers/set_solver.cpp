@@ -8,6 +8,8 @@ namespace {
 // A set becomes a member once its pull is this share of what would move it.
 constexpr double kNear = 0.97;
 constexpr Index kMostEarlier = 3;
+// What a step on a model may leave of the violation.
+constexpr double kForcing = 0.01;
 
 }  // namespace
 
@@ -144,10 +146,10 @@ bool SetSolver::solve(const Goal& goal) {
       set.pull_of(pull_.data(), &newton_.pull()[member.start]);
     }
     if (std::exchange(is_new, false)) extrapolate(lasso);
-    is_solved = newton_.solve(lasso);
+    is_solved = newton_.solve(lasso, is_the_loss_ ? 0 : kForcing);
     write_back();
   } while (is_solved && enlist_near(goal, 1));
-  if (lasso < kNullStrength.lasso) earlier_.push_back({lasso, newton_.z()});
+  if (is_the_loss_ && lasso < kNullStrength.lasso) earlier_.push_back({lasso, newton_.z()});
   if (length(earlier_) > kMostEarlier) earlier_.pop_front();
   return is_solved;
 }

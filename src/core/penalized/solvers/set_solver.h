@@ -11,8 +11,13 @@ namespace honestfit::penalized {
 /// coordinates, and checks the others when that is done.
 class SetSolver final : public QuadraticSolver {
  public:
-  SetSolver(const Sets& sets, Workspace& workspace, Executor& executor)
-      : sets_(sets), hessian_(workspace.hessian), newton_(workspace.factor, executor) {}
+  /// Unless the quadratic `is_the_loss`, it is the model of one step, and need only be solved as
+  /// well as it models the loss.
+  SetSolver(const Sets& sets, bool is_the_loss, Workspace& workspace, Executor& executor)
+      : sets_(sets),
+        is_the_loss_(is_the_loss),
+        hessian_(workspace.hessian),
+        newton_(workspace.factor, executor) {}
 
   const Vector& beta() const override { return beta_; }
   const Vector& pull() const override { return pull_; }
@@ -37,6 +42,7 @@ class SetSolver final : public QuadraticSolver {
   void write_back();
 
   const Sets& sets_;
+  bool is_the_loss_;
   const Matrix<double>& hessian_;
   Variables variables_;
   std::vector<PlacedSet> placed_;
