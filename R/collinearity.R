@@ -93,9 +93,10 @@ damped_vifs <- function(fit, weights) {
     return(term_vifs(x, root, train$design$assign[columns]))
   }
   aliased <- which(is.na(chosen_coefficients(fit)[-1L, 1L]))
-  if (length(aliased) > 0L) {
+  terms <- train$design$assign[c(columns, aliased)]
+  are_whole <- anyDuplicated(terms) > 0L && sum(train$design$assign %in% terms) == length(terms)
+  if (length(aliased) > 0L || are_whole) {
     # A column for each level would make every factor look aliased.
-    terms <- train$design$assign[c(columns, aliased)]
     train <- fit_training(fit, encoding = "contrasts")
     columns <- which(train$design$assign %in% terms)
   }

@@ -43,7 +43,8 @@ path_candidates <- function(path, settings) {
   if (is.null(settings$relax)) {
     return(candidates_of(path, 1, steps))
   }
-  refitted <- which(path$relaxed[[1L]]$lambda > 0)
+  # The null model is its own refit, and must not borrow the errors of folds that selected more.
+  refitted <- intersect(which(path$relaxed[[1L]]$lambda > 0), which(path$deviance != path$null_deviance))
   gammas <- settings$relax[settings$relax < 1]
   parts <- c(
     list(candidates_of(path, 1, if (1 %in% settings$relax) steps else setdiff(steps, refitted))),
@@ -115,7 +116,7 @@ describe_relaxation <- function(fit) {
   paste0("gamma = ", format_number(gamma), ": ", if (gamma == 0) {
     "the unpenalised refit of the selected columns"
   } else if (gamma == 1) {
-    "the penalised fit, which no blend with its refit improved on"
+    "the penalised fit itself"
   } else {
     sprintf("%s%% of the way from the penalised fit to its refit", format_number(100 * (1 - gamma)))
   })

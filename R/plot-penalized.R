@@ -62,7 +62,10 @@ plot_relaxed_tuning <- function(fit) {
     discrete_colours(nlevels(table$gamma), "gamma (0 is the refit)") +
     lambda_axis(sec.axis = nonzero_axis(table[!duplicated(table$lambda), ])) +
     ggplot2::guides(colour = ggplot2::guide_legend(order = 1L)) +
-    ggplot2::theme(legend.box = "vertical") +
+    ggplot2::theme(
+      legend.box = "vertical", legend.margin = ggplot2::margin(),
+      legend.spacing.y = ggplot2::unit(0, "pt")
+    ) +
     ggplot2::labs(
       x = "lambda (a simpler model to the right)", y = metric_label(fit$recipe$metric),
       title = fit_heading(fit),

@@ -108,6 +108,11 @@ test_that("sets are read as lists or as labels, and a kept term leaves its set",
   expect_error(fit(sets = list(2:3), penalty_factor = c(hp = 2)), "same throughout a set")
 })
 
+test_that("a factor that enters whole is not reported as collinear with itself", {
+  fit <- fit_group_lasso(Sepal.Length ~ ., iris, lambda = 0.001)
+  expect_equal(collinearity(fit)$vif, collinearity(fit_linear(Sepal.Length ~ ., iris))$vif)
+})
+
 test_that("a group lasso is relaxed, plotted, slimmed and refitted", {
   withr::local_seed(5)
   fit <- fit_group_lasso(Sepal.Length ~ ., iris, lambda = 0.01, relax = 0)

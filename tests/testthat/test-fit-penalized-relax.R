@@ -72,7 +72,7 @@ test_that("a refit that separates or interpolates leaves the penalised fit as th
   fit <- fit_lasso(x, y, relax = 0, folds = NULL)
   table <- tuning(fit)
   has_rare <- coef(fit, lambda = table$lambda, gamma = 1)["rare", ] != 0
-  expect_equal(table$gamma, as.double(has_rare))
+  expect_equal(table$gamma, as.double(has_rare | table$size == 0))
 
   x <- correlated_matrix(20, 200)
   table <- tuning(fit_enet(x, simulate_outcome(x, "gaussian"), alpha = 0.1, relax = TRUE, folds = NULL))
