@@ -9,8 +9,10 @@ namespace {
 constexpr double kDamping = 1e-12;
 // A factor's multiply-adds are this many times faster than those of a product with a vector.
 constexpr double kFactorSpeedup = 2;
-// The iterations that a step takes even with a new factor.
-constexpr int kUnavoidable = 2;
+// The iterations that a step takes even with a new factor. Without one they are cheaper, and a
+// factor pays only where a digit takes more than so many.
+constexpr double kUnavoidable = 2;
+constexpr double kIterationsPerDigit = 10;
 constexpr int kMostIterations = 100;
 
 }  // namespace
@@ -28,10 +30,12 @@ void SetNewton::add(Index count, double weight, const std::function<void(Index, 
   Member member{size(), count, weight};
   const Index end = size() + count;
   hessian_.reserve(end, end);
+  rough_.reserve(end, end);
   for (Index j = member.start; j < end; ++j) {
     double* column = hessian_.col(j);
     fill(j - member.start, column);
     for (Index i = 0; i < member.start; ++i) hessian_(j, i) = column[i];
+    for (Index i = 0; i <= j; ++i) rough_(i, j) = rough_(j, i) = static_cast<float>(column[i]);
     double total = 0;
     for (Index i = member.start; i < end; ++i) total += std::abs(column[i]);
     member.largest = std::max(member.largest, total);
@@ -70,6 +74,7 @@ void SetNewton::sweep(bool moves_all) {
 double SetNewton::survey() {
   active_.clear();
   columns_.clear();
+  rough_columns_.clear();
   residual_.assign(size(), 0);
   double worst = 0;
   for (Member& member : members_) {
@@ -78,7 +83,10 @@ double SetNewton::survey() {
     if (member.size == 0 && strength > 0) continue;
     member.bend = strength > 0 ? strength / member.size : 0;
     active_.push_back(&member);
-    for (Index i = 0; i < member.count; ++i) columns_.push_back(hessian_.col(member.start + i));
+    for (Index j = member.start; j < member.start + member.count; ++j) {
+      columns_.push_back(hessian_.col(j));
+      rough_columns_.push_back(rough_.col(j));
+    }
     double* residual = &residual_[member.start];
     std::copy_n(&pull_[member.start], member.count, residual);
     const double excess = unmet_pull(member.count, &z_[member.start], strength, residual);
@@ -100,6 +108,21 @@ void SetNewton::multiply(const Vector& direction, Vector& out) {
   }
   out.assign(size(), 0);
   add_product(size(), columns_.data(), length(columns_), values, 0, 1, out.data(), 0);
+}
+
+// The same in single precision, which reads half as much.
+void SetNewton::multiply_roughly(const Vector& direction, Vector& out) {
+  const double scale = std::max(std::sqrt(dot(direction, direction)), 1e-150);
+  const double inverse = 1 / scale;
+  narrow_.assign(columns_.size() + size(), 0);
+  float* next = narrow_.data();
+  for (const Member* member : active_) {
+    const double* own = &direction[member->start];
+    for (Index i = 0; i < member->count; ++i) *next++ = static_cast<float>(inverse * own[i]);
+  }
+  add_product(size(), rough_columns_.data(), length(columns_), narrow_.data(), 0, 1, next, 0);
+  out.assign(next, next + size());
+  standardize(size(), out.data(), 0, scale, out.data());
 }
 
 // The penalty's Hessian in one set is bend * (I - zz' / z'z).
@@ -157,14 +180,16 @@ void SetNewton::precondition(const Vector& residual, Vector& out) {
   }
 }
 
-// Newton's direction and its product with H, solved until this share of the residual is left.
+// Newton's direction, solved until this share of the residual is left. A system that needs no
+// factor is so well conditioned that single precision serves.
 void SetNewton::find_direction(double share) {
   const auto count = static_cast<double>(columns_.size());
   const double factor_cost = count * count * (count / 6 / kFactorSpeedup + 8);
   const double enough = share * share * dot(residual_, residual_);
-  for (Vector* values : {&direction_, &product_, &search_, &curved_, &preconditioned_}) {
+  for (Vector* values : {&direction_, &search_, &curved_, &preconditioned_}) {
     values->assign(size(), 0);
   }
+  const double unaided = -kIterationsPerDigit * std::log10(share);
   double previous = kInfinity;
   for (int iteration = 0; iteration < kMostIterations; ++iteration) {
     if (count > 256) executor_.checkpoint();
@@ -177,7 +202,11 @@ void SetNewton::find_direction(double share) {
     standardize(size(), search_.data(), 0, length / previous, search_.data());
     add_scaled(1, preconditioned_, search_);
     previous = length;
-    multiply(search_, search_product_);
+    if (factor_.size() == 0) {
+      multiply_roughly(search_, search_product_);
+    } else {
+      multiply(search_, search_product_);
+    }
     for (const Member* member : active_) {
       const double* z = &z_[member->start];
       const double* search = &search_[member->start];
@@ -191,11 +220,11 @@ void SetNewton::find_direction(double share) {
       }
     }
     const double curvature = dot(search_, curved_);
-    if (!(curvature > 0)) return;
+    if (!(curvature > 0)) break;
     add_scaled(length / curvature, search_, direction_);
-    add_scaled(length / curvature, search_product_, product_);
     add_scaled(-length / curvature, curved_, residual_);
-    if (iteration >= kUnavoidable) regret_ += count * (count + 100) / 2;
+    if (iteration >= (factor_.size() == 0 ? unaided : kUnavoidable))
+      regret_ += count * (count + 100) / 2;
     if (dot(residual_, residual_) <= enough) return;
   }
   regret_ = kInfinity;
@@ -261,6 +290,7 @@ SetNewton::Step SetNewton::take_step() {
   double first = kInfinity;
   for (const Member* member : active_) first = std::min(first, reach(member));
   if (first <= 1 && (try_dropping(1) || try_dropping(first))) return Step::dropped;
+  multiply(direction_, product_);
   double step = std::min(first, 1.0);
   for (int attempt = 0; attempt < 30; ++attempt) {
     if (try_move(step, direction_, product_)) return step == 1 ? Step::whole : Step::shortened;
@@ -293,9 +323,11 @@ bool SetNewton::solve(double lasso, double share) {
     }
     // Newton's model is itself only as good as the residual is small beside the penalty.
     const double modelled = lasso > 0 ? std::sqrt(dot(residual_, residual_)) / lasso : 0;
-    find_direction(std::clamp(std::max(modelled, 0.5 / worst), 1e-6, 0.1));
+    find_direction(std::clamp(std::max(modelled, 0.5 / worst), 1e-5, 0.1));
     last = take_step();
-    if (last == Step::failed && ++failures > 5) break;
+    if (last != Step::failed) continue;
+    regret_ = kInfinity;
+    if (++failures > 5) break;
   }
   return false;
 }

@@ -54,6 +54,7 @@ class SetNewton {
   void sweep(bool moves_all);
   double survey();
   void multiply(const Vector& direction, Vector& out);
+  void multiply_roughly(const Vector& direction, Vector& out);
   void refactor();
   void precondition(const Vector& residual, Vector& out);
   void find_direction(double share);
@@ -63,6 +64,7 @@ class SetNewton {
   UpdatedCholesky& factor_;
   Executor& executor_;
   Matrix<double> hessian_;
+  Matrix<float> rough_;
   std::vector<Member> members_;
   Vector z_;
   Vector pull_;
@@ -71,6 +73,7 @@ class SetNewton {
   /// The members that are unpenalised or not at zero, and their columns of H.
   std::vector<Member*> active_;
   std::vector<const double*> columns_;
+  std::vector<const float*> rough_columns_;
   /// The work since the last factor that a new one would have spared, in multiply-adds.
   double regret_ = 0;
   Matrix<double> system_;
@@ -84,6 +87,7 @@ class SetNewton {
   Vector curved_;
   Vector preconditioned_;
   Vector packed_;
+  std::vector<float> narrow_;
 };
 
 }  // namespace honestfit::penalized
