@@ -55,7 +55,7 @@ fit_group_lasso <- function(x, y, ..., data, formula, sets = NULL, lambda = NULL
 
 check_sets <- function(sets) {
   is_terms <- function(set) (is.character(set) || is.numeric(set)) && !anyNA(set)
-  is_valid <- if (is.list(sets)) all(vapply(sets, is_terms, NA)) else is.atomic(sets) && is.null(dim(sets))
+  is_valid <- if (is.list(sets)) all(vapply(sets, is_terms, NA)) else is.atomic(sets)
   if (!is.null(sets) && !is_valid) {
     fail_argument(sets, "sets", "a list of vectors of terms, or a label for each term")
   }
@@ -72,8 +72,8 @@ settle_sets <- function(settings, spec) {
   names(sets) <- ifelse(rlang::have_name(sets), rlang::names2(sets), paste("set", seq_along(sets)))
   names(sets) <- make.unique(as.character(names(sets)), " ")
   members <- unlist(sets, use.names = FALSE)
-  if (anyDuplicated(members) > 0L) {
-    shared <- members[duplicated(members)][1L]
+  shared <- members[duplicated(members)][1L]
+  if (length(members) > 0L && !is.na(shared)) {
     fail(c(
       "{.arg sets} overlap: {.field {spec$labels[shared]}} is in
        {.val {rep(names(sets), lengths(sets))[members == shared]}}.",
@@ -132,8 +132,8 @@ set_penalty <- function(train, settings, factors) {
   key[factors == 0] <- -key[factors == 0]
   key[is.infinite(factors)] <- 0L
   first <- match(key, key)
-  if (any(factors != factors[first])) {
-    term <- train$design$assign[factors != factors[first]][1L]
+  term <- train$design$assign[factors != factors[first]][1L]
+  if (!is.na(term)) {
     fail("{.arg penalty_factor} must be the same throughout a set, and differs within
           {.field {set_labels(settings$sets, train$spec)[term]}}.")
   }

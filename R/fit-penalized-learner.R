@@ -31,7 +31,8 @@ train_penalized <- function(train, settings) {
     candidates$gamma <- all$gamma
   }
   list(
-    model = model, tuning = new_tuning(c(candidates, all["size"]), all$train, all, rows[train$rule]),
+    model = model,
+    tuning = new_tuning(c(candidates, all["size"]), all$train, all, rows[train$rule]),
     resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
   )
 }
@@ -41,7 +42,7 @@ penalized_coefficients <- function(fit, lambda = NULL, gamma = NULL) {
   values <- resolve_lambda(fit, lambda)
   gammas <- resolve_gamma(fit, lambda, gamma)
   if (length(gamma) > 1L) {
-    if (length(values) > 1L) fail("Only one of {.arg lambda} and {.arg gamma} can have several values.")
+    if (length(values) > 1L) fail("{.arg lambda} and {.arg gamma} cannot both have several values.")
     values <- stats::setNames(rep(values, length(gamma)), format_number(gamma, 6L))
   }
   columns <- length(fit$blueprint$names)
@@ -159,9 +160,12 @@ unpenalized_in_fixed_lasso <- function(fit) {
 # where the tuning needs more than the folds' squared errors.
 select_penalized <- function(train, settings, outcomes, terms) {
   folds <- if (length(settings$lambda) != 1L) train$folds()
-  is_plain <- length(settings$alpha) == 1L && length(folds) != 1L && !0 %in% settings$lambda &&
-    metric_label(train$metric) %in% c("mse", "deviance") && !is_sparse(train$design$x)
-  if (!is_plain || !is.null(settings$relax) || !is.null(settings$max_size)) {
+  is_plain <- all(
+    length(settings$alpha) == 1L, length(folds) != 1L, !0 %in% settings$lambda,
+    is.null(settings$relax), is.null(settings$max_size),
+    metric_label(train$metric) %in% c("mse", "deviance"), !is_sparse(train$design$x)
+  )
+  if (!is_plain) {
     return(NULL)
   }
   columns <- lapply(terms, function(term) which(train$design$assign == term) - 1L)

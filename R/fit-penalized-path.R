@@ -52,8 +52,10 @@ penalized_problem <- function(train, settings) {
 solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
   problem <- penalized_problem(train, settings)
   scorer <- path_scorer(train, problem$responses, folds)
-  ends_at_zero <- 0 %in% lambdas && !is_sparse(train$design$x) && !has_limits(settings) &&
-    length(train$design$names) < row_count(train) && is.null(settings$max_size)
+  ends_at_zero <- 0 %in% lambdas && all(
+    !is_sparse(train$design$x), length(train$design$names) < row_count(train),
+    !has_limits(settings), is.null(settings$max_size)
+  )
   # With no folds to score it, any lambda holds the place of the zero.
   placed <- if (ends_at_zero && is.null(folds)) {
     replace(lambdas, lambdas == 0, min(lambdas[lambdas > 0], 1e300))

@@ -44,7 +44,9 @@ path_candidates <- function(path, settings) {
     return(candidates_of(path, 1, steps))
   }
   # The null model is its own refit, and must not borrow the errors of folds that selected more.
-  refitted <- intersect(which(path$relaxed[[1L]]$lambda > 0), which(path$deviance != path$null_deviance))
+  refitted <- setdiff(
+    which(path$relaxed[[1L]]$lambda > 0), which(path$deviance == path$null_deviance)
+  )
   gammas <- settings$relax[settings$relax < 1]
   parts <- c(
     list(candidates_of(path, 1, if (1 %in% settings$relax) steps else setdiff(steps, refitted))),

@@ -6,8 +6,8 @@
 #' The first type that applies is the default. Every fit also has the [assumption_plots] that suit
 #' it, and each result's help page lists its own types.
 #' * Penalised fits: `"tuning"` (training and validation error against lambda; for a relaxed fit,
-#'   validation error for each gamma), `"path"` (the penalised coefficients, or a group lasso's sets,
-#'   with `labels = 7` of them named), and `"alpha"` if that was tuned.
+#'   validation error for each gamma), `"path"` (the penalised coefficients, or a group lasso's
+#'   sets, with `labels = 7` of them named), and `"alpha"` if that was tuned.
 #' * Steps and subsets: `"tuning"` (the criterion against size), `"criteria"` and `"path"`.
 #' * Nearest neighbours: `"tuning"`.
 #' * Trees: `"tree"`, `"tuning"` and `"importance"`.

@@ -127,7 +127,7 @@ plot_path <- function(fit, labels = 7) {
     ggplot2::theme(legend.position = "none") +
     ggplot2::labs(
       x = "lambda (a simpler model to the right)",
-      y = if (has_sets) "Standard deviation of its contribution" else "Coefficient per standard deviation",
+      y = if (has_sets) "SD of its contribution" else "Coefficient per standard deviation",
       title = paste(
         if (has_sets) "Paths of the terms for" else "Coefficient paths for",
         shorten(outcome_name(fit$recipe$spec), 45L)

@@ -1,5 +1,5 @@
-# The relaxed and group lassos, by their default calls, against glmnet, grpreg and adelie on the same
-# folds. It first checks the solutions against a tightly converged grpreg. A peer that is not
+# The relaxed and group lassos, by their default calls, against glmnet, grpreg and adelie on the
+# same folds. It first checks the solutions against a tightly converged grpreg. A peer that is not
 # installed is skipped.
 source("bench/common.R")
 invisible(honestfit:::limit_vector_width(32))
@@ -11,7 +11,11 @@ draw <- function(n, p, family) {
   x <- correlated_matrix(n + 2000, p)
   sets <- rep(seq_len(p / 4), each = 4)
   link <- drop(x %*% (stats::rnorm(p, sd = 0.4) * sets %in% sample(p / 4, 5)))
-  y <- if (family == "gaussian") link + stats::rnorm(n + 2000, sd = 2) else stats::rbinom(n + 2000, 1, stats::plogis(link))
+  y <- switch(family,
+    gaussian = link + stats::rnorm(n + 2000, sd = 2),
+    binomial = stats::rbinom(n + 2000, 1, stats::plogis(link)),
+    poisson = stats::rpois(n + 2000, exp(link / 3))
+  )
   train <- seq_len(n)
   list(
     x = x[train, ], y = y[train], sets = sets, folds = sample(rep_len(1:10, n)), family = family,
@@ -20,7 +24,7 @@ draw <- function(n, p, family) {
 }
 
 test_error <- function(link, d) {
-  if (d$family == "gaussian") mean((d$new_y - link)^2) else 2 * mean(log1p(exp(link)) - d$new_y * link)
+  mean(if (d$family == "gaussian") (d$new_y - link)^2 else 2 * (log1p(exp(link)) - d$new_y * link))
 }
 
 # Each call returns a function that gives the chosen model's links for new rows.
@@ -65,13 +69,12 @@ compare <- function(name, ours, targets, n, p, family = "gaussian") {
 
 set.seed(as.integer(Sys.getenv("SEED", 1)))
 for (family in if (has("grpreg") && wanted("agreement")) c("gaussian", "binomial", "poisson")) {
-  d <- draw(300, 40, if (family == "binomial") family else "gaussian")
-  if (family == "poisson") d$y <- stats::rpois(300, exp(d$y / 4))
+  d <- draw(300, 40, family)
   d$x[, 4] <- d$x[, 1] - d$x[, 2]
   peer <- grpreg::grpreg(
     d$x, d$y, d$sets, family = family, nlambda = 20, lambda.min = 0.01, eps = 1e-12, max.iter = 1e7
   )
-  fit <- fit_group_lasso(d$x, d$y, sets = d$sets, family = family, lambda = peer$lambda, folds = NULL)
+  fit <- fit_group_lasso(d$x, d$y, sets = d$sets, family = family, lambda = peer$lambda)
   gap <- max(abs(predict(fit, d$x, type = "link", lambda = peer$lambda) - predict(peer, d$x)))
   cat(sprintf("agreement with grpreg, %-9s largest difference of a link %.1e\n", family, gap))
 }

@@ -34,8 +34,8 @@ The first type that applies is the default. Every fit also has the \link{assumpt
 it, and each result's help page lists its own types.
 \itemize{
 \item Penalised fits: \code{"tuning"} (training and validation error against lambda; for a relaxed fit,
-validation error for each gamma), \code{"path"} (the penalised coefficients, or a group lasso's sets,
-with \code{labels = 7} of them named), and \code{"alpha"} if that was tuned.
+validation error for each gamma), \code{"path"} (the penalised coefficients, or a group lasso's
+sets, with \code{labels = 7} of them named), and \code{"alpha"} if that was tuned.
 \item Steps and subsets: \code{"tuning"} (the criterion against size), \code{"criteria"} and \code{"path"}.
 \item Nearest neighbours: \code{"tuning"}.
 \item Trees: \code{"tree"}, \code{"tuning"} and \code{"importance"}.

@@ -15,8 +15,7 @@ draw_penalty_case <- function(family, n, p) {
 }
 
 penalty_families <- function() {
-  all <- c("gaussian", "binomial", "poisson", "multinomial", if (rlang::is_installed("survival")) "cox")
-  intersect(all, names(the$families))
+  c("gaussian", "binomial", "poisson", "multinomial", if (rlang::is_installed("survival")) "cox")
 }
 
 fit_case <- function(learner, case, ...) {
@@ -27,7 +26,9 @@ fit_case <- function(learner, case, ...) {
   )
 }
 
-promised_violation <- function(case) if (case$family == "gaussian" && !case$is_sparse) 1e-8 else 1e-5
+promised_violation <- function(case) {
+  if (case$family == "gaussian" && !case$is_sparse) 1e-8 else 1e-5
+}
 
 # The `slopes` of a fit to a case, and the `residuals` whose products with a column are its pull:
 # minus the gradient of half the mean deviance.

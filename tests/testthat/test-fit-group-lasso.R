@@ -98,9 +98,8 @@ test_that("sets are read as lists or as labels, and a kept term leaves its set",
   expect_equal(coef(fit(sets = c(hp = 1, disp = 1))), coef(listed))
   expect_output(print(listed), "Selected 1 of 1 set: engine")
   expect_equal(coef(fit(sets = list(2:3), keep = "hp")), coef(fit(keep = "hp")))
-  expect_equal(
-    selected_terms(fit(sets = list(engine = 2:3), penalty_factor = c(engine = Inf))), c("wt", "qsec")
-  )
+  without <- fit(sets = list(engine = 2:3), penalty_factor = c(engine = Inf))
+  expect_equal(selected_terms(without), c("wt", "qsec"))
   expect_error(fit(sets = list(a = c("wt", "hp"), b = "hp")), "overlap: hp is in")
   expect_error(fit(sets = list("weight")), "not a term")
   expect_error(fit(sets = list(9)), "`sets` must be")
@@ -116,9 +115,8 @@ test_that("a factor that enters whole is not reported as collinear with itself",
 test_that("a group lasso is relaxed, plotted, slimmed and refitted", {
   withr::local_seed(5)
   fit <- fit_group_lasso(Sepal.Length ~ ., iris, lambda = 0.01, relax = 0)
-  expect_equal(
-    predict(slim(fit), iris), unname(fitted(lm(reformulate(selected_terms(fit), "Sepal.Length"), iris)))
-  )
+  peer <- lm(reformulate(selected_terms(fit), "Sepal.Length"), iris)
+  expect_equal(predict(slim(fit), iris), unname(fitted(peer)))
   fit <- fit_group_lasso(mpg ~ ., mtcars, sets = list(engine = c("cyl", "disp", "hp")), folds = 4)
   curves <- ggplot2::ggplot_build(autoplot(fit, "path"))$plot$data
   expect_true("engine" %in% curves$term)

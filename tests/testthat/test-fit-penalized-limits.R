@@ -31,12 +31,13 @@ test_that("limits agree with a tightly converged glmnet", {
   for (family in c("gaussian", "binomial", "poisson")) {
     y <- simulate_outcome(x, family)
     lambda <- c(0.2, 0.05, 0.005)
-    fit <- fit_lasso(x, y, family = family, lambda = lambda, lower = -0.02, upper = 0.03, folds = NULL)
+    fit <- fit_lasso(x, y, family = family, lambda = lambda, lower = -0.02, upper = 0.03)
     peer <- tight_glmnet(
       glmnet::glmnet, x, y, family = family, lambda = lambda, lower.limits = -0.02,
       upper.limits = 0.03
     )
-    expect_equal(unname(coef(fit, lambda = lambda)), unname(as.matrix(coef(peer))), tolerance = 1e-4)
+    theirs <- unname(as.matrix(coef(peer)))
+    expect_equal(unname(coef(fit, lambda = lambda)), theirs, tolerance = 1e-4)
   }
 })
 

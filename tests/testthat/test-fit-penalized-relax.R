@@ -27,17 +27,21 @@ test_that("every candidate's errors are those of fitting it to each fold", {
     folds <- rep_len(1:3, 90)
     predict_blend <- function(rows, lambda, gamma) {
       lasso <- coef(fit_lasso(x[rows, ], y[rows], lambda = lambda))
-      refit <- replace(lasso, lasso != 0, lm.fit(cbind(1, x)[rows, lasso != 0, drop = FALSE], y[rows])[[1]])
+      chosen <- cbind(1, x)[rows, lasso != 0, drop = FALSE]
+      refit <- replace(lasso, lasso != 0, lm.fit(chosen, y[rows])$coefficients)
       drop(cbind(1, x) %*% (gamma * lasso + (1 - gamma) * refit))
     }
     for (metric in c("mse", "mae")) {
       loss <- function(errors) mean(abs(errors)^if (metric == "mse") 2 else 1)
-      table <- tuning(fit_lasso(x, y, lambda = c(1, 0.3), relax = c(0.3, 1), folds = folds, metric = metric))
+      table <- tuning(
+        fit_lasso(x, y, lambda = c(1, 0.3), relax = c(0.3, 1), folds = folds, metric = metric)
+      )
       expect_equal(table$gamma, c(1, 0.3, 1, 0.3))
       for (k in 1:4) {
-        by_fold <- sapply(1:3, function(f) predict_blend(folds != f, table$lambda[k], table$gamma[k]))
+        blend <- function(rows) predict_blend(rows, table$lambda[k], table$gamma[k])
+        by_fold <- sapply(1:3, function(f) blend(folds != f))
         expect_equal(table$estimate[k], loss(y - by_fold[cbind(1:90, folds)]))
-        expect_equal(table$train[k], loss(y - predict_blend(1:90, table$lambda[k], table$gamma[k])))
+        expect_equal(table$train[k], loss(y - blend(1:90)))
       }
     }
   }
@@ -75,9 +79,23 @@ test_that("a refit that separates or interpolates leaves the penalised fit as th
   expect_equal(table$gamma, as.double(has_rare | table$size == 0))
 
   x <- correlated_matrix(20, 200)
-  table <- tuning(fit_enet(x, simulate_outcome(x, "gaussian"), alpha = 0.1, relax = TRUE, folds = NULL))
+  y <- simulate_outcome(x, "gaussian")
+  table <- tuning(fit_enet(x, y, alpha = 0.1, relax = TRUE, folds = NULL))
   expect_lt(max(table$size[table$gamma < 1]), 19)
   expect_gt(max(table$size), 19)
+})
+
+test_that("counts of successes give the fits of their expanded rows", {
+  rows <- rep(rep(seq_len(nrow(esoph)), 2), c(esoph$ncases, esoph$ncontrols))
+  long <- cbind(esoph[rows, 2:3], case = seq_along(rows) <= sum(esoph$ncases))
+  learners <- list(
+    function(...) fit_lasso(..., relax = 0.5), function(...) fit_lasso(..., adaptive = TRUE),
+    function(...) fit_lasso(..., upper = 0.3), fit_group_lasso
+  )
+  for (learner in learners) {
+    counted <- learner(cbind(ncases, ncontrols) ~ alcgp + tobgp, esoph, lambda = 0.02)
+    expect_equal(coef(counted), coef(learner(case ~ ., long, lambda = 0.02)), tolerance = 1e-4)
+  }
 })
 
 test_that("a refit keeps to the limits", {
@@ -94,7 +112,8 @@ test_that("gamma picks a candidate, and a slim fit keeps them all", {
   expect_equal(coef(fit), coef(fit, lambda = glance(fit)$lambda, gamma = glance(fit)$gamma))
   expect_equal(mean(residuals(fit)^2), glance(fit)$train)
   expect_equal(
-    coef(fit, lambda = 0.777, gamma = 0), coef(fit_lasso(mpg ~ ., mtcars, lambda = 0.777, relax = 0))
+    coef(fit, lambda = 0.777, gamma = 0),
+    coef(fit_lasso(mpg ~ ., mtcars, lambda = 0.777, relax = 0))
   )
   expect_s3_class(ggplot2::ggplot_build(autoplot(fit))$plot, "ggplot")
   expect_error(coef(fit_lasso(mpg ~ ., mtcars, lambda = 1), gamma = 0), "made with")
