@@ -18,7 +18,7 @@ survival_design <- function(n, p, size) {
 }
 
 survival_scenarios <- local({
-  shapes <- list(c(120, 20, 0.5, 400), c(300, 20, 0.3, 300), c(200, 500, 0.6, 100))
+  shapes <- list(c(120, 20, 0.5, 400), c(300, 20, 0.3, 300), c(200, 500, 0.6, 150))
   shares <- c(`a third` = 1 / 3, `two thirds` = 2 / 3)
   do.call(c, lapply(shapes, function(shape) {
     unname(Map(function(share, name) {

@@ -4,6 +4,8 @@
 source("bench/common.R")
 source("bench/calibration-designs.R")
 source("bench/calibration-scenarios.R")
+source("bench/calibration-survival.R")
+scenarios <- c(scenarios, survival_scenarios)
 
 # Everything that the print calls significant counts, whether or not the fit selected it.
 one_replicate <- function(scenario, strength) {
