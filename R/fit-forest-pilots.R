@@ -45,28 +45,35 @@ fly_pilots <- function(problem, settings, bagging, train, free) {
     list(mtry = mtry, min_split = min_split, losses = losses)
   }
   mtry <- pilot_mtry(length(problem$levels))
-  pilots <- list(fly(mtry[1L]))
+  first <- fly(mtry[1L])
   # All pilots draw the same samples, and so score the same rows.
-  rows <- which(!is.na(pilots[[1L]]$losses))
+  rows <- which(!is.na(first$losses))
   units <- row_units(train)[rows]
   if (length(unique(units)) < 10L) {
     return(NULL)
   }
   mean_of <- function(values) mean_by_unit(cbind(values[rows]), train$weights[rows], units)
+  larger <- if (free) as.integer(max(3 * settings$min_split, 20, 1.5 * sqrt(problem$rows)))
+  race_pilots(first, mtry[-1L], larger, fly, mean_of)
+}
+
+# The `first` pilot stays unless one with more candidates, from `mtry`, or with the `larger` nodes
+# beats it by a standard error.
+race_pilots <- function(first, mtry, larger, fly, mean_of) {
+  pilots <- list(first)
   beats <- function(one, other) {
     gain <- mean_of(pilots[[other]]$losses - pilots[[one]]$losses)
     isTRUE(gain$estimate > gain$std.error)
   }
   loss_of <- function(at) mean_of(pilots[[at]]$losses)$estimate
   best <- 1L
-  for (at in seq_along(mtry)[-1L]) {
-    pilots[[at]] <- fly(mtry[at])
+  for (at in 1L + seq_along(mtry)) {
+    pilots[[at]] <- fly(mtry[at - 1L])
     if (beats(at, 1L) && loss_of(at) < loss_of(best)) best <- at
     # Where more candidates hurt, yet more will not help.
     if (beats(1L, at)) break
   }
-  if (free) {
-    larger <- as.integer(max(3 * settings$min_split, 20, 1.5 * sqrt(problem$rows)))
+  if (!is.null(larger)) {
     pilots <- c(pilots, list(fly(pilots[[best]]$mtry, larger)))
     if (beats(length(pilots), best)) best <- length(pilots)
   }

@@ -37,10 +37,10 @@
 #' For `Surv(time, status)`, trees are grown on the martingale residuals of the model with no
 #' predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
 #' those expected, each with one event added. A forest's mean of these is multiplied by the slope of
-#' a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time is
-#' cut into up to three periods with equal numbers of events, each with its own such slope and
-#' baseline hazard. So differences in risk may fade or grow, but two curves never cross.
-#' Start-stop rows and strata are not supported. See [outcomes] for the types and metrics.
+#' a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time
+#' is cut into up to three periods with equal numbers of events, each with its own such slope and
+#' baseline hazard. So differences in risk may fade or grow, but two curves never cross. Start-stop
+#' rows and strata are not supported. See [outcomes] for the types and metrics.
 #'
 #' @section Other predictions:
 #' [predict()][predict.honestfit_fit] has three more types, each a matrix with a row for each row.
@@ -67,9 +67,9 @@
 #' `class_weights` multiply the forest's class probabilities, which are then scaled to add to 1.
 #' This is the rule that costs least if missing a row of a class costs that class's weight, so
 #' raising the weight of a class never lowers its recall at a given `mtry`. Predictions, fitted
-#' values, the out-of-bag error and the tuning of `mtry` all use these probabilities, with metrics
-#' that class weights do not weight. The trees themselves are those grown without class weights,
-#' and so is the importance that is measured tree by tree.
+#' values, the out-of-bag error and the choice among given values of `mtry` all use these
+#' probabilities, with metrics that class weights do not weight. The trees themselves are those
+#' grown without class weights, and so is the importance that is measured tree by tree.
 #'
 #' @inheritParams fit_lasso
 #' @param trees A whole number: how many trees to grow.

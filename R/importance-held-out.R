@@ -114,6 +114,8 @@ measure_importance <- function(fit, judge, request, kind, spoil) {
   terms <- shuffled_inputs(spec, request$sets)
   is_used <- seq_along(spec$inputs) %in% unlist(term_inputs(spec)[judge$used])
   rows <- slice_dataset(judge$rows[names(judge$rows) != "x"], judge$scored)
+  # A row that is held out twice is one unit.
+  rows$groups <- row_units(judge$rows)[judge$scored]
   parts <- lapply(importance_parts(rows$y, request$by_class), function(places) {
     list(places = places, scored = scored_rows(slice_dataset(rows, places)))
   })
