@@ -132,10 +132,10 @@ out-of-bag error. There are no pilots if \code{mtry} is given, or under 50 trees
 For \code{Surv(time, status)}, trees are grown on the martingale residuals of the model with no
 predictors, which are the scores of the log-rank test. A leaf holds the log of its events over
 those expected, each with one event added. A forest's mean of these is multiplied by the slope of
-a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time is
-cut into up to three periods with equal numbers of events, each with its own such slope and
-baseline hazard. So differences in risk may fade or grow, but two curves never cross.
-Start-stop rows and strata are not supported. See \link{outcomes} for the types and metrics.
+a Cox regression on its out-of-bag values, and that is its log relative hazard. For curves, time
+is cut into up to three periods with equal numbers of events, each with its own such slope and
+baseline hazard. So differences in risk may fade or grow, but two curves never cross. Start-stop
+rows and strata are not supported. See \link{outcomes} for the types and metrics.
 }
 
 \section{Other predictions}{
@@ -170,9 +170,9 @@ groups are drawn.
 \code{class_weights} multiply the forest's class probabilities, which are then scaled to add to 1.
 This is the rule that costs least if missing a row of a class costs that class's weight, so
 raising the weight of a class never lowers its recall at a given \code{mtry}. Predictions, fitted
-values, the out-of-bag error and the tuning of \code{mtry} all use these probabilities, with metrics
-that class weights do not weight. The trees themselves are those grown without class weights,
-and so is the importance that is measured tree by tree.
+values, the out-of-bag error and the choice among given values of \code{mtry} all use these
+probabilities, with metrics that class weights do not weight. The trees themselves are those
+grown without class weights, and so is the importance that is measured tree by tree.
 }
 
 \examples{

@@ -42,7 +42,8 @@ that is in no set, or has the label \code{NA}, stays on its own.}
 
 \item{by_class}{\code{TRUE} for the importance to the rows of each class.}
 
-\item{folds}{A whole number: the folds of a fit that has no out-of-bag rows.}
+\item{folds}{A whole number: the folds of a fit that has no out-of-bag rows. If it was tuned on
+fold ids or an \code{rset}, those are used.}
 
 \item{adjust}{A string: the method of \code{\link[=p.adjust]{p.adjust()}}.}
 }
