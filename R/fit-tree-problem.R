@@ -24,7 +24,7 @@ settle_growth <- function(settings, train) {
 # `classes` is 0 where leaves hold a mean. Two levels need no search among sets of levels.
 tree_predictors <- function(design, classes) {
   list(
-    x = design$x, rows = design$rows, classes = classes,
+    x = design$x, rows = design$rows, classes = classes, has_gaps = anyNA(design$x, TRUE),
     levels = design$levels * (design$levels > 2L & !design$ordered)
   )
 }

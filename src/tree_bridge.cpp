@@ -4,7 +4,8 @@ namespace honestfit::bridge {
 
 tree::Predictors as_predictors(const Rcpp::List& problem) {
   tree::Predictors predictors{as_columns(problem["x"], Rcpp::as<int>(problem["rows"])),
-                              Rcpp::as<Indices>(problem["levels"])};
+                              Rcpp::as<Indices>(problem["levels"]),
+                              Rcpp::as<bool>(problem["has_gaps"])};
   if (length(predictors.levels) != predictors.x.cols()) tree::fail_damaged();
   return predictors;
 }

@@ -182,7 +182,7 @@ Ranks::Ranks(const Predictors& predictors, Executor& executor)
       originals_(predictors.x.cols()) {
   std::iota(originals_.begin(), originals_.end(), 0);
   for (int j = 0; j < predictors.x.cols(); ++j) {
-    if (levels_[j] > 0 || !has_gaps(predictors.x[j], rows_)) continue;
+    if (!predictors.has_gaps || levels_[j] > 0 || !has_gaps(predictors.x[j], rows_)) continue;
     twins_[j] = static_cast<int>(originals_.size());
     originals_.push_back(j);
   }

@@ -26,8 +26,9 @@ int part(const int* rows, int size, int* parted, const GoesRight goes_right) {
 
 Router::Router(const Predictors& predictors)
     : predictors_(&predictors),
-      has_factors_(std::any_of(predictors.levels.begin(), predictors.levels.end(),
-                               [](int levels) { return levels > 0; })) {}
+      is_plain_(!predictors.has_gaps &&
+                std::none_of(predictors.levels.begin(), predictors.levels.end(),
+                             [](int levels) { return levels > 0; })) {}
 
 void Router::find_leaves(const TreeView& tree, const int* rows, int count, Link* leaves) {
   if (count >= tree.splits() / 16) tree.prefetch();

@@ -39,7 +39,7 @@ class Router {
 
   template <class Step>
   void finish(const TreeView& tree, Link* links, Index active, const Step& step) {
-    if (has_factors_) {
+    if (is_plain_) {
       advance<true>(tree, links, active, step);
     } else {
       advance<false>(tree, links, active, step);
@@ -48,7 +48,7 @@ class Router {
 
   // One level a pass, for the first `active` of `travelling_`. The arguments are copies, so that
   // the compiler can keep them in registers.
-  template <bool HasFactors, class Step>
+  template <bool IsPlain, class Step>
   void advance(const TreeView tree, Link* links, Index active, const Step step) {
     int* travelling = travelling_.data();
     const int* levels = predictors_->levels.data();
@@ -60,8 +60,8 @@ class Router {
         const Link split = links[i];
         const int column = tree.column(split, columns);
         const Link link = step(i, column, [&](double value) {
-          return tree.child(split, HasFactors ? tree.goes_right(split, value, levels[column])
-                                              : tree.goes_right(split, value));
+          return tree.child(split, IsPlain ? tree.goes_right(split, value)
+                                           : tree.goes_right(split, value, levels[column]));
         });
         links[i] = link;
         travelling[kept] = i;
@@ -72,7 +72,8 @@ class Router {
   }
 
   const Predictors* predictors_;
-  bool has_factors_;
+  // With no factor and no missing value, a split is one comparison.
+  bool is_plain_;
   Indices travelling_;
   Indices parted_;
   std::vector<Crowd> crowds_;

@@ -15,6 +15,8 @@ struct Predictors {
   Columns x;
   /// By column, the number of levels if it is split into sets of levels, and otherwise 0.
   Indices levels;
+  /// Whether any value may be missing.
+  bool has_gaps = true;
 };
 
 /// A link names a node: a split by its position, or a leaf by the complement of its code.
@@ -110,10 +112,8 @@ class TreeView {
 
   bool sends_missing_right(Link split) const { return (fields(split)[0] & kMissingRight) != 0; }
 
-  bool goes_right(Link split, double value) const {
-    const bool is_above = value > thresholds_[split];
-    return (static_cast<int>(is_above) | as_missing(split, value)) != 0;
-  }
+  /// For a number that is not missing.
+  bool goes_right(Link split, double value) const { return value > thresholds_[split]; }
 
   bool goes_right(Link split, double value, int levels) const {
     if (std::isnan(value)) return sends_missing_right(split);
@@ -191,11 +191,6 @@ class TreeView {
 
   static std::uint64_t lacks_level(std::uint64_t mask, double level) {
     return ~mask >> (bits_of(level + kMaskBase) & 63U) & 1U;
-  }
-
-  // 1 if the value is missing and goes right, with no branch.
-  int as_missing(Link split, double value) const {
-    return static_cast<int>(std::isnan(value)) & static_cast<int>(sends_missing_right(split));
   }
 
   const int* fields(Link split) const { return links_ + 1 + Index{kFieldsPerSplit} * split; }
