@@ -128,6 +128,7 @@ judge <- function(data, fit, predict, score = squared_error) {
 }
 
 judge_ranger <- function(data) {
+  loadNamespace("ranger")
   judge(
     data,
     function(train) {
