@@ -38,6 +38,16 @@ test_that("paths of every family are optimal, with collinear sets and p far abov
   }
 })
 
+test_that("sets that are nearly copies of each other are solved", {
+  withr::local_seed(6)
+  for (gap in rep(10^-(7:10), 5)) {
+    data <- data.frame(a = runif(12), b = runif(12), g = gl(2, 1, 12), y = rnorm(12))
+    data <- transform(data, twin = a + gap * rnorm(12), h = g)
+    fit <- expect_silent(fit_group_lasso(y ~ .^2, data, folds = 3))
+    expect_lt(fit$model$path$violation, 1e-8)
+  }
+})
+
 test_that("for several classes it agrees with a tightly converged glmnet", {
   withr::local_seed(2)
   x <- correlated_matrix(150, 12, 0.6) * rep(1:12, each = 150)

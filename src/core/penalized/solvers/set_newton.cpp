@@ -5,8 +5,6 @@
 namespace honestfit::penalized {
 namespace {
 
-// Added to the system's diagonal, in shares of it, since sets may depend on each other.
-constexpr double kDamping = 1e-12;
 // A factor's multiply-adds are this many times faster than those of a product with a vector.
 constexpr double kFactorSpeedup = 2;
 // The iterations that a step takes even with a new factor. Without one they are cheaper, and a
@@ -14,6 +12,13 @@ constexpr double kFactorSpeedup = 2;
 constexpr double kUnavoidable = 2;
 constexpr double kIterationsPerDigit = 10;
 constexpr int kMostIterations = 100;
+constexpr int kMostFailures = 5;
+
+// Added to the system's diagonal. Sets may depend on each other, and along a tiny set's own
+// direction the penalty's curvature is a difference of two huge numbers.
+double damping(const SetNewton::Member& member) {
+  return 1e-12 * member.typical + 1e-14 * member.bend;
+}
 
 }  // namespace
 
@@ -140,8 +145,7 @@ void SetNewton::refactor() {
       double* out = system_.col(first + j);
       for (Index i = 0; i <= first + j; ++i) out[i] = columns_[first + j][rows[i]];
       for (Index i = 0; i <= j; ++i) out[first + i] -= radial * z[i] * z[j];
-      out[first + j] =
-          std::max(out[first + j] + member->bend, 0.0) + 100 * kDamping * member->typical;
+      out[first + j] = std::max(out[first + j] + member->bend, 0.0) + 100 * damping(*member);
     }
   }
   Indices added;
@@ -210,7 +214,7 @@ void SetNewton::find_direction(double share) {
     for (const Member* member : active_) {
       const double* z = &z_[member->start];
       const double* search = &search_[member->start];
-      const double across = member->bend + kDamping * member->typical;
+      const double across = member->bend + damping(*member);
       const double along = member->bend == 0 ? 0
                                              : inner(member->count, z, search) * member->bend /
                                                    (member->size * member->size);
@@ -308,6 +312,7 @@ bool SetNewton::solve(double lasso, double share) {
   }
   Step last = Step::whole;
   int failures = 0;
+  double failed_at = kInfinity;
   for (Index round = 0; round < 200 + 10 * length(members_); ++round) {
     // After a drop the others settle first, or the set could come straight back.
     if (last != Step::dropped) sweep(last != Step::whole);
@@ -327,7 +332,9 @@ bool SetNewton::solve(double lasso, double share) {
     last = take_step();
     if (last != Step::failed) continue;
     regret_ = kInfinity;
-    if (++failures > 5) break;
+    // The sweep that follows a failure may gain by itself.
+    if (worst > 0.9 * failed_at && ++failures > kMostFailures) break;
+    failed_at = worst;
   }
   return false;
 }
