@@ -2,7 +2,8 @@
 #'
 #' @param object,fit A honestfit fit. `coef()` needs a linear one.
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
-#'   penalised fits, or `size` for steps and subsets. A `lambda` off the path is solved exactly.
+#'   penalised fits, `gamma` too for relaxed ones, or `size` for steps and subsets. A `lambda` off
+#'   the path is solved exactly.
 #' @return `coef()`: a named vector on the predictors' original scale, with `"(Intercept)"` first
 #'   (but for Cox
 #'   models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix

@@ -13,7 +13,8 @@ selected_terms(fit, ...)
 \item{object, fit}{A honestfit fit. \code{coef()} needs a linear one.}
 
 \item{...}{Another candidate than the chosen one: \code{lambda} (numbers, \code{"min"} or \code{"1se"}) for
-penalised fits, or \code{size} for steps and subsets. A \code{lambda} off the path is solved exactly.}
+penalised fits, \code{gamma} too for relaxed ones, or \code{size} for steps and subsets. A \code{lambda} off
+the path is solved exactly.}
 }
 \value{
 \code{coef()}: a named vector on the predictors' original scale, with \code{"(Intercept)"} first
