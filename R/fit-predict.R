@@ -13,7 +13,8 @@
 #'   Survival times have `"risk"`, `"survival"` and `"time"`: see [outcomes]. Forests have
 #'   `"quantile"`, `"leaves"` and `"trees"`, and a tree the first two: see [fit_forest()].
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
-#'   penalised fits, or `size` for steps and subsets. `times` goes with `type = "survival"`, and
+#'   penalised fits, `gamma` too for relaxed ones, or `size` for steps and subsets.
+#'   `times` goes with `type = "survival"`, and
 #'   `probs` with `"quantile"`.
 #' @param offset A numeric vector or a bare column name. By default a model's offset is read from
 #'   `newdata`.
