@@ -18,7 +18,8 @@ Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \lin
 \code{"quantile"}, \code{"leaves"} and \code{"trees"}, and a tree the first two: see \code{\link[=fit_forest]{fit_forest()}}.}
 
 \item{...}{Another candidate than the chosen one: \code{lambda} (numbers, \code{"min"} or \code{"1se"}) for
-penalised fits, or \code{size} for steps and subsets. \code{times} goes with \code{type = "survival"}, and
+penalised fits, \code{gamma} too for relaxed ones, or \code{size} for steps and subsets.
+\code{times} goes with \code{type = "survival"}, and
 \code{probs} with \code{"quantile"}.}
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
