@@ -29,7 +29,16 @@ out_of_fold_judge <- function(fit, count) {
 
 fit_without_fold <- function(fold, job) {
   rows <- fold_training(job$folds, fold, row_count(job$dataset))
-  quietly(run_recipe(job$recipe, slice_dataset(job$dataset, rows), derive_seed(job$seed, fold)))
+  training <- slice_dataset(job$dataset, rows)
+  if (is.factor(training$y) && all(training$y == training$y[1L])) {
+    fail(c(
+      "Without one of the folds, the rows have only one class, so they cannot be fitted.",
+      i = "Give other rows as {.arg newdata}."
+    ))
+  }
+  # Copies of a row must stay on one side of the tuning folds.
+  if (anyDuplicated(rows) > 0L) training$groups <- training$groups %||% rows
+  quietly(run_recipe(job$recipe, training, derive_seed(job$seed, fold)))
 }
 
 # Each of `fits` predicts its own of `folds`.

@@ -103,6 +103,8 @@ test_that("an importance that a fit lacks is refused with a way forward", {
   expect_honest_error(
     var_importance(tree, "permutation", sets = list(a = "wt", b = "wt")), "overlap"
   )
+  lone <- fit_knn(Species ~ ., iris[1:51, ], k = 1)
+  expect_honest_error(var_importance(lone), "only one class")
   expect_honest_error(var_importance(slim(fit_forest(mpg ~ ., mtcars, trees = 2))), "slim")
 })
 
