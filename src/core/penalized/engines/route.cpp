@@ -53,7 +53,13 @@ RidgeSurvey survey_ridge(const Variables& variables, const Strength& strength) {
   return {most > 0 && most <= 1e4 * least && least > 1e-9, unpenalized};
 }
 
-bool suits_subspace(const WorkingSet& set) { return set.size() > (set.responses() > 1 ? 256 : 80); }
+// Each vector of the basis has a link for every row and class, so a very tall problem of several
+// classes gains nothing from it.
+bool suits_subspace(const WorkingSet& set) {
+  if (set.responses() == 1) return set.size() > 80;
+  const Index rows = length(set.rows());
+  return set.size() > 256 && rows < std::max(20 * set.positions(), 3 * set.size());
+}
 
 // Unless columns are strongly correlated, it beats even an affordable Hessian where products are
 // sparse, and where a ridge speeds it but would put a large factor out of date at every penalty.
