@@ -34,7 +34,7 @@ estimate_by_double_selection <- function(study, terms) {
         found[open] <- Map(test_beside, list(train), targets[open], controls, list(study))
       }
       Map(function(k, found) {
-        if (questions[[k]][1L] %in% study$kept) {
+        if (family_of(train)$free_variance || questions[[k]][1L] %in% study$kept) {
           found$tests$std.error <- found$tests$std.error * chance_inflation(train)
         }
         own <- if (branch[k] == 0L) columns[[k]] else NA_integer_
@@ -164,7 +164,8 @@ prune_controls <- function(train, columns, fixed, study) {
 pruning_threshold <- function(train) 0.9 * sqrt(2 * log(max(length(train$design$names), 2)))
 
 # Columns of noise that pass the threshold t each take about (t^2 + 2) / n of the residual variance.
-# This factor on an error puts back their expected total, which an ordinary interval would miss.
+# This factor on an error puts back their expected total. Errors that come from residuals need it,
+# and so does an ordinary interval.
 chance_inflation <- function(train) {
   least <- pruning_threshold(train)
   passing <- 2 * length(train$design$names) * stats::pnorm(-least)
