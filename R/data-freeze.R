@@ -61,10 +61,14 @@ freeze_call <- function(expr, x, env, rows, outermost = TRUE) {
     return(value)
   }
   for (i in value_positions(expr)) expr[i] <- list(freeze_call(expr[[i]], x, env, rows, FALSE))
+  freeze_head(expr, value, function(part) suppressWarnings(evaluate_call(part, x, env)), outermost)
+}
+
+# Freezes the function of a call whose arguments are frozen.
+freeze_head <- function(expr, value, evaluate, outermost) {
   own <- freezers[[function_name(expr)]] %||% function(expr, value, ...) {
     stats::makepredictcall(value, expr)
   }
-  evaluate <- function(part) suppressWarnings(evaluate_call(part, x, env))
   expr <- own(expr, value, evaluate)
   if (!is.factor(value)) {
     return(with_type(expr, value, FALSE))
@@ -200,11 +204,10 @@ is_same_value <- function(a, b) {
   if (is.factor(a) || is.character(a)) {
     return(identical(as.character(a), as.character(b)))
   }
-  if (is.factor(b) || is.character(b) || length(unclass(a)) != length(unclass(b))) {
-    return(FALSE)
-  }
-  a <- as.double(unclass(a))
-  b <- as.double(unclass(b))
+  !is.factor(b) && !is.character(b) && is_same_number(as.double(unclass(a)), as.double(unclass(b)))
+}
+
+is_same_number <- function(a, b) {
   rounding <- 1e-10 * (abs(a) + max(abs(a[is.finite(a)]), 0) * 1e-3)
   identical(is.na(a), is.na(b)) && all(a == b | abs(a - b) <= rounding, na.rm = TRUE)
 }

@@ -45,7 +45,12 @@ check_unnamed_columns <- function(recipe, dataset) {
       check_not_index(input_columns(dataset$x, j)[[1L]], spec$inputs[j], dataset, spec$inputs)
     }
   }
-  # An outcome that a formula computes has taken its own columns out of the dot.
+  check_outcome_copies(spec, dataset, is_unnamed)
+}
+
+# An outcome that a formula computes has taken its own columns out of the dot. No part of an outcome
+# of several columns may be a predictor, named or not.
+check_outcome_copies <- function(spec, dataset, is_unnamed) {
   own <- if (is.null(dataset$given$y)) value_names(spec$outcome)
   is_computed <- any(own %in% names(dataset$table) & !own %in% spec$added)
   if (is.matrix(dataset$y) || !is_computed) {
@@ -61,9 +66,7 @@ saved_index <- "^(X|X1|V1|X\\.\\d+|X?\\.\\.\\.\\d+|Unnamed(: |\\.\\.)0|row[._]?n
 index_names <- paste0(saved_index, "|^(?i:id|index|row[._]?(id|number)?)$")
 
 check_not_index <- function(column, name, dataset, inputs) {
-  is_count <- is.numeric(column) && is.null(dim(column)) && !anyNA(column) &&
-    all(column == round(column) & column >= 0) && anyDuplicated(column) == 0L
-  if (!is_count) {
+  if (!is_numbering(column)) {
     return(invisible())
   }
   is_index <- if (!grepl(saved_index, name, perl = TRUE)) {
@@ -82,6 +85,11 @@ check_not_index <- function(column, name, dataset, inputs) {
       i = "If it really is a predictor, name it in the formula, or rename it."
     ))
   }
+}
+
+is_numbering <- function(column) {
+  is.numeric(column) && is.null(dim(column)) && !anyNA(column) &&
+    all(column == round(column) & column >= 0) && anyDuplicated(column) == 0L
 }
 
 # Whether each value of `y` makes one run, and numbers run one way, in the order of `column`.

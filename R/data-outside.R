@@ -85,20 +85,23 @@ fail_outside <- function(expr) {
 
 # The expression with its value in place of each call that reads outside objects and no column.
 fold_constants <- function(expr, columns, env) {
-  names <- value_names(expr)
-  if (!is.call(expr) || all(names %in% columns) || rlang::is_call(expr, "function")) {
+  is_column <- value_names(expr) %in% columns
+  if (!is.call(expr) || all(is_column) || rlang::is_call(expr, c("function", "~"))) {
     return(expr)
   }
-  if (!any(names %in% columns) && !rlang::is_call(expr, "~")) {
-    value <- value_or_null(expr, env)
-    return(
-      if (!is.null(value) && (is.atomic(value) || is.data.frame(value))) own_copy(value) else expr
-    )
+  if (!any(is_column)) {
+    return(constant_value(expr, env) %||% expr)
   }
-  for (i in value_positions(expr)) {
-    if (is.call(expr[[i]])) expr[i] <- list(fold_constants(expr[[i]], columns, env))
+  for (i in intersect(value_positions(expr), which(vapply(as.list(expr), is.call, NA)))) {
+    expr[i] <- list(fold_constants(expr[[i]], columns, env))
   }
   expr
+}
+
+# NULL unless it is plain data.
+constant_value <- function(expr, env) {
+  value <- value_or_null(expr, env)
+  if (is.atomic(value) || is.data.frame(value)) own_copy(value)
 }
 
 # A variable of the formula, with its constants computed. It must follow the rows of the table.

@@ -28,8 +28,8 @@
 #                          chose among them. Both are needed by `refit()`.
 #   fixed_lasso(fit)       by column, whether a plain lasso at a fixed lambda leaves it unpenalised;
 #                          NULL for any other fit
-#   leave_one_out, select_many, ridge_penalty   shortcuts for `cross_validate()`, `refit()` and
-#                          `collinearity()`
+#   leave_one_out, select_many, ridge_penalty   shortcuts for cross-validation, conditional
+#                          refits and variance inflation factors
 new_learner <- function(encoding, train, parts, is_whole, title, describe, summarise, plots,
                         coefficients = NULL, predict = NULL, selected = NULL,
                         accepts = function(family) !is.null(coefficients) || family$averages,

@@ -76,8 +76,8 @@ check_same_rows <- function(data, table, y) {
 
 # "same" but for a recoding, "shuffled" or "other"; NULL for columns that cannot tell.
 compare_columns <- function(old, new) {
-  is_vector <- function(column) is.atomic(column) && is.null(dim(column))
-  if (!is_vector(old) || !is_vector(new) || length(old) != length(new)) {
+  is_vector <- vapply(list(old, new), function(column) is.atomic(column) & is.null(dim(column)), NA)
+  if (!all(is_vector, length(old) == length(new))) {
     return(NULL)
   }
   known <- !is.na(old) & !is.na(new)

@@ -115,8 +115,8 @@ new_strata <- function(fit, new) {
   keys <- stratum_keys(columns)
   unknown <- which(!keys %in% c(known, NA))
   if (length(unknown) > 0L) {
-    label <- vapply(columns, function(column) as.character(column[unknown[1L]]), "")
-    fail("The stratum {.val {toString(label)}} was not seen in training, so it has no baseline.")
+    fail("The stratum {.val {vapply(slice_rows(columns, unknown[1L]), as.character, '')}} was not
+          seen in training, so it has no baseline.")
   }
   keys
 }

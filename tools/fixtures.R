@@ -9,7 +9,9 @@ fits <- list(
   fit_ridge(Species ~ ., data, lambda = c(1, 0.1)),
   fit_enet(as.matrix(data[2:4]), data$Sepal.Length > 6, lambda = c(0.1, 0.01)),
   fit_stepwise(numbers, data), fit_subset(numbers, data), fit_knn(Species ~ ., data, na = "impute"),
-  fit_tree(Species ~ ., data), fit_forest(numbers, data, trees = 20)
+  fit_tree(Species ~ ., data), fit_forest(numbers, data, trees = 20),
+  fit_group_lasso(numbers, data), fit_lasso(numbers, data, relax = TRUE, lower = 0),
+  fit_lasso(Surv(Sepal.Length, Sepal.Width > 3) ~ Petal.Length + Petal.Width, data)
 )
 newdata <- iris[c(30, 80, 130), ]
 entries <- lapply(fits, function(fit) {

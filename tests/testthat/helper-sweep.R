@@ -105,8 +105,9 @@ sweep_learners <- function(data, try_call) {
     fit_forest = list(trees = pick(c(7, 7, 50)))
   )
   fits <- lapply(names(learners), function(name) {
-    if (name %in% c("fit_tree", "fit_forest") && runif(1) < 0.7) shared$na <- NULL
-    fit <- try_call(do.call(name, c(shared, learners[[name]])), call = name)
+    keeps_missing <- name %in% c("fit_tree", "fit_forest") && runif(1) < 0.7
+    own <- shared[!keeps_missing | names(shared) != "na"]
+    fit <- try_call(do.call(name, c(own, learners[[name]])), call = name)
     if (is.null(fit)) {
       return(NULL)
     }

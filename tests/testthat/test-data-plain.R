@@ -10,7 +10,7 @@ representations <- list(
 whole_numbers <- function() {
   withr::local_seed(1)
   d <- data.frame(a = rpois(60, 20), b = rpois(60, 9), w = 1 + rpois(60, 1), id = rep(1:20, 3))
-  d <- transform(d, y = 3 * a + b + rpois(60, 30), o = rpois(60, 2))
+  d <- cbind(d, y = 3 * d$a + d$b + rpois(60, 30), o = rpois(60, 2))
   d[] <- Map(function(column, row) replace(as.double(column), row, NA), d, 1:6)
   d
 }

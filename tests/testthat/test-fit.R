@@ -1,6 +1,6 @@
-# fixtures/format-1.rds was written by tools/fixtures.R and is never regenerated: it stands for the
-# fits that users have saved. Each entry has a `fit`, `newdata` and the `predictions` of that day.
-saved <- readRDS(test_path("fixtures", "format-1.rds"))
+# These were written by tools/fixtures.R and are never regenerated: they stand for the fits that
+# users have saved. Each entry has a `fit`, `newdata` and the `predictions` of that day.
+saved <- do.call(c, lapply(test_path("fixtures", sprintf("format-%d.rds", 1:2)), readRDS))
 
 test_that("a saved fit of each learner opens whole", {
   for (entry in saved) {
