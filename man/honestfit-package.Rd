@@ -6,7 +6,7 @@
 \alias{honestfit-package}
 \title{honestfit: Choose a Model and Report It Without the Optimism of Choosing}
 \description{
-Fits lasso, ridge and elastic-net paths, stepwise and best-subset regressions, nearest neighbours, trees and random forests through one interface, with exact solvers written in 'C++'. Nested cross-validation and bias-variance simulation judge the whole fitting procedure, and p-values and intervals stay valid after selection, by the randomisation of Rasines and Young (2023) \doi{10.1093/biomet/asac070} or the conditioning of Lee, Sun, Sun and Taylor (2016) \doi{10.1214/15-AOS1371}.
+Fits lasso, ridge and elastic-net paths, stepwise and best-subset regressions, nearest neighbours, trees and random forests through one interface, for numbers, classes, counts and survival times, with exact solvers written in 'C++'. Nested cross-validation and bias-variance simulation judge the whole fitting procedure, and p-values and intervals stay valid after selection, by adjusting for every candidate, or by the randomisation of Rasines and Young (2023) \doi{10.1093/biomet/asac070} or the conditioning of Lee, Sun, Sun and Taylor (2016) \doi{10.1214/15-AOS1371}.
 }
 \section{Options}{
 
