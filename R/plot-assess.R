@@ -116,7 +116,7 @@ plot_roc <- function(assessment) {
 effective_rows <- function(weights, unit) sum(weights)^2 / sum(rowsum(weights, unit)^2)
 
 # Bins of equal width, with Wilson's 95% interval on each bin's effective number of rows.
-calibration_curve <- function(probability, is_class, weights, bins, unit) {
+calibration_curve <- function(probability, is_class, weights, bins, unit = seq_along(weights)) {
   bin <- pmin(floor(probability * bins), bins - 1)
   weights <- weights / max(weights)
   sums <- rowsum(weights * cbind(1, probability, is_class), bin)

@@ -32,3 +32,11 @@ test_that("numbers are drawn against their predictions", {
   expect_draws(picture)
   expect_equal(picture$data$predicted, predict(fit, mtcars))
 })
+
+test_that("copies of a row in one group do not narrow a calibration interval", {
+  curve <- function(copies) {
+    rows <- rep(1:10, copies)
+    calibration_curve(rep(0.3, 10)[rows], (1:10 < 5)[rows], rep(1, 10 * copies), 2, rows)
+  }
+  expect_equal(curve(5), curve(1))
+})
