@@ -51,7 +51,7 @@ fail_batch <- function(name) {
 # scale(), the levels of a factor, and summaries such as the mean in I(x - mean(x)).
 freeze_call <- function(expr, x, env, rows, outermost = TRUE) {
   if (is.name(expr)) {
-    return(if (nzchar(expr)) with_type(expr, x[[as.character(expr)]], TRUE) else expr)
+    return(with_type(expr, x[match(as.character(expr), names(x))][[1L]], TRUE))
   }
   if (!reads_columns(expr, names(x))) {
     return(expr)
