@@ -117,7 +117,7 @@ penalized_title <- function(fit) {
     if (!is.null(settings$relax)) "relaxed", if (isTRUE(settings$adaptive)) "adaptive",
     if (fit$recipe$label == "enet") "elastic net" else sub("_", " ", fit$recipe$label)
   ), collapse = " ")
-  paste0(toupper(substr(title, 1L, 1L)), substring(title, 2L))
+  capitalise(title)
 }
 
 summarise_penalized <- function(fit) {

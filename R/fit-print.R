@@ -122,3 +122,7 @@ format_table <- function(table) {
     if (is.double(column)) format_number(column) else as.character(column)
   }))
 }
+
+capitalise <- function(text) paste0(toupper(substr(text, 1L, 1L)), substring(text, 2L))
+
+lower_first <- function(text) paste0(tolower(substr(text, 1L, 1L)), substring(text, 2L))

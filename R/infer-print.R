@@ -26,8 +26,6 @@ ratio_name <- function(x, exponentiate) {
   if (check_flag(exponentiate %||% !is.null(name), "exponentiate")) name %||% "ratio"
 }
 
-capitalise <- function(text) paste0(toupper(substr(text, 1L, 1L)), substring(text, 2L))
-
 as_percent <- function(share) paste0(format_number(100 * share, 6L), "%")
 
 is_figure <- function(table) !names(table) %in% c("Class", "Term")

@@ -49,8 +49,6 @@ plot_all_contributions <- function(shares, top = 15) {
     )
 }
 
-lower_first <- function(text) paste0(tolower(substr(text, 1L, 1L)), substring(text, 2L))
-
 # Spreads points up and down, further where they crowd, in a sequence that fills a band evenly.
 swarm_offsets <- function(x) {
   bins <- findInterval(x, seq(min(x), max(x), length.out = 40L))

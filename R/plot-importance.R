@@ -27,7 +27,7 @@ plot_importance <- function(importance, top = 20, level = 0.95) {
     importance_layers(shown, is_tested, stats::qnorm((1 + level) / 2)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey30") +
     ggplot2::labs(
-      x = paste0(toupper(substr(measure, 1L, 1L)), substring(measure, 2L)), y = NULL,
+      x = capitalise(measure), y = NULL,
       title = paste(
         attr(importance, "kind"), "importance for", shorten(attr(importance, "outcome"), 45L)
       ),
