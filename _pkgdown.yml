@@ -9,6 +9,7 @@ reference:
     contents:
       - split_data
       - cv_folds
+      - cv_time
       - assess
       - compare_fits
       - poly_formulas

@@ -1,14 +1,15 @@
 # A dataset is the rows that a recipe can use, as values:
 #   x         the raw predictors: a list of columns, a matrix or a dgCMatrix
 #   y         the outcome in the form of its `family`; `weights` include its `trials`, if any
-#   weights   positive numbers or NULL; `offset`, `groups`, `strata`, and the user's own folds as
-#             `fold_ids` or `draws`, may be NULL too
+#   weights   positive numbers or NULL; `offset`, `groups`, `strata`, `order`, and the user's own
+#             folds as `fold_ids` or `draws`, may be NULL too
 #   rows      where these rows are in `table`, the user's own data; a slice has no table
 #   frozen    the `outcome`, `offsets`, `weights` and `strata` as roles that give new rows their
 #             values as they gave the table's; a slice has none
 
 per_row_fields <- c(
-  "y", "trials", "weights", "offset", "groups", "strata", "fold_ids", "draws", "rows", "names"
+  "y", "trials", "weights", "offset", "groups", "strata", "order", "fold_ids", "draws", "rows",
+  "names"
 )
 
 # `given` holds the values that are not read from the table: `y`, and roles given as vectors.
@@ -69,7 +70,7 @@ read_row_values <- function(recipe, table, given) {
     weights = check_weights(read("weights")),
     offset = read_offset(c(offset_roles(recipe), list(given$offset)), table),
     groups = if (!is.null(groups)) match(groups, unique(groups), incomparables = NA),
-    strata = read("strata"),
+    strata = read("strata"), order = read("order"),
     fold_ids = check_fold_ids(given$fold_ids, nrow(table)), draws = given$draws
   )
 }

@@ -43,7 +43,7 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
       if (nlevels(y) < 2L || nlevels(y) > most) fail_class_count(y, name, family)
       y
     },
-    align = align_classes, strata = identity,
+    align = align_classes, strata = identity, reading = describe_classes_reading,
     core = function(y, settings) list(family = family, y = as.integer(y) - 1),
     separation = "separate the classes",
     estimator = estimate_classes, free_variance = FALSE, on_means = classes_by_chance,
@@ -67,6 +67,14 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
       confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration
     )
   )
+}
+
+describe_classes_reading <- function(fit) {
+  if (isTRUE(fit$ordered)) {
+    "The outcome is ordered, and was read as classes with no order. For scores, use as.integer()."
+  } else if (is.null(fit$declared_levels) && identical(fit$levels, c("0", "1"))) {
+    "The outcome has only 0 and 1, and was read as two classes. For numbers, leave out `family`."
+  }
 }
 
 # Each row once for each class, weighted by its chance.

@@ -10,6 +10,7 @@ family_gaussian <- function() {
       (sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2
     },
     separation = NULL, effect = "mean", ratio = NULL, task = function(levels) "regression",
+    reading = describe_numbers_reading,
     deviance = function(y, estimates) (estimates - y)^2,
     reported = c("mse", "rmse", "mae", "rsq"), metric = function(linear) "mse",
     from_deviance = c(deviance = 1, mse = 1, rmse = 1, rsq = 1),
@@ -65,6 +66,13 @@ numeric_family <- function(family, ..., quantile_plot, check = function(...) NUL
     plots = list(residuals = plot_residuals, qq = quantile_plot, scale = plot_spread),
     assessment_plots = list(predictions = plot_predictions)
   )
+}
+
+describe_numbers_reading <- function(fit) {
+  y <- fit$data$y
+  if (length(y) > 0L && identical(range(y), c(0, 1)) && all(y == 0 | y == 1)) {
+    "The outcome has only 0 and 1, and was read as numbers. For two classes, make it a factor."
+  }
 }
 
 check_counts <- function(y, name, is_training) {

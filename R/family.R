@@ -46,6 +46,7 @@
 #                        is the truth; or NULL in place of the function
 # Reading a fit
 #   task(levels)         the outcome, in a few words
+#   reading(fit)         NULL, or a sentence on how an outcome that has another reading was read
 #   types                for each `type` of prediction, a `function(response, fit)`; default first
 #   makers               for each `type` that needs more than the response, a
 #                        `function(fit, new, ...)` that gives a prediction for each candidate
@@ -80,7 +81,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        trees = if (averages) if (classes) class_target() else mean_target(),
                        least_deviance = function(y, weights) 0,
                        sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
-                       measure = NULL, residuals_of = row_residuals,
+                       measure = NULL, residuals_of = row_residuals, reading = function(fit) NULL,
                        shown = function(y) list(.truth = y),
                        judge = function(fit, dataset, response, metric) response,
                        fold_scorer = link_scorer, expand = NULL, brier = brier_losses,

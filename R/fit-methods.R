@@ -216,6 +216,7 @@ formula.honestfit_fit <- function(x, ...) {
 #' @export
 slim <- function(fit) {
   fit <- as_current_fit(fit)
+  fit$reading <- describe_reading(fit)
   fit["data"] <- list(NULL)
   fit$recipe$spec$formula_scope <- NULL
   if (!is.null(fit$reference)) fit$reference$link <- NULL

@@ -45,6 +45,7 @@ describe_fit <- function(fit) {
       count_of(fit$nobs, "row"), if (fit$dropped > 0L) sprintf(" (%d dropped)", fit$dropped), ", ",
       count_of(length(spec$terms), "candidate term")
     ),
+    describe_reading(fit),
     learner$describe(fit),
     describe_error(fit),
     if (length(fit$constant) > 0L) {
@@ -52,6 +53,9 @@ describe_fit <- function(fit) {
     }
   )
 }
+
+# How an outcome that could be read in two ways was read. A slim fit keeps the sentence.
+describe_reading <- function(fit) fit[["reading"]] %||% family_of(fit$recipe)$reading(fit)
 
 describe_selection <- function(fit) {
   terms <- fit$recipe$spec$labels[selected_positions(fit)[[1L]]]

@@ -27,6 +27,7 @@ read_recipe <- function(recipe, input, roles, family = NULL, na = "omit", thread
   roles$groups <- roles$groups %||% folds$groups
   spec <- read_spec(input, role_columns(roles), roles$offset$expr)
   roles$strata <- folds$strata
+  roles$order <- folds$order
   is_vector <- vapply(roles, function(role) is.null(role$expr), NA)
   recipe$roles <- roles[!is_vector]
   recipe$spec <- adapt_spec(spec, learner, recipe)

@@ -30,8 +30,8 @@
 #' @param ... Learners, named or not, or one list of them.
 #' @param learner A learner.
 #' @param data A data frame. By default, the fits' own.
-#' @param folds A count, `"loo"`, a vector of fold ids, a plan from [cv_folds()] or [cv_holdout()],
-#'   or an rsample `rset`.
+#' @param folds A count, `"loo"`, a vector of fold ids, a plan from [cv_folds()], [cv_holdout()]
+#'   or [cv_time()], or an rsample `rset`. If a fit was tuned by time, the default is its plan.
 #' @param metric The name of a metric or a function, as listed in [assess()]. The default is
 #'   `"mse"` for numbers, `"deviance"` for counts, `"brier"` for classes and `"concordance"` for
 #'   survival times.
@@ -52,6 +52,7 @@ compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = 
                          weights = NULL, groups = NULL) {
   learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L])
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
+  if (missing(folds)) folds <- own_time_plan(learners) %||% folds
   run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
 }
 
@@ -63,6 +64,7 @@ cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outc
   check_learner(learner, "")
   learners <- collect_learners(list(learner), list(substitute(learner)))
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
+  if (missing(folds)) folds <- own_time_plan(learners) %||% folds
   run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
 }
 
@@ -76,7 +78,11 @@ run_comparison <- function(contest, metric) {
   judged$draws <- slice_rows(given$draws, judged$rows)
   judged$strata <- role_values(given$strata, contest$table, "strata")[judged$rows]
   judged$fold_ids <- slice_rows(check_fold_ids(given$fold_ids, nrow(contest$table)), judged$rows)
+  judged$order <- role_values(given$order, contest$table, "order")[judged$rows]
   check_fold_count(given$plan, judged)
+  if (!is.null(judged$order)) {
+    contest$entrants <- lapply(contest$entrants, tune_by_time, given$plan, judged$order)
+  }
   contest$unused <- nrow(contest$table) - length(judged$rows)
   contest$table <- NULL
   with_new_seed(function(seed) {

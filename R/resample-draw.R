@@ -13,8 +13,12 @@ fold_training <- function(folds, fold, rows) {
   attr(folds, "training")[[fold]] %||% seq_len(rows)[-folds[[fold]]]
 }
 
-# `dataset` needs `y` and `family`, and may have `groups`, `strata`, and `fold_ids` or `draws`.
+# `dataset` needs `y` and `family`, and may have `groups`, `strata`, `order`, and `fold_ids` or
+# `draws`.
 draw_folds <- function(plan, dataset) {
+  if (identical(plan$kind, "time")) {
+    return(time_folds(dataset, plan$k))
+  }
   units <- row_units(dataset)
   count <- max(units)
   if (count < 2L) {
@@ -118,6 +122,9 @@ deal_parts <- function(strata, props) {
 
 # What was done to these folds, in words.
 describe_folds <- function(folds, rows) {
+  if (isTRUE(attr(folds, "by_time"))) {
+    return(describe_plan(list(kind = "time", k = length(folds))))
+  }
   if (!is.null(attr(folds, "training"))) {
     return(count_of(length(folds), "given resample"))
   }
@@ -133,6 +140,7 @@ describe_folds <- function(folds, rows) {
 
 # A count that the user chose must fit the rows. The default of ten shrinks to fit them.
 check_fold_count <- function(plan, dataset) {
+  if (identical(plan$kind, "time")) check_time_count(dataset, plan$k)
   count <- max(row_units(dataset))
   if (identical(plan$kind, "folds") && is.null(dataset$fold_ids) && plan$k > max(count, 10L)) {
     fail("{.arg folds} asks for {plan$k} folds, but there are only {count} {unit_name(dataset)}.")

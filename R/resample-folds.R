@@ -19,6 +19,7 @@
 #'   any, and `FALSE` does not stratify. A column that stratifies stays among the predictors.
 #' @param prop A number between 0 and 1: the share of the rows that is held out.
 #' @return A plan, of class `honestfit_plan`.
+#' @seealso [cv_time()], for rows in time.
 #' @examples
 #' set.seed(1)
 #' fit_lasso(mpg ~ ., mtcars, folds = cv_folds(5, repeats = 3))
@@ -28,7 +29,7 @@ cv_folds <- function(k = 10, repeats = 1, strata = NULL) {
   new_plan(
     "folds",
     k = check_number(k, 2, whole = TRUE), repeats = check_number(repeats, 1, 1000, whole = TRUE),
-    strata = capture_strata(rlang::enquo(strata))
+    strata = capture_column(rlang::enquo(strata))
   )
 }
 
@@ -36,7 +37,7 @@ cv_folds <- function(k = 10, repeats = 1, strata = NULL) {
 #' @export
 cv_holdout <- function(prop = 0.25, strata = NULL) {
   prop <- check_number(prop, 0, 1, open = TRUE)
-  new_plan("holdout", prop = prop, strata = capture_strata(rlang::enquo(strata)))
+  new_plan("holdout", prop = prop, strata = capture_column(rlang::enquo(strata)))
 }
 
 new_plan <- function(type, ...) {
@@ -46,10 +47,11 @@ new_plan <- function(type, ...) {
 }
 
 # The data is not known yet, so the expression is kept beside its value, if it has one.
-capture_strata <- function(quosure) {
+capture_column <- function(quosure) {
   if (!rlang::quo_is_null(quosure)) {
     expr <- rlang::quo_get_expr(quosure)
     value <- tryCatch(rlang::eval_tidy(quosure), error = function(error) NULL)
+    if (inherits(value, "POSIXlt")) value <- as.POSIXct(value)
     list(expr = expr, value = if (is.atomic(value)) own_copy(value))
   }
 }
@@ -63,6 +65,7 @@ print.honestfit_plan <- function(x, ...) {
 describe_plan <- function(plan) {
   switch(plan$kind,
     loo = "leave-one-out cross-validation",
+    time = paste(count_of(plan$k, "fold"), "in time, each trained on the past"),
     holdout = sprintf("a validation set of %.0f%% of the rows", 100 * plan$prop),
     folds = paste0(
       plan$k, "-fold cross-validation", if (plan$repeats > 1L) sprintf(", %d times", plan$repeats)
@@ -71,7 +74,7 @@ describe_plan <- function(plan) {
 }
 
 # Splits any form of `folds` into a plan with no data in it, `fold_ids` or `draws`, and the roles
-# `strata` and `groups`. `y` is the outcome, if it is not in the table.
+# `strata`, `order` and `groups`. `y` is the outcome, if it is not in the table.
 read_folds <- function(folds, table, y = NULL) {
   if (is.null(folds)) {
     return(list())
@@ -101,15 +104,36 @@ vector_ids <- function(folds) {
 }
 
 read_plan <- function(plan, columns) {
-  strata <- plan$strata
-  plan$strata <- NULL
-  if (isFALSE(strata$value)) plan$unstratified <- TRUE
-  if (is.null(strata) || rlang::is_bool(strata$value)) {
-    return(list(plan = plan))
+  read <- function(arg) {
+    own <- plan[[arg]]
+    if (is.null(own) || rlang::is_bool(own$value)) {
+      return(NULL)
+    }
+    use_expr <- is.null(own$value) || any(value_names(own$expr) %in% columns)
+    read_role(rlang::new_quosure(if (use_expr) own$expr else own$value, baseenv()), columns, arg)
   }
-  use_expr <- is.null(strata$value) || any(value_names(strata$expr) %in% columns)
-  quosure <- rlang::new_quosure(if (use_expr) strata$expr else strata$value, baseenv())
-  list(plan = plan, strata = read_role(quosure, columns, "strata"))
+  parts <- list(
+    strata = read("strata"), order = read("order"), fold_ids = plan$fold_ids, draws = plan$draws
+  )
+  if (isFALSE(plan$strata$value)) plan$unstratified <- TRUE
+  plan[names(parts)] <- NULL
+  c(list(plan = plan), parts[lengths(parts) > 0L])
+}
+
+# The reverse: a fit's plan with what it read from the rows, as a `folds` argument.
+given_plan <- function(fit) {
+  plan <- fit$recipe$plan
+  if (is.null(plan)) {
+    return(NULL)
+  }
+  given <- fit$data$given
+  roles <- c(fit$recipe$roles, given)
+  for (arg in intersect(c("strata", "order"), names(roles))) {
+    plan[[arg]] <- list(expr = roles[[arg]]$expr, value = roles[[arg]]$values)
+  }
+  plan$fold_ids <- given$fold_ids
+  plan$draws <- given$draws
+  plan
 }
 
 # Ids are a matrix with a column per repeat, and 0 for a row that is never held out. The plan

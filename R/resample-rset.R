@@ -58,12 +58,11 @@ split_draws <- function(splits, rows) {
 # An rset holds row numbers, which mean nothing once the rows are in another order. Columns may have
 # been added, dropped or transformed since.
 check_same_rows <- function(data, table, y) {
-  shared <- utils::head(intersect(table_names(table), table_names(data)), 30L)
-  read <- function(table, names) lapply(names, function(name) table_columns(table, name)[[1L]])
-  verdicts <- unlist(Map(compare_columns, read(data, shared), read(table, shared)))
+  verdicts <- compare_tables(data, table)
   if (!is.null(y)) {
     y <- plain_column(y)
-    of_y <- unlist(lapply(read(data, utils::head(table_names(data), 1000L)), compare_columns, y))
+    columns <- columns_named(data, utils::head(table_names(data), 1000L))
+    of_y <- unlist(lapply(columns, compare_columns, y))
     verdicts <- c(verdicts, utils::head(intersect(c("same", "shuffled"), of_y), 1L))
   }
   if ("shuffled" %in% verdicts || length(verdicts) > 0L && !"same" %in% verdicts) {
@@ -72,6 +71,16 @@ check_same_rows <- function(data, table, y) {
       i = "Make it from the data as it is given here."
     ))
   }
+}
+
+columns_named <- function(table, names) {
+  lapply(names, function(name) table_columns(table, name)[[1L]])
+}
+
+# The verdicts of `compare_columns()` on the first columns that two tables share.
+compare_tables <- function(old, new) {
+  shared <- utils::head(intersect(table_names(new), table_names(old)), 30L)
+  unlist(Map(compare_columns, columns_named(old, shared), columns_named(new, shared)))
 }
 
 # "same" but for a recoding, "shuffled" or "other"; NULL for columns that cannot tell.

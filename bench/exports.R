@@ -71,6 +71,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   })
   own("print and summary", function(w) utils::capture.output(w$fit, summary(w$fit)))
   own("tidy, glance, tuning", function(w) list(tidy(w$fit), glance(w$fit), tuning(w$fit)))
+  own("update", function(w) update(w$fit))
   own("augment", function(w) augment(w$fit))
   own("fitted, residuals", function(w) list(fitted(w$fit), residuals(w$fit)))
   own("plot", function(w) plot(w$fit))
@@ -94,6 +95,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   if (name == "tree") own("tree_rules", function(w) tree_rules(w$fit))
   if (name %in% c("linear", "lasso", "forest")) {
     result("cross_validate", function(w) cross_validate(w$fit))
+    own("cross_validate by time", function(w) cross_validate(w$fit, folds = cv_time(x1)))
     own("compare_fits, augment", function(w) augment(compare_fits(w$fit, y ~ x1)))
     result("selection_frequency", function(w) selection_frequency(w$fit, 10))
     result("bias_variance", function(w) bias_variance(w$fit, w$fit, sigma = 1, times = 10))

@@ -31,8 +31,8 @@ cross_validate(
 
 \item{data}{A data frame. By default, the fits' own.}
 
-\item{folds}{A count, \code{"loo"}, a vector of fold ids, a plan from \code{\link[=cv_folds]{cv_folds()}} or \code{\link[=cv_holdout]{cv_holdout()}},
-or an rsample \code{rset}.}
+\item{folds}{A count, \code{"loo"}, a vector of fold ids, a plan from \code{\link[=cv_folds]{cv_folds()}}, \code{\link[=cv_holdout]{cv_holdout()}}
+or \code{\link[=cv_time]{cv_time()}}, or an rsample \code{rset}. If a fit was tuned by time, the default is its plan.}
 
 \item{metric}{The name of a metric or a function, as listed in \code{\link[=assess]{assess()}}. The default is
 \code{"mse"} for numbers, \code{"deviance"} for counts, \code{"brier"} for classes and \code{"concordance"} for

@@ -42,3 +42,6 @@ set.seed(1)
 fit_lasso(mpg ~ ., mtcars, folds = cv_folds(5, repeats = 3))
 fit_lasso(mpg ~ ., mtcars, folds = cv_holdout(0.25))
 }
+\seealso{
+\code{\link[=cv_time]{cv_time()}}, for rows in time.
+}

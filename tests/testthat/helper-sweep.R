@@ -93,7 +93,8 @@ sweep_learners <- function(data, try_call) {
     weights = if (runif(1) < 0.25) pick(list(runif(n), rpois(n, 2), 10^runif(n, -6, 6))),
     groups = if (runif(1) < 0.15) sample(5, n, TRUE)
   )
-  folds <- list(folds = pick(list(3, 3, 10, "loo", cv_holdout(), cv_folds(2, 2))))
+  by_time <- cv_time(seq_len(n) %/% 2, 2)
+  folds <- list(folds = pick(list(3, 3, 10, "loo", cv_holdout(), cv_folds(2, 2), by_time)))
   counts <- if (is.integer(data$y)) list(family = "poisson")
   learners <- list(
     fit_linear = counts, fit_ridge = c(folds, counts),
@@ -125,6 +126,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
   try_call(list(tidy(fit), glance(fit), tuning(fit), selected_terms(fit), nobs(fit), formula(fit)))
   try_call(predict(slim(fit), data[rev(seq_len(nrow(data))), , drop = FALSE]), by_row)
   for (type in names(learner_of(fit$recipe)$makers)) try_call(predict(fit, data, type), by_row)
+  try_call(update(pick(list(fit, slim(fit))), pick(list(NULL, . ~ . + 1)), data = data), is_fit)
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
     fit, try_call(assess(fit, data)), try_call(collinearity(fit)),
