@@ -15,7 +15,7 @@ family_gaussian <- function() {
     reported = c("mse", "rmse", "mae", "rsq"), metric = function(linear) "mse",
     from_deviance = c(deviance = 1, mse = 1, rmse = 1, rsq = 1),
     draw = function(response, sd, y) response + stats::rnorm(length(response), sd = sd),
-    quantile_plot = plot_quantiles
+    spread = function(response) 1, quantile_plot = plot_quantiles
   )
 }
 
@@ -36,6 +36,8 @@ family_poisson <- function() {
     reported = c("mse", "rmse", "mae", "rsq", "deviance"), metric = function(linear) "deviance",
     from_deviance = c(deviance = 1),
     draw = function(response, sd, y) as.double(stats::rpois(length(response), response)),
+    # Anscombe's 3/8 leaves room for a count above a predicted zero.
+    spread = function(response) sqrt(response + 3 / 8), least = 0,
     quantile_plot = plot_count_quantiles
   )
 }

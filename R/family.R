@@ -51,6 +51,7 @@
 #   makers               for each `type` that needs more than the response, a
 #                        `function(fit, new, ...)` that gives a prediction for each candidate
 #   reference(train, link)      what a fit keeps for those, beside its learner's model
+#   spread(response)     for a number, its errors' size up to a factor; `least` is its lowest value
 #   measure              what a response is, if not the outcome itself
 #   residuals(y, response)      the outcome less its expected value; NULL if that needs other rows
 #   residuals_of(dataset, response, type)   those of `residuals()`
@@ -82,6 +83,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        least_deviance = function(y, weights) 0,
                        sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
                        measure = NULL, residuals_of = row_residuals, reading = function(fit) NULL,
+                       spread = NULL, least = -Inf,
                        shown = function(y) list(.truth = y),
                        judge = function(fit, dataset, response, metric) response,
                        fold_scorer = link_scorer, expand = NULL, brier = brier_losses,

@@ -252,13 +252,12 @@ score_out_of_bag <- function(response, train) {
   tree_target(train)$score(known$rows, known$response)[c("estimate", "std.error")]
 }
 
-out_of_bag_predictor <- function(fit) {
-  train <- fit_training(fit)
+out_of_bag_predictor <- function(fit, train = fit_training(fit)) {
   bagging <- forest_bagging(train, fit$recipe$settings)
-  function(design) {
-    problem <- tree_predictors(design, fit$model$classes)
-    tally <- from_core(forest_out_of_bag(fit$model$trees, problem, bagging, 0L, train$threads))
-    tally_response(tally, fit$model, length(fit$levels))
+  function(design, model = fit$model) {
+    problem <- tree_predictors(design, model$classes)
+    tally <- from_core(forest_out_of_bag(model$trees, problem, bagging, 0L, train$threads))
+    tally_response(tally, model, length(fit$levels))
   }
 }
 
@@ -294,6 +293,7 @@ learner_forest <- function() {
     train = train_forest,
     makers = list(quantile = predict_quantiles, leaves = predict_leaves, trees = predict_each_tree),
     out_of_bag = out_of_bag_predictor,
+    noise = forest_noise(),
     selected = function(fit, ...) which(fit$model$impurity$used),
     fitted = function(fit, times = NULL) at_times(fit$model$out_of_bag, fit, times),
     tuning = forest_tuning,

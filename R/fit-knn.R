@@ -108,9 +108,12 @@ one_candidate <- function(estimates) {
   if (is.matrix(estimates)) as.vector(estimates) else matrix(estimates, nrow(estimates))
 }
 
+check_k <- function(fit, k, several = FALSE) {
+  check_number(k %||% chosen_k(fit), 1, fit$nobs, whole = TRUE, several = several, arg = "k")
+}
+
 predict_knn <- function(fit, design, k = NULL) {
-  k <- check_number(k %||% chosen_k(fit), 1, fit$nobs, whole = TRUE, arg = "k")
-  one_candidate(knn_estimates(fit, design$x, design$rows, k))
+  one_candidate(knn_estimates(fit, design$x, design$rows, check_k(fit, k)))
 }
 
 # The training error takes a search of its own, so it waits until it is asked for.
@@ -172,6 +175,7 @@ learner_knn <- function() {
     selectors = "k",
     train = train_knn,
     predict = predict_knn,
+    held_out = knn_held_out,
     selected = knn_terms,
     tuning = knn_tuning,
     diagnostic_fitted = knn_left_out,

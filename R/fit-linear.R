@@ -136,6 +136,9 @@ learner_linear <- function() {
     summarise = summarise_linear,
     glance = glance_linear,
     plots = diagnostic_plots,
+    intervals = list(confidence = mean_intervals, prediction = regression_intervals),
+    noise = linear_noise(),
+    calibrates = has_calibrated_intervals,
     leave_one_out = linear_leave_one_out
   )
 }

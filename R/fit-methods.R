@@ -209,14 +209,18 @@ formula.honestfit_fit <- function(x, ...) {
 #' keep thresholds between training values, and a leaf of one row holds that row's outcome.
 #'
 #' @param fit A honestfit fit.
+#' @param intervals `TRUE` or `FALSE`: whether a fit of numbers keeps what its prediction intervals
+#'   need. That is the sizes of a few hundred held-out errors, and for a forest a small forest of
+#'   them. Finding them takes about as long as a tuned fit.
 #' @return The fit, without its data.
 #' @examples
 #' set.seed(1)
 #' predict(slim(fit_lasso(mpg ~ ., mtcars)), head(mtcars))
 #' @export
-slim <- function(fit) {
+slim <- function(fit, intervals = TRUE) {
   fit <- as_current_fit(fit)
   fit$reading <- describe_reading(fit)
+  fit$calibration <- if (check_flag(intervals)) slim_calibration(fit)
   fit["data"] <- list(NULL)
   fit$recipe$spec$formula_scope <- NULL
   if (!is.null(fit$reference)) fit$reference$link <- NULL

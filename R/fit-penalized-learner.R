@@ -200,7 +200,7 @@ learner_penalized <- function() {
     train = train_penalized, coefficients = penalized_coefficients, title = penalized_title,
     describe = describe_penalized, summarise = summarise_penalized,
     ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,
-    select_many = select_penalized,
+    select_many = select_penalized, held_out = penalized_held_out,
     settle = settle_penalized, selects = function(fit) fit$model$alpha > 0,
     fixed_lasso = unpenalized_in_fixed_lasso, parts = c(path = "list", alpha = "numeric"),
     is_whole = function(fit) is_whole_path(fit$model$path, fit) && is_whole_relaxation(fit),

@@ -5,6 +5,26 @@
 #' trees and forests are by default. A level not seen in training is predicted
 #' as the average over the training levels, with a warning.
 #'
+#' @section Prediction intervals:
+#' For numbers and counts, `interval = "prediction"` gives a range that holds a new outcome with
+#' chance `level`. Its width comes from the errors on rows that the model did not see: a forest's
+#' out-of-bag rows, and otherwise a fresh draw of the fit's `folds` (ten, if it has none), fitted at
+#' the candidate's lambda, size, `k` or cost. That assumes no distribution, and not that the model
+#' is right. It does assume that new rows are like the training rows, and the chance is an average
+#' over them.
+#'
+#' * A forest's intervals are wider where its errors are larger, which a second, small forest
+#'   learns. A count's grow with the root of its mean, and stop at zero. Others have one width.
+#' * With `groups`, the errors are those of whole held-out groups, so the interval is for a row of a
+#'   new group. With folds that train on the past, they are errors of forecasts.
+#' * In a least-squares model a weight is a precision, as in [lm()], so a heavier row has a narrower
+#'   interval. Elsewhere the chance is an average over the weighted population.
+#' * A `level` of 0.95 takes 19 independent errors, and 0.99 takes 99. Rows of one group count for
+#'   less, as far as their errors are alike. With too few, the error gives the highest `level`.
+#'
+#' Each call finds the errors again, which takes about as long as a tuned fit, and draws no random
+#' numbers. [slim()] finds them once, and keeps them for the chosen candidate.
+#'
 #' @param object A honestfit fit.
 #' @param newdata A data frame, a matrix or a `dgCMatrix`. By default, the training data.
 #' @param type A string. `"response"`, the default for numbers, is the expected outcome, or for two
@@ -18,18 +38,37 @@
 #'   `probs` with `"quantile"`.
 #' @param offset A numeric vector or a bare column name. By default a model's offset is read from
 #'   `newdata`.
+#' @param interval A string: `"none"` or `"prediction"`. Only [fit_linear()] has `"confidence"`.
+#' @param level A number between 0 and 1: the coverage of the intervals.
+#' @param weights A vector or a bare column name: the weights of the new outcomes, for the
+#'   prediction intervals of a least-squares model. By default they come from the column that
+#'   weighted the fit, or are 1 if the fit had no weights.
 #' @return One value for each row of `newdata`: a numeric vector, a factor with the training
 #'   levels, or a matrix with a column for each class. Several candidates give a matrix with a
-#'   column each, or a list where each is a matrix already.
+#'   column each, or a list where each is a matrix already. With an `interval`, a matrix with the
+#'   columns `fit`, `lwr` and `upr`.
 #' @examples
 #' set.seed(1)
 #' fit <- fit_lasso(mpg ~ ., mtcars)
 #' predict(fit, head(mtcars))
 #' predict(fit, head(mtcars), lambda = c(1, 0.1))
+#' predict(fit, head(mtcars), interval = "prediction", level = 0.9)
 #' @export
-predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offset = NULL) {
+predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offset = NULL,
+                                  interval = c("none", "confidence", "prediction"), level = 0.95,
+                                  weights = NULL) {
   object <- as_current_fit(object)
-  predict_rows(object, newdata, type, rlang::enquo(offset), ...)
+  interval <- check_choice(interval, interval_kinds)
+  level <- check_number(level, 0, 1, open = TRUE)
+  if (interval == "none") {
+    return(predict_rows(object, newdata, type, rlang::enquo(offset), ...))
+  }
+  learner <- learner_of(object$recipe)
+  check_dots(...length(), ...names(), learner$selectors)
+  new <- read_new_rows(object, newdata, rlang::enquo(offset))
+  make <- learner$intervals[[interval]] %||% fail_no_confidence(object)
+  ends <- make(object, new, type, level, rlang::enquo(weights), ...)
+  if (length(ends) == 1L) ends[[1L]] else ends
 }
 
 predict_rows <- function(fit, newdata, type, offset, ...) {
@@ -66,13 +105,14 @@ read_new_rows <- function(fit, newdata, offset = rlang::quo(NULL)) {
     # A row or a lone column that has lost its dimensions, as x[1, ] does.
     newdata <- if (length(recipe$spec$inputs) == 1L) matrix(newdata) else t(newdata)
   }
-  table <- if (is.null(newdata)) fit_dataset(fit)$table else as_table(newdata, "newdata")
+  is_training <- is.null(newdata)
+  table <- if (is_training) fit_dataset(fit)$table else as_table(newdata, "newdata")
   if (is_sparse(table) && !learner_of(recipe)$linear) table <- as_dense(table, "This model")
   offset <- read_new_offset(
-    fit, table, read_role(offset, table_names(table), "offset"), is.null(newdata)
+    fit, table, read_role(offset, table_names(table), "offset"), is_training
   )
   x <- read_inputs(recipe$spec, table, "newdata")
-  list(table = table, x = x, rows = nrow(table), offset = offset)
+  list(table = table, x = x, rows = nrow(table), offset = offset, is_training = is_training)
 }
 
 read_new_offset <- function(fit, table, given, is_training) {

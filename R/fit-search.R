@@ -208,7 +208,8 @@ search_entry_order <- function(fit) {
   union(chosen[steps[[length(steps)]]], chosen)
 }
 
-search_learner <- function(train, title, accepts) {
+# `method(settings)` names the search for the core.
+search_learner <- function(train, method, title, accepts) {
   new_learner(
     encoding = "contrasts", accepts = accepts, selectors = "size",
     train = train, title = title,
@@ -218,6 +219,9 @@ search_learner <- function(train, title, accepts) {
     selected = function(fit, size = NULL) {
       at <- path_positions(fit, size)
       stats::setNames(lapply(fit$model$terms[at], sort.int), fit$model$size[at])
+    },
+    held_out = function(fit, train, folds, size = NULL) {
+      search_held_out(fit, train, folds, method(fit$recipe$settings), size)
     },
     parts = c(coefficients = "numeric", terms = "list", size = "numeric"),
     is_whole = is_whole_search, describe = describe_search, summarise = summarise_search,

@@ -68,8 +68,12 @@ fit_stepwise <- function(x, y, ..., data, formula, direction = c("forward", "bac
   )
 }
 
+stepwise_method <- function(settings) {
+  paste(c(settings$direction, settings$start), collapse = "_from_")
+}
+
 train_stepwise <- function(train, settings) {
-  method <- paste(c(settings$direction, settings$start), collapse = "_from_")
+  method <- stepwise_method(settings)
   if (method %in% c("backward", "both_from_full") && is_wide(train)) {
     fail(c(
       "Backward steps cannot start: the full model's {length(train$design$names)} columns would fit
@@ -89,5 +93,5 @@ stepwise_title <- function(fit) {
 }
 
 learner_stepwise <- function() {
-  search_learner(train_stepwise, stepwise_title, function(family) !family$by_class)
+  search_learner(train_stepwise, stepwise_method, stepwise_title, function(family) !family$by_class)
 }

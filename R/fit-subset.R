@@ -80,6 +80,7 @@ fail_too_large <- function(train, options) {
 
 learner_subset <- function() {
   search_learner(
-    train_subset, function(fit) "Best subset selection", function(family) family$least_squares
+    train_subset, function(settings) "exhaustive", function(fit) "Best subset selection",
+    function(family) family$least_squares
   )
 }

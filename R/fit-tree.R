@@ -200,6 +200,7 @@ learner_tree <- function() {
     train = train_tree,
     makers = list(quantile = predict_quantiles, leaves = predict_rule),
     selected = entering_terms,
+    held_out = tree_held_out,
     parts = c(trees = "list", impurity = "list"),
     is_whole = is_whole_tree,
     title = function(fit) tree_target(fit$recipe)$title,

@@ -16,6 +16,10 @@
 #   out_of_bag(fit)        a `function(design)`: the out-of-bag responses if the training rows had
 #                          that design. Its model has their own as `out_of_bag`.
 #   contributions(fit, new)   as `linear_contributions()`
+#   intervals              for each kind of `interval`, a function like `prediction_intervals()`
+#   held_out, noise        the errors behind prediction intervals, and their scale by row, as
+#                          interval-held-out.R and interval-noise.R describe. `calibrates(fit)` says
+#                          whether this fit's intervals need them.
 # Reading
 #   is_whole(fit)          whether a saved model is sound, given that it has its `parts`
 #   parts                  by name, the mode of each part that its model always has
@@ -39,7 +43,9 @@ new_learner <- function(encoding, train, parts, is_whole, title, describe, summa
                         entry_order = NULL, selects = function(fit) !is.null(entry_order),
                         fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,
                         ridge_penalty = NULL, keeps_missing = FALSE, makers = NULL,
-                        out_of_bag = NULL, contributions = NULL) {
+                        out_of_bag = NULL, contributions = NULL, held_out = refitted_held_out,
+                        noise = NULL, calibrates = function(fit) TRUE,
+                        intervals = list(prediction = prediction_intervals)) {
   linear <- !is.null(coefficients)
   stopifnot(
     encoding %in% c("onehot", "contrasts", "native"), rlang::is_named(parts),

@@ -27,4 +27,6 @@ restore_generator <- function(state) {
 }
 
 # The streams that hang from a fit's seed.
-streams <- list(folds = 1L, learner = 2L, refit = 3L, importance = 4L, dependence = 5L)
+streams <- list(
+  folds = 1L, learner = 2L, refit = 3L, importance = 4L, dependence = 5L, intervals = 6L
+)

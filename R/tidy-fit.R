@@ -7,13 +7,14 @@
 #'   its own, so `conf.low` and `conf.high` are `NA`: see [refit()].
 #' @param exponentiate `TRUE` or `FALSE`: whether to give coefficients as odds, rate or hazard
 #'   ratios.
+#' @param interval,level As in [predict.honestfit_fit()].
 #' @return
 #' * `tidy()`: a row for each non-zero coefficient (`term`, `estimate`, and `class` if the model
 #'   is multinomial), with tests for [fit_linear()] only. Trees and forests give importances.
 #' * `glance()`: one row with the chosen settings, the `metric`, its `train` and tuning
 #'   (`estimate`, `std.error`) values, and `nobs`.
 #' * `augment()`: the data with `.fitted`, a `.prob_` column for each class, and `.resid` where the
-#'   outcome is known.
+#'   outcome is known. An `interval` adds `.lower` and `.upper`.
 #' @examples
 #' set.seed(1)
 #' fit <- fit_lasso(mpg ~ ., mtcars)
@@ -70,7 +71,7 @@ glance.honestfit_fit <- function(x, ...) {
 
 #' @rdname tidy.honestfit_fit
 #' @export
-augment.honestfit_fit <- function(x, newdata = NULL, ...) {
+augment.honestfit_fit <- function(x, newdata = NULL, ..., interval = "none", level = 0.95) {
   x <- as_current_fit(x)
   check_dots(...length(), ...names())
   spec <- x$recipe$spec
@@ -89,6 +90,7 @@ augment.honestfit_fit <- function(x, newdata = NULL, ...) {
     }
   }
   added <- prediction_columns(rows$response, x)
+  added <- c(added, interval_columns(x, newdata, rows$response, interval, level))
   if (!is.null(rows$y) && !family$by_class) {
     added$.resid <- compute_residuals(rows, rows$response, "response")
   }

@@ -4,7 +4,16 @@
 \alias{predict.honestfit_fit}
 \title{Predict from a fit}
 \usage{
-\method{predict}{honestfit_fit}(object, newdata = NULL, type = NULL, ..., offset = NULL)
+\method{predict}{honestfit_fit}(
+  object,
+  newdata = NULL,
+  type = NULL,
+  ...,
+  offset = NULL,
+  interval = c("none", "confidence", "prediction"),
+  level = 0.95,
+  weights = NULL
+)
 }
 \arguments{
 \item{object}{A honestfit fit.}
@@ -24,11 +33,20 @@ penalised fits, \code{gamma} too for relaxed ones, or \code{size} for steps and 
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
 \code{newdata}.}
+
+\item{interval}{A string: \code{"none"} or \code{"prediction"}. Only \code{\link[=fit_linear]{fit_linear()}} has \code{"confidence"}.}
+
+\item{level}{A number between 0 and 1: the coverage of the intervals.}
+
+\item{weights}{A vector or a bare column name: the weights of the new outcomes, for the
+prediction intervals of a least-squares model. By default they come from the column that
+weighted the fit, or are 1 if the fit had no weights.}
 }
 \value{
 One value for each row of \code{newdata}: a numeric vector, a factor with the training
 levels, or a matrix with a column for each class. Several candidates give a matrix with a
-column each, or a list where each is a matrix already.
+column each, or a list where each is a matrix already. With an \code{interval}, a matrix with the
+columns \code{fit}, \code{lwr} and \code{upr}.
 }
 \description{
 Columns are matched by name, and a matrix without names by position. No row is dropped: a row
@@ -36,9 +54,33 @@ gets \code{NA} if the model needs a value that it lacks, unless it was fitted wi
 trees and forests are by default. A level not seen in training is predicted
 as the average over the training levels, with a warning.
 }
+\section{Prediction intervals}{
+
+For numbers and counts, \code{interval = "prediction"} gives a range that holds a new outcome with
+chance \code{level}. Its width comes from the errors on rows that the model did not see: a forest's
+out-of-bag rows, and otherwise a fresh draw of the fit's \code{folds} (ten, if it has none), fitted at
+the candidate's lambda, size, \code{k} or cost. That assumes no distribution, and not that the model
+is right. It does assume that new rows are like the training rows, and the chance is an average
+over them.
+\itemize{
+\item A forest's intervals are wider where its errors are larger, which a second, small forest
+learns. A count's grow with the root of its mean, and stop at zero. Others have one width.
+\item With \code{groups}, the errors are those of whole held-out groups, so the interval is for a row of a
+new group. With folds that train on the past, they are errors of forecasts.
+\item In a least-squares model a weight is a precision, as in \code{\link[=lm]{lm()}}, so a heavier row has a narrower
+interval. Elsewhere the chance is an average over the weighted population.
+\item A \code{level} of 0.95 takes 19 independent errors, and 0.99 takes 99. Rows of one group count for
+less, as far as their errors are alike. With too few, the error gives the highest \code{level}.
+}
+
+Each call finds the errors again, which takes about as long as a tuned fit, and draws no random
+numbers. \code{\link[=slim]{slim()}} finds them once, and keeps them for the chosen candidate.
+}
+
 \examples{
 set.seed(1)
 fit <- fit_lasso(mpg ~ ., mtcars)
 predict(fit, head(mtcars))
 predict(fit, head(mtcars), lambda = c(1, 0.1))
+predict(fit, head(mtcars), interval = "prediction", level = 0.9)
 }

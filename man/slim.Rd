@@ -4,10 +4,14 @@
 \alias{slim}
 \title{Drop the training data from a fit}
 \usage{
-slim(fit)
+slim(fit, intervals = TRUE)
 }
 \arguments{
 \item{fit}{A honestfit fit.}
+
+\item{intervals}{\code{TRUE} or \code{FALSE}: whether a fit of numbers keeps what its prediction intervals
+need. That is the sizes of a few hundred held-out errors, and for a forest a small forest of
+them. Finding them takes about as long as a tuned fit.}
 }
 \value{
 The fit, without its data.

@@ -10,7 +10,7 @@
 
 \method{glance}{honestfit_fit}(x, ...)
 
-\method{augment}{honestfit_fit}(x, newdata = NULL, ...)
+\method{augment}{honestfit_fit}(x, newdata = NULL, ..., interval = "none", level = 0.95)
 }
 \arguments{
 \item{x}{A honestfit fit.}
@@ -24,6 +24,8 @@ its own, so \code{conf.low} and \code{conf.high} are \code{NA}: see \code{\link[
 ratios.}
 
 \item{newdata}{A data frame or a matrix. By default, the training data.}
+
+\item{interval, level}{As in \code{\link[=predict.honestfit_fit]{predict.honestfit_fit()}}.}
 }
 \value{
 \itemize{
@@ -32,7 +34,7 @@ is multinomial), with tests for \code{\link[=fit_linear]{fit_linear()}} only. Tr
 \item \code{glance()}: one row with the chosen settings, the \code{metric}, its \code{train} and tuning
 (\code{estimate}, \code{std.error}) values, and \code{nobs}.
 \item \code{augment()}: the data with \code{.fitted}, a \code{.prob_} column for each class, and \code{.resid} where the
-outcome is known.
+outcome is known. An \code{interval} adds \code{.lower} and \code{.upper}.
 }
 }
 \description{

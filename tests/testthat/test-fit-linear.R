@@ -110,7 +110,7 @@ test_that("intervals for predictions equal those of lm and glm", {
     tolerance = 1e-4
   )
   expect_identical(dim(predict(fit, new[0, ], interval = "confidence")), c(0L, 3L))
-  expect_honest_error(predict(fit, new, interval = "prediction"), "Gaussian")
+  expect_honest_error(predict(fit, new, interval = "prediction"), "numeric outcome")
   weighted <- fit_linear(y ~ a, d, weights = 1:60)
   expect_honest_error(predict(weighted, new, interval = "prediction"), "weights")
 })
