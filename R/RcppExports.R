@@ -109,6 +109,10 @@ hash_labels <- function(labels) {
     .Call(`_honestfit_hash_labels`, labels)
 }
 
+hash_uniformly <- function(keys, seed) {
+    .Call(`_honestfit_hash_uniformly`, keys, seed)
+}
+
 scaled_column_means <- function(rows) {
     .Call(`_honestfit_scaled_column_means`, rows)
 }
@@ -123,6 +127,10 @@ scaled_cross_product <- function(rows, threads) {
 
 sandwich_variances <- function(rows, root, directions, covariance, threads) {
     .Call(`_honestfit_sandwich_variances`, rows, root, directions, covariance, threads)
+}
+
+summed_degrees_of_freedom <- function(forms, overlaps, units) {
+    .Call(`_honestfit_summed_degrees_of_freedom`, forms, overlaps, units)
 }
 
 solve_firth <- function(rows, y, offset, counts, start, threads) {
@@ -161,24 +169,20 @@ penalized_paths <- function(x, problem, folds, alphas, lambdas, score, threads) 
     .Call(`_honestfit_penalized_paths`, x, problem, folds, alphas, lambdas, score, threads)
 }
 
-moments_of_rows <- function(x, weights, parts, threads) {
-    .Call(`_honestfit_moments_of_rows`, x, weights, parts, threads)
-}
-
-merge_moments <- function(parts) {
-    .Call(`_honestfit_merge_moments`, parts)
-}
-
-penalized_paths_by_moments <- function(parts, settings, alphas, lambdas, threads) {
-    .Call(`_honestfit_penalized_paths_by_moments`, parts, settings, alphas, lambdas, threads)
-}
-
 penalized_paths_by_outcome <- function(x, problem, outcomes, folds, alpha, lambdas, threads) {
     .Call(`_honestfit_penalized_paths_by_outcome`, x, problem, outcomes, folds, alpha, lambdas, threads)
 }
 
 search_terms <- function(blocks, response, options, resamples, threads) {
     .Call(`_honestfit_search_terms`, blocks, response, options, resamples, threads)
+}
+
+summarise_rows <- function(blocks, weights, parts, threads) {
+    .Call(`_honestfit_summarise_rows`, blocks, weights, parts, threads)
+}
+
+merge_summaries <- function(left, right) {
+    .Call(`_honestfit_merge_summaries`, left, right)
 }
 
 cox_log_likelihoods <- function(y, weights, links, ties) {

@@ -76,15 +76,15 @@ own_vifs <- function(fit) {
 slope_root <- function(factors) factors$root[factors$kept > 0L, factors$kept > 0L, drop = FALSE]
 
 full_vifs <- function(fit, weights) {
-  term <- absorbable_term(fit)
+  term <- if (!is.null(fit$data)) absorbable_term(fit)
   if (is.null(term)) {
-    return(plain_vifs(fit_training(fit, encoding = "contrasts"), weights))
+    return(plain_vifs(moment_training(fit, encoding = "contrasts"), weights))
   }
   absorbed_vifs(fit, weights, term)
 }
 
 damped_vifs <- function(fit, weights) {
-  train <- fit_training(fit)
+  train <- moment_training(fit)
   columns <- active_columns(fit)
   diagonal <- ridge_diagonal(fit, train)[columns]
   if (any(diagonal > 0)) {
@@ -97,7 +97,7 @@ damped_vifs <- function(fit, weights) {
   are_whole <- anyDuplicated(terms) > 0L && sum(train$design$assign %in% terms) == length(terms)
   if (length(aliased) > 0L || are_whole) {
     # A column for each level would make every factor look aliased.
-    train <- fit_training(fit, encoding = "contrasts")
+    train <- moment_training(fit, encoding = "contrasts")
     columns <- which(train$design$assign %in% terms)
   }
   plain_vifs(train, weights, columns)

@@ -75,7 +75,8 @@ read_row_values <- function(recipe, table, given) {
   )
 }
 
-check_weights <- function(weights) {
+# A part of the rows may have no positive weight.
+check_weights <- function(weights, is_part = FALSE) {
   if (is.null(weights)) {
     return(NULL)
   }
@@ -83,7 +84,7 @@ check_weights <- function(weights) {
   if (any(weights < 0, na.rm = TRUE)) {
     fail("{.arg weights} cannot be negative, but one is {min(weights, na.rm = TRUE)}.")
   }
-  if (!any(weights > 0, na.rm = TRUE)) fail("{.arg weights} has no positive value.")
+  if (!is_part && !any(weights > 0, na.rm = TRUE)) fail("{.arg weights} has no positive value.")
   weights
 }
 

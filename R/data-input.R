@@ -80,6 +80,9 @@ check_not_quoted <- function(x) {
 
 # `columns` are those of the data, before any from outside it are added.
 formula_interface <- function(formula, data) {
+  if (is_chunks(data)) {
+    return(list(formula = formula, chunks = data, store = "chunks"))
+  }
   table <- if (!is.null(data)) as_frame(as_table(data, "data"))
   list(formula = formula, table = add_outside_columns(table, formula), columns = names(table))
 }

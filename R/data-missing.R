@@ -18,12 +18,14 @@ usable_rows <- function(dataset, recipe) {
   if (lost > 0L) check_losses(lost, sum(use), gaps$names, recipe$na)
   if (anyNA(dataset$y)) gaps$names <- c(name, gaps$names)
   dropped <- lost + sum(lacks_outcome(dataset$y))
-  if (dropped > 0L) {
-    notify_text(sprintf(
-      "Dropped %d of %d rows with missing values in %s.", dropped, rows, name_some(gaps$names)
-    ))
-  }
+  if (dropped > 0L) notify_dropped(dropped, rows, gaps$names)
   use & !gaps$rows
+}
+
+notify_dropped <- function(dropped, rows, names) {
+  notify_text(sprintf(
+    "Dropped %.0f of %.0f rows with missing values in %s.", dropped, rows, name_some(names)
+  ))
 }
 
 check_losses <- function(lost, total, names, na) {

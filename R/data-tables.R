@@ -17,6 +17,7 @@ as_table <- function(data, arg) {
   if (is.matrix(data) || is_column_list(data)) {
     return(as.data.frame(data, stringsAsFactors = FALSE, check.names = FALSE))
   }
+  if (is_chunks(data)) fail_chunks_as(arg)
   fail_argument(data, arg, "a data frame or a matrix")
 }
 

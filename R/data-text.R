@@ -1,7 +1,8 @@
 # Text is a factor unless it is plainly something else: numbers or dates that were misread, or ids.
 
-# Dates that a formula computes, as with `format()`, are meant as classes.
-check_text <- function(column, name, is_computed = FALSE) {
+# Dates that a formula computes, as with `format()`, are meant as classes. The `column` may be
+# only the labels of so many `rows`.
+check_text <- function(column, name, is_computed = FALSE, rows = length(column)) {
   column <- column[!is.na(column)]
   labels <- enc2utf8(unique(column))
   if (length(labels) > 10L) {
@@ -21,10 +22,10 @@ check_text <- function(column, name, is_computed = FALSE) {
         i = "Convert it to numbers.", i = override
       ))
     }
-    if (length(labels) > 0.9 * length(column)) {
+    if (length(labels) > 0.9 * rows) {
       fail(c(
         "Column {.field {name}} looks like an id: {length(labels)} values in
-         {length(column)} rows.",
+         {rows} rows.",
         i = "Leave it out of the model.", i = override
       ))
     }

@@ -8,7 +8,7 @@ family_binomial <- function() {
     advice = "Use a factor, or 0 and 1.", model = "Logistic regression", link = "logit",
     mean = function(link) cbind(stats::plogis(-link), stats::plogis(link)),
     variance = function(response) unname(response[, 1L] * response[, 2L]),
-    effect = "log odds", ratio = "odds ratio",
+    first_link = function(y) log(3) * (2 * as.integer(y) - 3), effect = "log odds", ratio = "odds ratio",
     task = function(levels) sprintf("%s against %s", levels[2L], levels[1L]),
     expected = function(response) unname(response[, 2L])
   )

@@ -7,7 +7,7 @@ family_gaussian <- function() {
     model = "Linear regression", link = "identity",
     least_squares = TRUE, mean = identity, variance = function(response) rep(1, length(response)),
     log_lik = function(deviance, y, weights) {
-      (sum(log(weights)) - length(y) * (log(2 * pi * deviance / length(y)) + 1)) / 2
+      gaussian_log_lik(deviance, length(y), sum(log(weights)))
     },
     separation = NULL, effect = "mean", ratio = NULL, task = function(levels) "regression",
     reading = describe_numbers_reading,
@@ -19,10 +19,15 @@ family_gaussian <- function() {
   )
 }
 
+gaussian_log_lik <- function(deviance, rows, log_weights) {
+  (log_weights - rows * (log(2 * pi * deviance / rows) + 1)) / 2
+}
+
 family_poisson <- function() {
   numeric_family(
     "poisson",
     claims = function(...) FALSE, check = check_counts, model = "Poisson regression", link = "log",
+    first_link = function(y) log(y + 0.1),
     mean = exp, variance = identity, estimator = estimate_counts,
     log_lik = function(deviance, y, weights) {
       sum(weights * stats::dgamma(y, y + 1, log = TRUE)) - deviance / 2

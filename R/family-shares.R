@@ -13,6 +13,7 @@ family_shares <- function() {
     },
     settle = settle_shares, align = align_shares, levels = function(y) c("failure", "success"),
     strata = function(y) NULL,
+    first_link = function(y) stats::qlogis((y[, 1L] * y[, 2L] + 0.5) / (y[, 2L] + 1)),
     core = function(y, settings) list(family = "binomial", y = shares(y)),
     task = function(levels) "successes among trials",
     log_lik = function(deviance, y, weights) saturated_counts(y, weights) - deviance / 2,

@@ -29,6 +29,7 @@
 #   offset               whether an offset has any effect
 #   least_squares        whether the likelihood is Gaussian, with a variance to estimate
 #   mean(link)           the response; `variance(response)` is the outcome's, over the dispersion
+#   first_link(y)        NULL, or a finite link near each row's outcome, for a pass over chunks
 #   log_lik(deviance, y, weights)   as `stats::logLik()` gives it
 #   least_deviance(y, weights)  the mean `deviance` metric of the saturated model
 #   ties                 how tied times are handled, or NULL
@@ -78,7 +79,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        stratify = NULL, recognises = function(y) FALSE, read = NULL,
                        telling = function(y) if (is.null(dim(y))) list(y), size = NROW,
                        trials = function(y) 1,
-                       levels = base::levels, averages = TRUE, ties = NULL,
+                       first_link = NULL, levels = base::levels, averages = TRUE, ties = NULL,
                        trees = if (averages) if (classes) class_target() else mean_target(),
                        least_deviance = function(y, weights) 0,
                        sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
@@ -134,14 +135,18 @@ family_aliases <- function(families) unique(vapply(families, `[[`, "", "alias", 
 # `family` is an alias, the name that an earlier call settled on, or NULL.
 settle_family <- function(y, family, name, weights = NULL, ties = NULL) {
   if (is.factor(y)) y <- drop_unused_levels(y)
-  allowed <- the$families
-  if (!is.null(family)) allowed <- Filter(function(own) family %in% c(own$alias, own$name), allowed)
-  found <- Find(function(own) own$claims(y, ties), allowed) %||% allowed[[1L]]
+  found <- claiming_family(y, family, ties)
   if (is.matrix(y) && !found$claims(y, found$ties)) {
     fail("The outcome {.field {name}} has several columns, so it cannot be {.val {family}}.")
   }
   if (!is.null(ties) && is.null(found$ties)) fail("{.arg ties} is for survival times.")
   list(y = found$settle(y, name, weights), family = found$name)
+}
+
+claiming_family <- function(y, family, ties) {
+  allowed <- the$families
+  if (!is.null(family)) allowed <- Filter(function(own) family %in% c(own$alias, own$name), allowed)
+  Find(function(own) own$claims(y, ties), allowed) %||% allowed[[1L]]
 }
 
 # NULL where the user left the default.

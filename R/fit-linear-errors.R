@@ -7,7 +7,7 @@
 
 with_linear_errors <- function(fit) {
   model <- fit$model
-  if (!is.null(model$errors) || is.null(fit$data)) {
+  if (!is.null(model$errors) || is_slim(fit)) {
     return(fit)
   }
   se <- fit$recipe$settings$se
@@ -15,11 +15,11 @@ with_linear_errors <- function(fit) {
   sandwich <- if (is.null(se)) by_default else se == "robust"
   filled <- if (fit$recipe$na == "impute") filled_rows(fit$recipe, fit_dataset(fit))
   if (sandwich || any(filled)) {
-    train <- read_weighting(fit_training(fit))
+    train <- read_weighting(moment_training(fit))
     if (sandwich) fit$model$robust <- robust_covariance(model, train)
     if (any(filled)) fit$model$complete <- complete_model(model, train, which(!filled), sandwich)
   }
-  fit$model$errors <- describe_errors(fit$data, sandwich)
+  fit$model$errors <- describe_errors(fit$scan %||% fit$data, sandwich)
   fit
 }
 

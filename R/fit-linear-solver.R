@@ -61,11 +61,6 @@ link_variances <- function(solved, design, threads) {
   from_core(quadratic_forms(blocks, design$rows, kept, solved$centres, solved$root, threads))
 }
 
-# The log-likelihood that `stats::logLik()` gives, at each of several deviances.
-log_likelihood <- function(deviance, train) {
-  family_of(train)$log_lik(deviance, train$y, train$weights)
-}
-
 # The variance counts as a parameter.
 parameter_count <- function(coefficients, family) coefficients + family$least_squares
 
@@ -96,7 +91,7 @@ warn_unless_maximum <- function(solved, train) {
 separating_columns <- function(solved, train) {
   variances <- apply(matrix(rowSums(solved$root^2), solved$rank), 1L, max)
   is_slope <- solved$kept > 0L
-  x <- design_matrix(train$design, solved$kept[is_slope])
-  spread <- variances[is_slope] * colMeans(sweep(x, 2L, solved$centres[is_slope])^2)
-  if (any(is_slope)) colnames(x)[spread >= 1e-4 * max(spread)] else "(Intercept)"
+  columns <- solved$kept[is_slope]
+  spread <- variances[is_slope] * design_variances(train$design, rep(1, row_count(train)))[columns]
+  if (any(is_slope)) train$design$names[columns][spread >= 1e-4 * max(spread)] else "(Intercept)"
 }

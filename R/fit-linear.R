@@ -52,14 +52,12 @@ fit_linear <- function(x, y, ..., data, formula, family = NULL, weights = NULL, 
 train_linear <- function(train, settings) {
   train <- read_weighting(train)
   intercept <- train$spec$intercept
-  model <- fit_unpenalized(
-    train$design, train$y, train$weights, train$offset, train$family, intercept, train$threads
-  )
+  model <- store_of(train)$solve(train)
   warn_unless_maximum(model, train)
-  model$log_lik <- log_likelihood(model$deviance, train)
+  model$log_lik <- store_of(train)$log_lik(model$deviance, train)
   model$grouped <- is_grouped(train)
   model$weighting <- train$weighting
-  score <- deviance_scores(model$deviance / sum(train$weights), train)
+  score <- deviance_scores(model$deviance / (train$total_weight %||% sum(train$weights)), train)
   list(model = model, tuning = new_tuning(list(size = model$rank - intercept), score, NULL, 1L))
 }
 
@@ -128,7 +126,7 @@ learner_linear <- function() {
     train = train_linear,
     coefficients = function(fit) list(fit = fit$model$coefficients),
     selected = function(fit) unique(fit$blueprint$assign[fit$model$kept]),
-    full_model = TRUE,
+    full_model = TRUE, from_moments = TRUE,
     parts = c(coefficients = "numeric", kept = "numeric", rank = "numeric", root = "numeric"),
     is_whole = is_whole_linear,
     title = function(fit) family_of(fit$recipe)$model,

@@ -222,6 +222,7 @@ slim <- function(fit, intervals = TRUE) {
   fit$reading <- describe_reading(fit)
   fit$calibration <- if (check_flag(intervals)) slim_calibration(fit)
   fit["data"] <- list(NULL)
+  fit$scan <- NULL
   fit$recipe$spec$formula_scope <- NULL
   if (!is.null(fit$reference)) fit$reference$link <- NULL
   fit$model <- learner_of(fit$recipe)$slim(fit$model)

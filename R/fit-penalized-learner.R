@@ -33,7 +33,7 @@ train_penalized <- function(train, settings) {
   list(
     model = model,
     tuning = new_tuning(c(candidates, all["size"]), all$train, all, rows[train$rule]),
-    resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
+    resampling = if (!is.null(folds)) store_of(train)$resampling(train, folds)
   )
 }
 
@@ -68,7 +68,7 @@ penalized_coefficients <- function(fit, lambda = NULL, gamma = NULL) {
 solve_again <- function(fit, lambdas) {
   settings <- fit$recipe$settings
   settings$max_size <- NULL
-  solve_paths(fit_training(fit), settings, fit$model$alpha, lambdas)[[1L]]
+  solve_paths(moment_training(fit), settings, fit$model$alpha, lambdas)[[1L]]
 }
 
 # Numbers, named for the columns of a result.
@@ -125,7 +125,7 @@ summarise_penalized <- function(fit) {
     return(list(table = fit$tuning[names(fit$tuning) %in% c("lambda", "gamma", "size", "train")]))
   }
   list(
-    table = tidy(fit), aliased = if (!is.null(fit$data)) aliased_columns(fit),
+    table = tidy(fit), aliased = aliased_columns(fit),
     notes = paste0(
       "The coefficients are ", if (chosen_gamma(fit) > 0) "shrunk" else "those of selected terms",
       ", and have no p-values",
@@ -137,7 +137,7 @@ summarise_penalized <- function(fit) {
 
 # By column, the d in (X'WX / sum(w) + diag(d))^-1 that the chosen penalty amounts to.
 penalized_ridge_penalty <- function(fit) {
-  train <- fit_training(fit)
+  train <- moment_training(fit)
   settings <- fit$recipe$settings
   unit <- if (settings$penalty_scale == "rss") sum(train$weights) else fit$model$path$outcome_scale
   ridge <- unname(resolve_lambda(fit, NULL)) * (1 - fit$model$alpha) / max(unit, 1e-300)
@@ -196,7 +196,7 @@ penalized_entry_order <- function(fit) {
 
 learner_penalized <- function() {
   new_learner(
-    encoding = "onehot", sparse = TRUE, selectors = c("lambda", "gamma"),
+    encoding = "onehot", sparse = TRUE, selectors = c("lambda", "gamma"), from_moments = TRUE,
     train = train_penalized, coefficients = penalized_coefficients, title = penalized_title,
     describe = describe_penalized, summarise = summarise_penalized,
     ridge_penalty = penalized_ridge_penalty, entry_order = penalized_entry_order,

@@ -40,6 +40,7 @@ penalized_problem <- function(train, settings) {
   c(family_of(train)$core(train$y, settings), list(
     responses = response_count(train),
     weights = train$weights, offset = train$offset %||% numeric(row_count(train)),
+    counts = train$counts,
     penalty_factor = factors, max_size = settings$max_size, gammas = blended_gammas(settings),
     standardize = settings$standardize, intercept = train$spec$intercept,
     rss_scale = settings$penalty_scale == "rss", penalty = core_penalty(train, settings, factors),
@@ -53,7 +54,7 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
   problem <- penalized_problem(train, settings)
   scorer <- path_scorer(train, problem$responses, folds)
   ends_at_zero <- 0 %in% lambdas && all(
-    !is_sparse(train$design$x), length(train$design$names) < row_count(train),
+    !is_sparse(train$design$x), length(train$design$names) < data_rows(train),
     !has_limits(settings), is.null(settings$max_size)
   )
   # With no folds to score it, any lambda holds the place of the zero.
@@ -67,13 +68,25 @@ solve_paths <- function(train, settings, alphas, lambdas, folds = NULL) {
     scorer$score, train$threads
   ))
   lapply(seq_along(paths), function(a) {
-    path <- check_solved(paths[[a]], settings)
+    path <- move_path(check_solved(paths[[a]], settings), train$origin)
     if (ends_at_zero && length(path$lambda) == length(lambdas)) {
       path <- end_unpenalized(path, train, problem)
     }
     path$relaxed <- score_blends(path, a, scorer, train)
     c(path, scorer$finish(path, a), list(train = penalized_training_scores(path, train)))
   })
+}
+
+# As `at_origin()`, for a path and its blends.
+move_path <- function(path, origin) {
+  if (is.null(origin)) {
+    return(path)
+  }
+  owner <- rep(seq_along(path$ends), path_sizes(path))
+  moves <- sum_by(path$values * origin$x[path$variables + 1L], owner, length(path$ends))
+  path$intercepts <- path$intercepts + origin$y - moves
+  if (!is.null(path$relaxed)) path$relaxed <- lapply(path$relaxed, move_path, origin)
+  path
 }
 
 check_solved <- function(path, settings) {
@@ -163,7 +176,7 @@ deviance_scores <- function(deviances, train) {
     return(NULL)
   }
   if (is.null(metric_of(train$metric)$rescale)) {
-    return(multiplier * (deviances + family_of(train)$least_deviance(train$y, train$weights)))
+    return(multiplier * (deviances + store_of(train)$least_deviance(train)))
   }
   whole <- list(y = train$y, weights = train$weights, unit = rep(1L, row_count(train)), folds = 0)
   pool_losses(train$metric, whole, matrix(deviances * sum(train$weights), 1L))$estimate

@@ -31,7 +31,7 @@ train_search <- function(train, settings, method) {
   if (model$separated[chosen]) warn_path_separation(model, chosen, train)
   list(
     model = model, tuning = new_tuning(table, path_training_scores(model, train), scores, chosen),
-    resampling = if (!is.null(folds)) describe_folds(folds, row_count(train))
+    resampling = if (!is.null(folds)) store_of(train)$resampling(train, folds)
   )
 }
 
@@ -44,14 +44,15 @@ search_path <- function(train, settings, method, folds) {
     fail("The terms in {.arg keep} have size {least}, which is above {.arg max_size}.")
   }
   if (is.null(settings$max_size) && is_wide(train)) found$path$size_cap <- options$max_size
-  found$path$log_lik <- log_likelihood(found$path$deviance, train)
+  found$path$coefficients <- at_origin(found$path$coefficients, train$origin)
+  found$path$log_lik <- store_of(train)$log_lik(found$path$deviance, train)
   found
 }
 
-is_wide <- function(train) length(train$design$names) + train$spec$intercept >= row_count(train)
+is_wide <- function(train) length(train$design$names) + train$spec$intercept >= data_rows(train)
 
 search_options <- function(train, settings, method) {
-  rows <- row_count(train)
+  rows <- data_rows(train)
   columns <- length(train$design$names)
   keep <- match_terms(settings$keep, train$spec, "keep")
   max_size <- settings$max_size
@@ -63,7 +64,7 @@ search_options <- function(train, settings, method) {
   list(
     variables = train$spec$terms, assign = train$design$assign, keep = keep,
     intercept = train$spec$intercept, method = method,
-    penalty = c(cv = 0, aic = 2, bic = log(family_of(train)$size(train$y)))[[settings$criterion]],
+    penalty = c(cv = 0, aic = 2, bic = log(store_of(train)$size(train)))[[settings$criterion]],
     # The largest model leaves one residual degree of freedom.
     max_size = min(max_size, columns, rows - train$spec$intercept - 1L),
     max_work = settings$max_work %||% 0
@@ -72,6 +73,7 @@ search_options <- function(train, settings, method) {
 
 run_search <- function(train, options, folds = NULL) {
   response <- core_response(train$y, train$weights, train$offset, family_of(train))
+  response$counts <- train$counts
   from_core(search_terms(train$design$x, response, options, as.list(folds), train$threads))
 }
 
@@ -84,12 +86,12 @@ check_search_memory <- function(train, options, folds) {
 }
 
 path_table <- function(model, train, is_exhaustive) {
-  rows <- row_count(train)
+  rows <- data_rows(train)
   intercept <- train$spec$intercept
   rank <- model$size + intercept
   table <- c(
     model[c("size", "deviance")],
-    information_criteria(model$log_lik, rank, family_of(train), family_of(train)$size(train$y))
+    information_criteria(model$log_lik, rank, family_of(train), store_of(train)$size(train))
   )
   if (family_of(train)$least_squares) {
     names(table)[2L] <- "rss"
@@ -121,11 +123,7 @@ path_coefficients <- function(model, at) {
 
 warn_path_separation <- function(model, chosen, train) {
   columns <- which(train$design$assign %in% model$terms[[chosen]])
-  solved <- fit_unpenalized(
-    train$design, train$y, train$weights, train$offset, train$family, train$spec$intercept,
-    train$threads, columns
-  )
-  warn_unless_maximum(solved, train)
+  warn_unless_maximum(solve_training(train, columns = columns), train)
 }
 
 # The places on the path of the sizes asked for, or of the chosen one.
@@ -196,7 +194,7 @@ unproven_note <- function(fit) {
 # The chosen terms in the order in which forward steps among them alone would take them.
 search_entry_order <- function(fit) {
   chosen <- sort(fit$model$terms[[path_positions(fit)]])
-  train <- fit_training(fit)
+  train <- moment_training(fit)
   options <- search_options(train, fit$recipe$settings, "forward")
   columns <- which(options$assign %in% chosen)
   train$design$x <- list(design_matrix(train$design, columns))
@@ -211,7 +209,7 @@ search_entry_order <- function(fit) {
 # `method(settings)` names the search for the core.
 search_learner <- function(train, method, title, accepts) {
   new_learner(
-    encoding = "contrasts", accepts = accepts, selectors = "size",
+    encoding = "contrasts", accepts = accepts, selectors = "size", from_moments = TRUE,
     train = train, title = title,
     coefficients = function(fit, size = NULL) {
       path_coefficients(fit$model, path_positions(fit, size))

@@ -77,7 +77,7 @@ train_stepwise <- function(train, settings) {
   if (method %in% c("backward", "both_from_full") && is_wide(train)) {
     fail(c(
       "Backward steps cannot start: the full model's {length(train$design$names)} columns would fit
-       the {row_count(train)} rows exactly.",
+       the {data_rows(train)} rows exactly.",
       i = "Use {.code direction = \"forward\"}, or {.fn fit_lasso}."
     ))
   }

@@ -8,10 +8,16 @@
 # arguments that may name a column, and `...` are the shared arguments that `read_recipe()` lists.
 fit_learner <- function(learner, settings, input, roles, ..., label = learner) {
   recipe <- list(learner = learner, label = label, settings = own_copy(settings))
+  store_of(input)$fit(recipe, input, roles, ...)
+}
+
+fit_rows <- function(recipe, input, roles, ...) {
   input$table <- own_copy(input$table)
   read <- read_recipe(recipe, input, read_roles(roles, table_names(input$table)), ...)
   dataset <- build_dataset(read$recipe, read$table, own_copy(read$given))
   recipe <- settle_recipe(read$recipe, dataset)
+  check_unnamed_columns(recipe, dataset)
+  recipe$settings <- learner_of(recipe)$settle(recipe$settings, recipe, dataset)
   check_fold_count(recipe$plan, dataset)
   with_new_seed(function(seed) run_recipe(recipe, dataset, seed))
 }
@@ -70,11 +76,9 @@ settle_recipe <- function(recipe, dataset) {
   if (!is.null(dataset$offset) && !family$offset) {
     fail("An offset has no effect on a {recipe$family} model: it would move every class alike.")
   }
-  check_unnamed_columns(recipe, dataset)
   recipe$spec$units <- duration_units(recipe$spec, dataset)
   recipe$spec$outcome_units <- dataset$units
   recipe$metric <- check_metric(recipe$metric, family, learner$linear)
-  recipe$settings <- learner$settle(recipe$settings, recipe, dataset)
   recipe
 }
 
@@ -95,16 +99,13 @@ run_recipe <- function(recipe, dataset, seed) {
   train <- prepare_training(recipe, dataset, seed)
   family <- family_of(recipe)
   trained <- learner_of(recipe)$train(train, recipe$settings)
-  if (!is.null(dataset$table)) dataset$x <- NULL
   fit <- list(
     format = format_version, recipe = recipe, seed = seed, blueprint = train$blueprint,
-    frozen = dataset$frozen, levels = family$levels(train$y),
-    declared_levels = dataset$declared_levels, ordered = is.ordered(train$y),
-    nobs = row_count(train), size = family$size(train$y),
-    dropped = max(NROW(dataset$table) - row_count(train), 0L),
+    frozen = dataset$frozen, declared_levels = dataset$declared_levels,
     constant = constant_columns(train$design), model = trained$model, tuning = trained$tuning,
-    resampling = trained$resampling, data = dataset
+    resampling = trained$resampling
   )
+  fit <- c(fit, store_of(dataset)$keep(dataset, train))
   class(fit) <- c(paste0("honestfit_", recipe$learner), "honestfit_fit")
   if (!is.null(family$reference) && any(fit$tuning$chosen)) {
     fit$reference <- family$reference(train, training_link(fit, train))
@@ -139,16 +140,20 @@ candidate_references <- function(fit, ...) {
 
 # What a learner's `train()` is given. `folds()` draws the tuning folds, or gives NULL.
 prepare_training <- function(recipe, dataset, seed, encoding = learner_of(recipe)$encoding) {
+  c(store_of(dataset)$training(recipe, dataset, seed, encoding), list(
+    spec = recipe$spec, family = recipe$family, metric = recipe$metric, rule = recipe$rule,
+    threads = recipe_threads(recipe), seed = derive_seed(seed, streams$learner)
+  ))
+}
+
+row_training <- function(recipe, dataset, seed, encoding) {
   all_levels <- levels(dataset$y)
   if (is.factor(dataset$y)) dataset$y <- drop_unused_levels(dataset$y)
   weights <- row_weights(dataset)
   encoded <- learn_blueprint(recipe$spec, dataset$x, weights, recipe$na, encoding)
   c(encoded, list(
-    spec = recipe$spec, y = dataset$y, weights = weights, weighted = !is.null(dataset$weights),
-    offset = dataset$offset, groups = dataset$groups, family = recipe$family,
-    all_levels = all_levels, metric = recipe$metric, rule = recipe$rule,
-    threads = recipe_threads(recipe),
-    seed = derive_seed(seed, streams$learner),
+    y = dataset$y, weights = weights, weighted = !is.null(dataset$weights),
+    offset = dataset$offset, groups = dataset$groups, all_levels = all_levels,
     folds = function() {
       if (!is.null(recipe$plan)) with_stream(seed, streams$folds, draw_folds(recipe$plan, dataset))
     }
@@ -161,6 +166,7 @@ recipe_threads <- function(recipe) min(recipe$threads %||% check_threads(NULL), 
 # The dataset that a fit was trained on.
 fit_dataset <- function(fit) {
   dataset <- fit$data
+  if (!is.null(fit$scan)) fail_no_rows()
   if (is.null(dataset)) {
     fail(c(
       "This needs the training data, which {.fn slim} removed from the fit.",
@@ -180,3 +186,10 @@ fit_dataset <- function(fit) {
 
 # What the learner was given, again.
 fit_training <- function(fit, ...) prepare_training(fit$recipe, fit_dataset(fit), fit$seed, ...)
+
+# Either the dataset or the scan of chunks, for what needs only the moments of the rows.
+fit_moments <- function(fit) fit$scan %||% fit_dataset(fit)
+
+moment_training <- function(fit, ...) prepare_training(fit$recipe, fit_moments(fit), fit$seed, ...)
+
+is_slim <- function(fit) is.null(fit$data) && is.null(fit$scan)

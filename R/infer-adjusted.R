@@ -12,6 +12,7 @@ infer_adjusted <- function(fit, dataset, request) {
     request = request
   )
   study$is_full <- fits_every_column(whole, max(length(request$imputed), 1L))
+  if (!study$is_full) check_has_rows(whole, "With this many columns for the rows, `refit()`")
   # Double selection takes a few columns many times over, which is quickest from one matrix.
   if (if (is_sparse(whole$design$x)) study$is_full else !study$is_full) {
     study$whole$design$x <- list(unname(dense_columns(whole$design)))

@@ -10,28 +10,34 @@
 #   "frequency"  whole numbers that count observations, as in `glm()`
 #   "sampling"   any others. They are scaled to sum to Kish's effective number of rows, which is
 #                what a likelihood of such rows is worth.
-read_weighting <- function(train) {
+read_weighting <- function(train) store_of(train)$weigh(train)
+
+weigh_rows <- function(train) {
   weights <- train$weights
-  train$weighting <- if (isFALSE(train$weighted) || all(weights == 1)) {
-    "none"
-  } else if (family_of(train)$least_squares) {
-    "precision"
-  } else if (all(abs(weights - round(weights)) <= 1e-12 * weights)) {
-    "frequency"
-  } else {
-    "sampling"
-  }
+  train$weighting <- weighting_of(if (!isFALSE(train$weighted)) weights, family_of(train))
   if (train$weighting == "sampling") {
     train$weights <- weights / sum(weights) * observation_count(train, effective = TRUE)
   }
   train
 }
 
+weighting_of <- function(weights, family) {
+  if (all(weights == 1)) {
+    "none"
+  } else if (family$least_squares) {
+    "precision"
+  } else if (all(abs(weights - round(weights)) <= 1e-12 * weights)) {
+    "frequency"
+  } else {
+    "sampling"
+  }
+}
+
 observation_count <- function(train, effective = FALSE) {
   if (train$weighting == "frequency") {
     return(sum(train$weights))
   }
-  if (effective) 1 / sum((train$weights / sum(train$weights))^2) else row_count(train)
+  if (effective) 1 / sum((train$weights / sum(train$weights))^2) else data_rows(train)
 }
 
 # How many like rows each row stands for, if its weight counts observations.
@@ -39,7 +45,7 @@ row_copies <- function(dataset) row_weights(dataset) / family_of(dataset)$trials
 
 # The observations that inform the coefficients: for survival times, the events.
 informative_count <- function(train) {
-  observation_count(train) * family_of(train)$size(train$y) / row_count(train)
+  observation_count(train) * store_of(train)$size(train) / data_rows(train)
 }
 
 describe_weighting <- function(weighting) {
@@ -50,7 +56,7 @@ describe_weighting <- function(weighting) {
   )
 }
 
-is_grouped <- function(dataset) anyDuplicated(dataset$groups) > 0L
+is_grouped <- function(dataset) !is.null(dataset$group_count) || anyDuplicated(dataset$groups) > 0L
 
 # Whether the model's own errors are wrong even if the model is right.
 needs_sandwich <- function(train) is_grouped(train) || train$weighting == "sampling"
@@ -72,7 +78,7 @@ model_errors <- function(solved, train, contrasts, sigma = NULL) {
   df <- Inf
   dispersion <- (sigma %||% 1)^2
   if (family_of(train)$least_squares && is.null(sigma)) {
-    df <- row_count(train) - solved$rank
+    df <- data_rows(train) - solved$rank
     dispersion <- if (df > 0) solved$deviance / df else 0
   }
   variance <- dispersion * colSums(contrast_directions(solved, contrasts)^2)
@@ -88,20 +94,11 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
   if (!sandwich) {
     return(own)
   }
-  check_memory(
-    8 * row_count(train) * (2 * sum(dim(contrasts))) * ncol(solved$coefficients), "Robust errors"
-  )
-  rows <- family_of(train)$whiten(solved, train)
-  units <- row_units(train)
-  rows$unit <- rep_len(units, length(rows$residuals))
-  has_copies <- train$weighting == "frequency" && !is_grouped(train)
-  rows$copies <- if (has_copies) row_copies(train) else rep(1, max(units))
-  rows$shifts <- if (is_grouped(train) && !family_of(train)$by_class) rows$scales else numeric()
   # Fourth powers of the directions would leave the range of doubles, so they get a length of 1.
   directions <- contrast_directions(solved, contrasts)
   sizes <- pmax(sqrt(colSums(directions^2)), 1e-300)
   directions <- directions / rep(sizes, each = nrow(directions))
-  found <- from_core(sandwich_variances(rows, solved$root, directions, covariance, train$threads))
+  found <- store_of(train)$sandwich(solved, train, directions, covariance)
   found <- allow_for_shared_noise(found, train$all_columns %||% length(train$design$names))
   variance <- (found$scales * sizes)^2 * found$variance + found$lonely * own$variance
   # Separated rows have no residuals, although their coefficients are far from certain.
@@ -112,6 +109,21 @@ whitened_errors <- function(solved, train, contrasts, sandwich, covariance = FAL
     diag(errors$covariance) <- variance
   }
   errors
+}
+
+# What the core's `Sandwich` holds. `share` names a `Share` of the regression's rows.
+row_sandwich <- function(solved, train, directions, covariance, share = "whole") {
+  check_memory(
+    8 * row_count(train) * (2 * sum(dim(directions))) * ncol(solved$coefficients), "Robust errors"
+  )
+  rows <- family_of(train)$whiten(solved, train)
+  units <- row_units(train)
+  rows$unit <- rep_len(units, length(rows$residuals))
+  has_copies <- train$weighting == "frequency" && !is_grouped(train)
+  rows$copies <- if (has_copies) row_copies(train) else rep(1, max(units))
+  rows$shifts <- if (is_grouped(train) && !family_of(train)$by_class) rows$scales else numeric()
+  rows[c("observations", "share")] <- list(length(rows$residuals), share)
+  from_core(sandwich_variances(rows, solved$root, directions, covariance, train$threads))
 }
 
 # CR2 and its degrees of freedom are derived for independent rows, and serve for ordinary tests on
@@ -169,7 +181,7 @@ describe_errors <- function(train, sandwich) {
   if (!sandwich) {
     paste0("Errors are the model's own", if (is_grouped(train)) ", and ignore the groups", ".")
   } else if (is_grouped(train)) {
-    groups <- count_of(max(row_units(train)), "group")
+    groups <- count_of(train$group_count %||% max(row_units(train)), "group")
     sprintf("Errors are clustered on %s (%s).", groups, kinds[["groups"]])
   } else {
     sprintf("Errors are robust to unequal variance (%s).", kinds[["rows"]])

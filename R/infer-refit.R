@@ -98,7 +98,7 @@ refit.honestfit_fit <- function(object, method = NULL, newdata = NULL, level = 0
   check_dots(...length(), ...names())
   check_selects(object)
   request <- inference_request(object, level, adjust, sigma, se)
-  dataset <- fit_dataset(object)
+  dataset <- fit_moments(object)
   if (is.null(imputations) && is.null(newdata)) dataset <- complete_dataset(object, dataset)
   given <- list(newdata = newdata, terms = terms, imputations = imputations)
   method <- check_refit_method(method, object, names(Filter(Negate(is.null), given)))
@@ -117,7 +117,7 @@ refit.honestfit_fit <- function(object, method = NULL, newdata = NULL, level = 0
     run_inference("naive", object, dataset, request)
   }
   new_refit(result, naive, object, request, left_out = if (method != "holdout") {
-    nrow(object$data$table) - row_count(dataset) %/% max(length(request$imputed), 1L)
+    object$nobs + object$dropped - data_rows(dataset) %/% max(length(request$imputed), 1L)
   })
 }
 
@@ -135,7 +135,7 @@ new_refit <- function(result, naive, fit, request, left_out) {
   structure(utils::modifyList(result[names(result) != "together"], list(
     terms = spec$labels[result$terms], quoted = quoted_labels(spec, result$terms),
     own = spec$labels[own], is_given = !is.null(request$terms), naive = naive$table,
-    columns = named, together = new_frame(together), rows = row_count(train), left_out = left_out,
+    columns = named, together = new_frame(together), rows = data_rows(train), left_out = left_out,
     imputations = length(request$imputed), weighting = train$weighting,
     errors = describe_errors(train, result$sandwich), level = request$level,
     adjust = request$adjust, family = fit$recipe$family, outcome = outcome_name(spec),
@@ -196,11 +196,14 @@ read_reported_terms <- function(terms, recipe) {
 
 # A method's `infer(fit, dataset, request)` returns its `tests`, the `terms` tested, the `train` set
 # that they were estimated on and whether by a `sandwich`. It `takes` some of the optional
-# arguments, and `obstacle(fit)` says why it does not apply, or is NULL.
+# arguments, and `obstacle(fit)` says why it does not apply, or is NULL. A fit to chunks takes
+# only the methods that work `from_moments`.
 refit_methods <- function() {
-  method <- function(infer, takes = NULL, obstacle = function(fit) NULL) as.list(environment())
+  method <- function(infer, takes = NULL, obstacle = function(fit) NULL, from_moments = FALSE) {
+    as.list(environment())
+  }
   list(
-    adjusted = method(infer_adjusted, c("terms", "imputations")),
+    adjusted = method(infer_adjusted, c("terms", "imputations"), from_moments = TRUE),
     randomize = method(infer_randomized, obstacle = gaussian_obstacle),
     split = method(infer_split),
     holdout = method(infer_held_out, c("newdata", "terms")),
@@ -210,7 +213,7 @@ refit_methods <- function() {
     polyhedral = method(infer_polyhedral, obstacle = function(fit) {
       conditioning_obstacle(fit) %||% polyhedral_obstacle(fit)
     }),
-    naive = method(infer_naive, "terms")
+    naive = method(infer_naive, "terms", from_moments = TRUE)
   )
 }
 
@@ -240,7 +243,11 @@ check_refit_method <- function(method, fit, given = NULL) {
     fail("{.arg {arg}} goes with the method {.or {.val {methods_taking(arg)}}}, and not with
           {.val {method}}.")
   }
-  obstacle <- methods[[method]]$obstacle(fit)
+  obstacle <- if (is.null(fit$scan) || methods[[method]]$from_moments) {
+    methods[[method]]$obstacle(fit)
+  } else {
+    "it needs the rows, and this fit read them in chunks"
+  }
   if (!is.null(obstacle)) refuse_method(method, obstacle)
   method
 }

@@ -77,10 +77,13 @@ slice_training <- function(train, rows) {
 }
 
 solve_training <- function(train, y = train$y, columns = seq_along(train$design$names)) {
-  fit_unpenalized(
+  solved <- fit_unpenalized(
     train$design, y, train$weights, train$offset, train$family, train$spec$intercept, train$threads,
     columns
   )
+  solved$coefficients <- at_origin(solved$coefficients, train$origin)
+  if (!is.null(train$origin)) solved$centres <- solved$centres + c(0, train$origin$x)[solved$kept + 1L]
+  solved
 }
 
 maximize_likelihood <- function(train, columns) solve_training(train, columns = columns)

@@ -1,7 +1,7 @@
 # Inference on rows that the selection did not see, and the naive refit on rows that it did.
 
 infer_naive <- function(fit, dataset, request) {
-  most <- row_count(dataset) - fit$recipe$spec$intercept - 1L
+  most <- data_rows(dataset) - fit$recipe$spec$intercept - 1L
   selection <- select_for_inference(fit, fit$recipe, dataset, most, request$terms)
   train <- selection$train
   solved <- solve_training(train)

@@ -2,7 +2,11 @@
 
 # The weights of the last step of iteratively reweighted least squares. A multinomial model has no
 # single such weight, and a model that is not linear has none at all; these keep their own weights.
-working_weights <- function(fit, dataset = fit_dataset(fit)) {
+working_weights <- function(fit, dataset = fit_moments(fit)) {
+  store_of(dataset)$working_weights(fit, dataset)
+}
+
+row_working_weights <- function(fit, dataset) {
   weights <- row_weights(dataset)
   family <- family_of(dataset)
   if (!learner_of(fit$recipe)$linear || family$least_squares || family$by_class) {
@@ -86,7 +90,8 @@ has_small_design <- function(fit) {
   }
   most_cells <- if (is_sparse(fit$data$table)) max_dense_cells else 1e8
   cells <- as.double(fit$nobs) * columns
-  !is.null(fit$data) && columns < fit$nobs && cells <= most_cells && cells * columns <= 1e10
+  is_quick <- !is.null(fit$scan) || cells <= most_cells && cells * columns <= 1e10
+  !is_slim(fit) && columns < fit$nobs && is_quick
 }
 
 # The names of the columns that are combinations of earlier ones, but not constant.
@@ -98,7 +103,7 @@ aliased_columns <- function(fit) {
   if (!has_small_design(fit)) {
     return(character())
   }
-  train <- fit_training(fit, encoding = "contrasts")
+  train <- moment_training(fit, encoding = "contrasts")
   kept <- factor_design(train$design, train$weights, has_level(train), train$threads)$kept
   design <- train$design
   design$names[setdiff(seq_along(design$names), c(kept, constant_columns(design)))]

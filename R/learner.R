@@ -28,6 +28,8 @@
 #   fitted, diagnostic_fitted, tuning, glance, importance   its own versions of these
 # What it opts in to
 #   full_model             its model is `fit_unpenalized()` on every term
+#   from_moments           its least-squares fits need only each fold's moments, so it takes chunks.
+#                          It counts rows with `data_rows()`, and adds the `origin` to intercepts.
 #   entry_order(fit)       its terms, first to enter first; `selects(fit)` says whether this fit
 #                          chose among them. Both are needed by `refit()`.
 #   fixed_lasso(fit)       by column, whether a plain lasso at a fixed lambda leaves it unpenalised;
@@ -44,7 +46,7 @@ new_learner <- function(encoding, train, parts, is_whole, title, describe, summa
                         fixed_lasso = function(fit) NULL, leave_one_out = NULL, select_many = NULL,
                         ridge_penalty = NULL, keeps_missing = FALSE, makers = NULL,
                         out_of_bag = NULL, contributions = NULL, held_out = refitted_held_out,
-                        noise = NULL, calibrates = function(fit) TRUE,
+                        noise = NULL, calibrates = function(fit) TRUE, from_moments = FALSE,
                         intervals = list(prediction = prediction_intervals)) {
   linear <- !is.null(coefficients)
   stopifnot(

@@ -1,4 +1,4 @@
-# The package's families, metrics and learners, by the names that recipes hold.
+# The package's families, metrics, learners and stores, by the names that recipes hold.
 
 .onLoad <- function(libname, pkgname) {
   the$metrics <- metric_table()
@@ -12,5 +12,6 @@
     linear = learner_linear(), penalized = learner_penalized(), stepwise = learner_stepwise(),
     subset = learner_subset(), knn = learner_knn(), tree = learner_tree(), forest = learner_forest()
   )
+  the$stores <- list(rows = store_rows(), chunks = store_chunks())
   register_with_parsnip()
 }

@@ -1,5 +1,5 @@
-# The one map that outer folds, replicates and blocks of trees go through. It runs on the user's
-# future plan if there is one. Tasks carry their own seeds, so where they run changes nothing.
+# The one map that outer folds, replicates, blocks of trees and chunks go through. It runs on the
+# user's future plan if there is one. Tasks carry their own seeds, so where they run changes nothing.
 
 # The number of worker processes that `map_tasks()` would use: 1 means this process.
 worker_count <- function() {
@@ -11,26 +11,38 @@ worker_count <- function() {
 
 # A list of `task(index, shared)`. `task` is a function of this package, and `shared` is plain data.
 map_tasks <- function(count, task, shared, label) {
-  progress <- start_progress(label, count)
-  if (count > 1L && worker_count() > 1L) {
-    return(map_on_workers(count, task, shared, progress))
-  }
-  lapply(seq_len(count), function(index) {
-    on.exit(progress(index))
-    task(index, shared)
-  })
+  results <- vector("list", count)
+  workers <- if (count > 1L) worker_count() else 1L
+  # A few batches for each worker balance the load and move the bar, without sending `shared` often.
+  batches <- ceiling(seq_len(count) * min(count, 3L * workers) / count)
+  take <- function(result, index) results[index] <<- list(result)
+  walk_tasks(seq_len(count), task, shared, label, take, if (workers > 1L) batches)
+  results
 }
 
-# A few chunks for each worker balance the load and move the bar, without sending `shared` often.
-map_on_workers <- function(count, task, shared, progress) {
+# Calls `take(task(item, shared), index)` on each of the `items` in order, so that the results need
+# not be held together. `batches` numbers the future that each goes in, or is NULL for this process.
+walk_tasks <- function(items, task, shared, label, take, batches) {
+  progress <- start_progress(label, length(items))
+  finish <- function(result, index) {
+    take(result, index)
+    progress(index)
+  }
+  if (is.null(batches)) {
+    for (index in seq_along(items)) finish(task(items[[index]], shared), index)
+  } else {
+    walk_on_workers(items, task, shared, finish, unname(split(seq_along(items), batches)))
+  }
+}
+
+walk_on_workers <- function(items, task, shared, finish, batches) {
   workers <- worker_count()
-  chunks <- split(seq_len(count), ceiling(seq_len(count) * min(count, 3L * workers) / count))
-  job <- list(run = run_chunk, task = task, shared = shared, options = options()[worker_options])
+  job <- list(run = run_batch, task = task, shared = shared, options = options()[worker_options])
   rlang::local_options(future.globals.maxSize = Inf)
-  futures <- results <- vector("list", length(chunks))
+  futures <- vector("list", length(batches))
   on.exit(abandon_futures(futures))
-  collect <- function(at) {
-    results[[at]] <<- withCallingHandlers(await(futures[[at]]), FutureError = function(error) {
+  watch <- function(expr) {
+    withCallingHandlers(expr, FutureError = function(error) {
       # future replaces dead workers by itself, unless their futures are cancelled.
       futures <<- list()
       fail(c(
@@ -38,18 +50,20 @@ map_on_workers <- function(count, task, shared, progress) {
         i = "If the next call fails too, start fresh workers with {.fn future::plan}."
       ), parent = error)
     })
-    futures[at] <<- list(NULL)
-    progress(max(chunks[[at]]))
   }
-  for (at in seq_along(chunks)) {
-    futures[[at]] <- future::future(
-      quote(job$run(job, chunk)),
-      substitute = FALSE, envir = baseenv(), globals = list(job = job, chunk = chunks[[at]])
-    )
+  collect <- function(at) {
+    results <- watch(await(futures[[at]]))
+    futures[at] <<- list(NULL)
+    Map(finish, results, batches[[at]])
+  }
+  for (at in seq_along(batches)) {
+    futures[[at]] <- watch(future::future(
+      quote(job$run(job, batch)),
+      substitute = FALSE, envir = baseenv(), globals = list(job = job, batch = items[batches[[at]]])
+    ))
     if (at > workers) collect(at - workers)
   }
-  for (at in utils::tail(seq_along(chunks), workers)) collect(at)
-  unlist(results, recursive = FALSE)
+  for (at in utils::tail(seq_along(batches), workers)) collect(at)
 }
 
 worker_options <- c("honestfit.threads", "honestfit.max_memory", "contrasts")
@@ -73,8 +87,8 @@ abandon_futures <- function(futures) {
 }
 
 # Runs in a worker, where future has already divided the cores.
-run_chunk <- function(job, chunk) {
+run_batch <- function(job, batch) {
   rlang::local_bindings(max_threads = as.integer(future::availableCores()), .env = the)
   rlang::local_options(!!!job$options[lengths(job$options) > 0L], honestfit.progress = FALSE)
-  lapply(chunk, job$task, job$shared)
+  lapply(batch, job$task, job$shared)
 }

@@ -332,6 +332,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// hash_uniformly
+Rcpp::NumericVector hash_uniformly(const Rcpp::NumericVector& keys, double seed);
+RcppExport SEXP _honestfit_hash_uniformly(SEXP keysSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type keys(keysSEXP);
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(hash_uniformly(keys, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
 // scaled_column_means
 std::vector<double> scaled_column_means(const Rcpp::List& rows);
 RcppExport SEXP _honestfit_scaled_column_means(SEXP rowsSEXP) {
@@ -375,6 +386,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(sandwich_variances(rows, root, directions, covariance, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// summed_degrees_of_freedom
+std::vector<double> summed_degrees_of_freedom(const Rcpp::NumericMatrix& forms, const Rcpp::List& overlaps, double units);
+RcppExport SEXP _honestfit_summed_degrees_of_freedom(SEXP formsSEXP, SEXP overlapsSEXP, SEXP unitsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type forms(formsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type overlaps(overlapsSEXP);
+    Rcpp::traits::input_parameter< double >::type units(unitsSEXP);
+    rcpp_result_gen = Rcpp::wrap(summed_degrees_of_freedom(forms, overlaps, units));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -501,43 +524,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// moments_of_rows
-Rcpp::List moments_of_rows(const Rcpp::List& x, const std::vector<double>& weights, const Rcpp::List& parts, int threads);
-RcppExport SEXP _honestfit_moments_of_rows(SEXP xSEXP, SEXP weightsSEXP, SEXP partsSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(moments_of_rows(x, weights, parts, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// merge_moments
-std::vector<double> merge_moments(const Rcpp::List& parts);
-RcppExport SEXP _honestfit_merge_moments(SEXP partsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
-    rcpp_result_gen = Rcpp::wrap(merge_moments(parts));
-    return rcpp_result_gen;
-END_RCPP
-}
-// penalized_paths_by_moments
-Rcpp::List penalized_paths_by_moments(const Rcpp::List& parts, const Rcpp::List& settings, const std::vector<double>& alphas, const std::vector<double>& lambdas, int threads);
-RcppExport SEXP _honestfit_penalized_paths_by_moments(SEXP partsSEXP, SEXP settingsSEXP, SEXP alphasSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type alphas(alphasSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type lambdas(lambdasSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(penalized_paths_by_moments(parts, settings, alphas, lambdas, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
 // penalized_paths_by_outcome
 Rcpp::List penalized_paths_by_outcome(const Rcpp::List& x, const Rcpp::List& problem, const Rcpp::NumericMatrix& outcomes, const Rcpp::List& folds, double alpha, const std::vector<double>& lambdas, int threads);
 RcppExport SEXP _honestfit_penalized_paths_by_outcome(SEXP xSEXP, SEXP problemSEXP, SEXP outcomesSEXP, SEXP foldsSEXP, SEXP alphaSEXP, SEXP lambdasSEXP, SEXP threadsSEXP) {
@@ -565,6 +551,30 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type resamples(resamplesSEXP);
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(search_terms(blocks, response, options, resamples, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// summarise_rows
+Rcpp::List summarise_rows(const Rcpp::List& blocks, const std::vector<double>& weights, const Rcpp::List& parts, int threads);
+RcppExport SEXP _honestfit_summarise_rows(SEXP blocksSEXP, SEXP weightsSEXP, SEXP partsSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(summarise_rows(blocks, weights, parts, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// merge_summaries
+Rcpp::List merge_summaries(const Rcpp::List& left, const Rcpp::List& right);
+RcppExport SEXP _honestfit_merge_summaries(SEXP leftSEXP, SEXP rightSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type right(rightSEXP);
+    rcpp_result_gen = Rcpp::wrap(merge_summaries(left, right));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -737,10 +747,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_hash_rows", (DL_FUNC) &_honestfit_hash_rows, 2},
     {"_honestfit_hash_sparse_rows", (DL_FUNC) &_honestfit_hash_sparse_rows, 1},
     {"_honestfit_hash_labels", (DL_FUNC) &_honestfit_hash_labels, 1},
+    {"_honestfit_hash_uniformly", (DL_FUNC) &_honestfit_hash_uniformly, 2},
     {"_honestfit_scaled_column_means", (DL_FUNC) &_honestfit_scaled_column_means, 1},
     {"_honestfit_cross_columns", (DL_FUNC) &_honestfit_cross_columns, 2},
     {"_honestfit_scaled_cross_product", (DL_FUNC) &_honestfit_scaled_cross_product, 2},
     {"_honestfit_sandwich_variances", (DL_FUNC) &_honestfit_sandwich_variances, 5},
+    {"_honestfit_summed_degrees_of_freedom", (DL_FUNC) &_honestfit_summed_degrees_of_freedom, 3},
     {"_honestfit_solve_firth", (DL_FUNC) &_honestfit_solve_firth, 6},
     {"_honestfit_solve_regression", (DL_FUNC) &_honestfit_solve_regression, 5},
     {"_honestfit_quadratic_forms", (DL_FUNC) &_honestfit_quadratic_forms, 6},
@@ -750,11 +762,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_predict_neighbors", (DL_FUNC) &_honestfit_predict_neighbors, 5},
     {"_honestfit_hold_out_neighbors", (DL_FUNC) &_honestfit_hold_out_neighbors, 4},
     {"_honestfit_penalized_paths", (DL_FUNC) &_honestfit_penalized_paths, 7},
-    {"_honestfit_moments_of_rows", (DL_FUNC) &_honestfit_moments_of_rows, 4},
-    {"_honestfit_merge_moments", (DL_FUNC) &_honestfit_merge_moments, 1},
-    {"_honestfit_penalized_paths_by_moments", (DL_FUNC) &_honestfit_penalized_paths_by_moments, 5},
     {"_honestfit_penalized_paths_by_outcome", (DL_FUNC) &_honestfit_penalized_paths_by_outcome, 7},
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
+    {"_honestfit_summarise_rows", (DL_FUNC) &_honestfit_summarise_rows, 4},
+    {"_honestfit_merge_summaries", (DL_FUNC) &_honestfit_merge_summaries, 2},
     {"_honestfit_cox_log_likelihoods", (DL_FUNC) &_honestfit_cox_log_likelihoods, 4},
     {"_honestfit_cox_baseline", (DL_FUNC) &_honestfit_cox_baseline, 4},
     {"_honestfit_cox_martingale_residuals", (DL_FUNC) &_honestfit_cox_martingale_residuals, 4},

@@ -28,6 +28,22 @@ SparseColumns as_sparse(const Rcpp::S4& matrix) {
           REAL_RO(matrix.slot("x"))};
 }
 
+Matrix<double> as_matrix(const Rcpp::NumericMatrix& from) {
+  Matrix<double> copy(from.nrow(), from.ncol());
+  for (Index j = 0; j < copy.cols(); ++j) {
+    std::copy_n(from.begin() + j * copy.rows(), copy.rows(), copy.col(j));
+  }
+  return copy;
+}
+
+Rcpp::NumericMatrix wrap_matrix(const Matrix<double>& from) {
+  Rcpp::NumericMatrix copy(static_cast<int>(from.rows()), static_cast<int>(from.cols()));
+  for (Index j = 0; j < from.cols(); ++j) {
+    std::copy_n(from.col(j), from.rows(), copy.begin() + j * from.rows());
+  }
+  return copy;
+}
+
 Indices as_indices(const Rcpp::IntegerVector& positions) {
   Indices indices(positions.begin(), positions.end());
   for (int& index : indices) --index;
@@ -53,6 +69,9 @@ void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome)
   outcome.responses = responses;
   if (list.containsElementNamed("ties") && !Rf_isNull(list["ties"])) {
     outcome.ties = Rcpp::as<std::string>(list["ties"]);
+  }
+  if (list.containsElementNamed("counts") && !Rf_isNull(list["counts"])) {
+    outcome.counts = Rcpp::as<Vector>(list["counts"]);
   }
   if (y.size() == 0 || outcome.rows() != Rf_nrows(y) || length(outcome.offset) != Rf_nrows(y)) {
     throw Error("The outcome, the weights and the offset differ in length.");

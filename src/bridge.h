@@ -1,10 +1,11 @@
-// Views of R's memory as the core's types. Nothing here copies a matrix.
+// Views of R's memory as the core's types.
 #pragma once
 
 #include <Rcpp.h>
 
 #include <cstdint>
 
+#include "core/linalg/matrix.h"
 #include "core/loss/outcome.h"
 #include "core/parallel/executor.h"
 #include "core/types.h"
@@ -16,13 +17,18 @@ Columns as_columns(const Rcpp::List& blocks, Index rows);
 
 SparseColumns as_sparse(const Rcpp::S4& matrix);
 
+/// These two copy.
+Matrix<double> as_matrix(const Rcpp::NumericMatrix& from);
+Rcpp::NumericMatrix wrap_matrix(const Matrix<double>& from);
+
 /// Positions counted from 1, as positions counted from 0.
 Indices as_indices(const Rcpp::IntegerVector& positions);
 
 /// `folds` is a list made by `new_folds()`, or an empty one.
 Resamples as_resamples(const Rcpp::List& folds);
 
-/// Fills `outcome` from a list with `family`, `y`, `weights`, `offset` and perhaps `ties`.
+/// Fills `outcome` from a list with `family`, `y`, `weights`, `offset` and perhaps `counts` and
+/// `ties`.
 void read_outcome(const Rcpp::List& list, int responses, loss::Outcome& outcome);
 
 /// `response` is a list made by `core_response()`, for an unpenalised model.

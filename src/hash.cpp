@@ -65,3 +65,14 @@ Rcpp::NumericVector hash_labels(const std::vector<std::string>& labels) {
   }
   return as_keys(hashes);
 }
+
+// For each key, a whole number below 2^53, a uniform number that depends on it and the seed alone.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector hash_uniformly(const Rcpp::NumericVector& keys, double seed) {
+  using honestfit::bridge::as_seed;
+  Rcpp::NumericVector uniforms = Rcpp::no_init(keys.size());
+  std::transform(keys.begin(), keys.end(), uniforms.begin(), [&](double key) {
+    return honestfit::RandomStream(as_seed(seed), as_seed(key)).uniform();
+  });
+  return uniforms;
+}

@@ -37,20 +37,18 @@ class ScaledRows {
   linear::CentredDesign design_;
 };
 
-Matrix<double> as_matrix(const Rcpp::NumericMatrix& from) {
-  Matrix<double> copy(from.nrow(), from.ncol());
-  for (Index j = 0; j < copy.cols(); ++j) {
-    std::copy_n(from.begin() + j * copy.rows(), copy.rows(), copy.col(j));
-  }
-  return copy;
+inference::Share find_share(const std::string& name) {
+  if (name == "whole") return inference::Share::whole;
+  return name == "part" ? inference::Share::part : inference::Share::part_with_overlaps;
 }
 
-Rcpp::NumericMatrix wrap_matrix(const Matrix<double>& from) {
-  Rcpp::NumericMatrix copy(static_cast<int>(from.rows()), static_cast<int>(from.cols()));
-  for (Index j = 0; j < from.cols(); ++j) {
-    std::copy_n(from.col(j), from.rows(), copy.begin() + j * from.rows());
+// A column for each form.
+Rcpp::NumericMatrix wrap_forms(const std::vector<inference::Form>& forms) {
+  Vector parts;
+  for (const inference::Form& form : forms) {
+    parts.insert(parts.end(), {form.trace, form.diagonal, form.bound, form.own});
   }
-  return copy;
+  return {4, static_cast<int>(forms.size()), parts.begin()};
 }
 
 Rcpp::NumericMatrix symmetric_product(const linear::CentredDesign& design,
@@ -59,7 +57,7 @@ Rcpp::NumericMatrix symmetric_product(const linear::CentredDesign& design,
   for (Index j = 0; j < product.cols(); ++j) {
     for (Index i = 0; i < j; ++i) product(j, i) = product(i, j);
   }
-  return wrap_matrix(product);
+  return bridge::wrap_matrix(product);
 }
 
 }  // namespace
@@ -100,7 +98,7 @@ Rcpp::NumericMatrix scaled_cross_product(const Rcpp::List& rows, int threads) {
   return symmetric_product(ScaledRows(rows).design(), executor);
 }
 
-// `rows` also has the `residuals`, the `shifts`, each row's `unit` and each unit's `copies`. The
+// `rows` also has the fields of `WhitenedRows`, but for the basis: the
 // rows times the upper triangular `root` are orthonormal.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix& root,
@@ -111,7 +109,9 @@ Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix&
                                    Rcpp::as<Vector>(rows["residuals"]),
                                    Rcpp::as<Vector>(rows["shifts"]),
                                    bridge::as_indices(rows["unit"]),
-                                   Rcpp::as<Vector>(rows["copies"])};
+                                   Rcpp::as<Vector>(rows["copies"]),
+                                   Rcpp::as<Index>(rows["observations"]),
+                                   find_share(rows["share"])};
   if (root.nrow() != design.cols() || root.ncol() != design.cols() ||
       directions.nrow() != design.cols() || honestfit::length(whitened.unit) != design.rows() ||
       whitened.residuals.size() != whitened.unit.size() ||
@@ -119,17 +119,36 @@ Rcpp::List sandwich_variances(const Rcpp::List& rows, const Rcpp::NumericMatrix&
     throw honestfit::Error("The parts of the sandwich do not conform.");
   }
   honestfit::Executor executor = bridge::make_executor(threads);
-  whitened.basis = linear::times_upper(design, as_matrix(root), executor);
+  whitened.basis = linear::times_upper(design, bridge::as_matrix(root), executor);
   const inference::Sandwich result =
-      inference::sandwich(std::move(whitened), as_matrix(directions), covariance, executor);
+      inference::sandwich(std::move(whitened), bridge::as_matrix(directions), covariance, executor);
   const Index count = result.scores.cols();
   const Vector ones(result.scores.rows(), 1.0);
   const linear::CentredDesign scores{
       {result.scores.rows(), result.scores.columns(0, count)}, Vector(count), ones.data()};
-  return Rcpp::List::create(
-      Named("variance") = result.variance, Named("df") = result.df, Named("lonely") = result.lonely,
-      Named("shared_bias") = result.shared_bias, Named("shared_df") = result.shared_df,
-      Named("covariance") = symmetric_product(scores, executor));
+  Rcpp::List overlaps(result.overlaps.size());
+  std::transform(result.overlaps.begin(), result.overlaps.end(), overlaps.begin(),
+                 bridge::wrap_matrix);
+  return Rcpp::List::create(Named("variance") = result.variance, Named("df") = result.df,
+                            Named("forms") = wrap_forms(result.forms), Named("overlaps") = overlaps,
+                            Named("lonely") = result.lonely,
+                            Named("shared_bias") = result.shared_bias,
+                            Named("shared_df") = result.shared_df,
+                            Named("covariance") = symmetric_product(scores, executor));
+}
+
+// From the sums of what `sandwich_variances()` gave for the parts of a regression.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> summed_degrees_of_freedom(const Rcpp::NumericMatrix& forms,
+                                              const Rcpp::List& overlaps, double units) {
+  std::vector<inference::Form> all;
+  all.reserve(forms.ncol());
+  for (int k = 0; k < forms.ncol(); ++k) {
+    all.push_back({forms.at(0, k), forms.at(1, k), forms.at(2, k), forms.at(3, k)});
+  }
+  std::vector<Matrix<double>> grams;
+  for (const Rcpp::NumericMatrix gram : overlaps) grams.push_back(bridge::as_matrix(gram));
+  return inference::degrees_of_freedom(all, grams, units);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -147,6 +166,6 @@ Rcpp::List solve_firth(const Rcpp::List& rows, const Rcpp::NumericMatrix& y,
   honestfit::Executor executor = bridge::make_executor(threads);
   const inference::FirthEstimate estimate = inference::maximize_firth(problem, start, executor);
   return Rcpp::List::create(Named("coefficients") = estimate.coefficients,
-                            Named("root") = wrap_matrix(estimate.root),
+                            Named("root") = bridge::wrap_matrix(estimate.root),
                             Named("converged") = estimate.converged);
 }

@@ -8,7 +8,6 @@ namespace {
 
 using honestfit::Index;
 using honestfit::length;
-using honestfit::Moments;
 using honestfit::Vector;
 using honestfit::penalized::Links;
 using honestfit::penalized::Method;
@@ -37,10 +36,11 @@ SEXP optional_element(const Rcpp::List& list, const char* name) {
   return list.containsElementNamed(name) ? static_cast<SEXP>(list[name]) : R_NilValue;
 }
 
-// All but the outcome. `penalty` is a list of its name, and then of named numbers. `route` names a
+// `penalty` is a list of its name, and then of named numbers. `route` names a
 // source or a method to force.
-Problem as_settings(const Rcpp::List& list) {
+Problem as_problem(const Rcpp::List& list) {
   Problem problem;
+  bridge::read_outcome(list, list["responses"], problem);
   problem.penalty_factor = Rcpp::as<Vector>(list["penalty_factor"]);
   problem.standardize = list["standardize"];
   problem.intercept = list["intercept"];
@@ -62,19 +62,6 @@ Problem as_settings(const Rcpp::List& list) {
   problem.forced_source = find_choice<Source>(kSources, optional_element(list, "route"));
   problem.forced_method = find_choice<Method>(kMethods, optional_element(list, "route"));
   return problem;
-}
-
-Problem as_problem(const Rcpp::List& list) {
-  Problem problem = as_settings(list);
-  bridge::read_outcome(list, list["responses"], problem);
-  return problem;
-}
-
-std::vector<Moments> as_moments(const Rcpp::List& parts) {
-  if (parts.size() == 0) throw honestfit::Error("There are no moments.");
-  std::vector<Moments> all;
-  for (SEXP part : parts) all.push_back(Moments::deserialize(Rcpp::as<Vector>(part)));
-  return all;
 }
 
 // The parts one below another.
@@ -176,42 +163,6 @@ Rcpp::List penalized_paths(SEXP x, const Rcpp::List& problem, const Rcpp::List& 
     return run_paths(driver, given.responses, alphas, score);
   };
   return Rf_isS4(x) ? run(bridge::as_sparse(x)) : run(bridge::as_columns(x, given.rows()));
-}
-
-// The serialised moments of each of the `parts` of the rows. `x` has the outcome last.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List moments_of_rows(const Rcpp::List& x, const std::vector<double>& weights,
-                           const Rcpp::List& parts, int threads) {
-  honestfit::Executor executor = bridge::make_executor(threads);
-  std::vector<honestfit::Indices> rows;
-  for (const Rcpp::IntegerVector part : parts) rows.push_back(bridge::as_indices(part));
-  const auto source = dense_source(bridge::as_columns(x, length(weights)), weights, executor);
-  Rcpp::List serialized;
-  for (const Moments& moments : source->moments(rows)) serialized.push_back(moments.serialize());
-  return serialized;
-}
-
-// The serialised moments of all the rows of one or more `parts`.
-// [[Rcpp::export(rng = false)]]
-std::vector<double> merge_moments(const Rcpp::List& parts) {
-  const std::vector<Moments> all = as_moments(parts);
-  std::vector<const Moments*> pointers;
-  pointers.reserve(all.size());
-  for (const Moments& part : all) pointers.push_back(&part);
-  return merge(pointers).serialize();
-}
-
-// Least-squares paths from the serialised moments of each fold and, last, of the rows that are
-// never held out.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List penalized_paths_by_moments(const Rcpp::List& parts, const Rcpp::List& settings,
-                                      const std::vector<double>& alphas,
-                                      const std::vector<double>& lambdas, int threads) {
-  Problem problem = as_settings(settings);
-  problem.family = &honestfit::loss::Family::named("gaussian");
-  honestfit::Executor executor = bridge::make_executor(threads);
-  const PathDriver driver(honestfit::FoldMoments(as_moments(parts)), problem, executor, lambdas);
-  return run_paths(driver, 1, alphas, R_NilValue);
 }
 
 // A path for each column of `outcomes`, which are shared out among the threads.

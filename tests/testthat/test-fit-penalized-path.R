@@ -108,23 +108,3 @@ test_that("any training rows are scored as a plain loop scores them", {
     }
   }
 })
-
-test_that("moments merge without cancelling, and alone give the path of the rows", {
-  withr::local_seed(7)
-  x <- cbind(correlated_matrix(5000, 6), 1e9 + rnorm(5000), 3, c(1e7, rnorm(4999)))
-  y <- simulate_outcome(x[, 1:7], "gaussian")
-  weights <- rexp(5000)^2
-  ids <- rep(1:4, 1250)
-  folds <- unname(split(1:5000, ids))
-  chunks <- lapply(list(1:3, 4:4500, 4501:5000), function(rows) {
-    parts <- unname(split(seq_along(rows), factor(ids[rows], 1:5)))
-    moments_of_rows(list(x[rows, ], y[rows]), weights[rows], parts, 1L)
-  })
-  parts <- lapply(1:5, function(k) merge_moments(lapply(chunks, `[[`, k)))
-  problem <- plain_problem(y, "gaussian", 9, weights)
-  expect_equal(
-    penalized_paths_by_moments(parts, problem, c(1, 0), numeric(), 1L),
-    penalized_paths(list(x), problem, folds, c(1, 0), numeric(), NULL, 1L), tolerance = 1e-6
-  )
-  expect_error(merge_moments(list(parts[[1]][-1])), "damaged")
-})

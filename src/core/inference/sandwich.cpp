@@ -1,6 +1,7 @@
 #include "core/inference/sandwich.h"
 
 #include <cmath>
+#include <optional>
 #include <tuple>
 
 #include "core/inference/shared_noise.h"
@@ -14,17 +15,6 @@ constexpr Index kPanel = 48;
 constexpr double kAmpleDf = 300;
 constexpr double kTightBound = 0.97;
 constexpr double kCheapWork = 2e6;
-
-// Under the working model the variance estimate is a quadratic form with a matrix M of units by
-// units, and the degrees of freedom are trace(M)^2 / ||M||^2.
-struct Form {
-  double trace = 0;
-  // The diagonal's part of ||M||^2, which is a lower bound, and an upper bound.
-  double diagonal = 0;
-  double bound = 0;
-  // What ||M||^2 has beside the squared norm of `overlap()`.
-  double own = 0;
-};
 
 // Turns a contrast's weights on the rows into the adjusted ones, eta / sqrt(1 - h), in place.
 // `sums` is scratch, of three columns with a row for each unit.
@@ -48,23 +38,26 @@ Form adjust_weights(const Units& units, double* weights, Index contrast, Matrix<
   return {trace, dot(count, plain, plain), bound, 2 * bound - dot(count, adjusted, adjusted)};
 }
 
-// ||U'U||^2, where a unit's row of U is its rows of the basis, summed with the adjusted weights.
-double overlap(const Units& units, const double* weights, Executor& executor) {
+// The upper triangle of U'U.
+Matrix<double> overlap(const Units& units, const double* weights, Executor& executor) {
   const Index p = units.cols();
   Vector scales(units.count(), 1.0);
   const bool has_single_rows = units.count() == units.rows();
   if (has_single_rows) multiply(units.count(), weights, units.scales.data(), scales.data());
   const Matrix<double> sums = has_single_rows ? Matrix<double>() : basis_by_unit(units, weights);
   const Columns columns{units.count(), (has_single_rows ? units.basis : sums).columns(0, p)};
-  const Matrix<double> gram = linear::cross_product({columns, Vector(p), scales.data()}, executor);
+  return linear::cross_product({columns, Vector(p), scales.data()}, executor);
+}
+
+double squared_norm(const Matrix<double>& gram) {
   double total = 0;
-  for (Index j = 0; j < p; ++j) {
+  for (Index j = 0; j < gram.cols(); ++j) {
     total += 2 * dot(j, gram.col(j), gram.col(j)) + gram(j, j) * gram(j, j);
   }
   return total;
 }
 
-// The same for many contrasts of single rows: the sums of a[i] a[j] H[i, j]^2, where `a` are the
+// ||U'U||^2 for many contrasts of single rows: the sums of a[i] a[j] H[i, j]^2, where `a` are the
 // squared adjusted weights over the copies and H is the hat matrix.
 Vector overlaps_by_hat(const Units& units, const std::vector<const double*>& weights,
                        Executor& executor) {
@@ -104,17 +97,25 @@ Vector overlaps(const Units& units, const std::vector<const double*>& weights, E
     return overlaps_by_hat(units, weights, executor);
   }
   Vector totals(count);
-  executor.for_each(count, static_cast<double>(count * units.count() * p * p),
-                    [&](Index k, int) { totals[k] = overlap(units, weights[k], executor); });
+  executor.for_each(count, static_cast<double>(count * units.count() * p * p), [&](Index k, int) {
+    totals[k] = squared_norm(overlap(units, weights[k], executor));
+  });
   return totals;
 }
 
 // Whether the degrees of freedom are worth more work than their lower bound.
-bool needs_exact_df(const Units& units, const Form& form) {
-  const auto work = static_cast<double>(units.count() * units.cols() * units.cols());
+bool needs_exact_df(double units, Index cols, const Form& form) {
+  const double work = units * static_cast<double>(cols * cols);
   const bool is_loose =
       form.trace * form.trace < kAmpleDf * form.bound && form.diagonal < kTightBound * form.bound;
   return form.bound > 0 && (work < kCheapWork || is_loose);
+}
+
+double df_of(const Form& form, std::optional<double> overlap) {
+  // The two parts cancel where a leverage is near 1.
+  const double size =
+      overlap ? std::min(std::max(form.own + *overlap, form.diagonal), form.bound) : form.bound;
+  return size > 0 ? form.trace * form.trace / size : 1;
 }
 
 // `weights` are the adjusted ones of the contrasts that need exact values, and empty for the
@@ -128,12 +129,7 @@ Vector degrees_of_freedom(const Units& units, const std::vector<Form>& forms,
   const Vector shared = overlaps(units, exact, executor);
   Vector df;
   for (Index k = 0, at = 0; k < length(forms); ++k) {
-    const Form& form = forms[k];
-    double size = form.bound;
-    // The two parts cancel where a leverage is near 1.
-    if (!weights[k].empty())
-      size = std::min(std::max(form.own + shared[at++], form.diagonal), size);
-    df.push_back(size > 0 ? form.trace * form.trace / size : 1);
+    df.push_back(df_of(forms[k], weights[k].empty() ? std::nullopt : std::optional(shared[at++])));
   }
   return df;
 }
@@ -153,15 +149,18 @@ Index leading_zeros(const Matrix<double>& directions, Index first, Index width) 
 Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with_scores,
                   Executor& executor) {
   const Totals totals = total_rows(rows);
+  const Share share = rows.share;
   const Units units = orthogonal_units(std::move(rows), executor);
   const Index n = units.rows();
   const Index p = units.cols();
   const Index count = directions.cols();
   const SharedNoise noise(units, totals, count);
-  Sandwich result{Vector(count),           {},
-                  Vector(count),           Vector(count, 1.0),
-                  Vector(count, INFINITY), Matrix<double>(units.count(), with_scores ? count : 0)};
-  std::vector<Form> forms(count);
+  Sandwich result;
+  result.variance = result.lonely = result.shared_bias = result.shared_df = Vector(count);
+  result.scores = Matrix<double>(units.count(), with_scores ? count : 0);
+  result.overlaps.resize(share == Share::part_with_overlaps ? count : 0);
+  std::vector<Form>& forms = result.forms;
+  forms.resize(count);
   std::vector<Vector> exact(count);
   std::vector<Matrix<double>> scratch(executor.threads());
   const auto cost = static_cast<double>(n * p * count);
@@ -179,12 +178,28 @@ Sandwich sandwich(WhitenedRows rows, const Matrix<double>& directions, bool with
     for (Index k = first; k < first + width; ++k) {
       double* own = weights.col(k - first);
       forms[k] = adjust_weights(units, own, k, sums, result);
-      if (needs_exact_df(units, forms[k])) exact[k].assign(own, own + n);
+      if (share == Share::part_with_overlaps) result.overlaps[k] = overlap(units, own, executor);
+      if (share == Share::whole &&
+          needs_exact_df(static_cast<double>(units.count()), p, forms[k])) {
+        exact[k].assign(own, own + n);
+      }
       std::tie(result.shared_bias[k], result.shared_df[k]) = noise.bias_and_df(own);
     }
   });
   result.df = degrees_of_freedom(units, forms, exact, executor);
   return result;
+}
+
+Vector degrees_of_freedom(const std::vector<Form>& forms,
+                          const std::vector<Matrix<double>>& overlaps, double units) {
+  Vector df;
+  for (Index k = 0; k < length(forms); ++k) {
+    const bool is_exact =
+        !overlaps.empty() && needs_exact_df(units, overlaps.at(k).cols(), forms[k]);
+    df.push_back(
+        df_of(forms[k], is_exact ? std::optional(squared_norm(overlaps[k])) : std::nullopt));
+  }
+  return df;
 }
 
 }  // namespace honestfit::inference

@@ -46,7 +46,7 @@ std::pair<double, double> trace_and_size(const Matrix<double>& square) {
 
 Totals total_rows(const WhitenedRows& rows) {
   const Vector zeros(rows.shifts.empty() ? 0 : rows.copies.size());
-  Totals totals{length(rows.residuals), dot(rows.residuals, rows.residuals), zeros, zeros};
+  Totals totals{rows.observations, dot(rows.residuals, rows.residuals), zeros, zeros};
   for (Index i = 0; i < length(rows.shifts); ++i) {
     totals.squared_shifts.at(rows.unit[i]) += rows.shifts[i] * rows.shifts[i];
     totals.shifted_residuals[rows.unit[i]] += rows.shifts[i] * rows.residuals[i];

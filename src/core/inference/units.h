@@ -6,6 +6,9 @@
 
 namespace honestfit::inference {
 
+/// Whether some rows are all of a regression's, and if not, whether their overlaps are wanted.
+enum class Share { whole, part, part_with_overlaps };
+
 struct WhitenedRows {
   /// An orthonormal basis of the whitened design.
   Matrix<double> basis;
@@ -16,6 +19,9 @@ struct WhitenedRows {
   Indices unit;
   /// By unit: how many identical units it stands for. Its rows already carry the root of that.
   Vector copies;
+  /// The rows of data that these stand for.
+  Index observations = 0;
+  Share share = Share::whole;
 };
 
 /// Rows that are sorted by unit and orthogonal within each, so that CR2's matrix is diagonal.

@@ -51,10 +51,6 @@ FoldMoments::FoldMoments(std::unique_ptr<GramSource> source, Index rows, const R
   } while (next < folds() && resamples[next].trains_on_the_rest() && room > 1);
 }
 
-FoldMoments::FoldMoments(std::vector<Moments> parts) : partition_of_(parts.size() - 1) {
-  partitions_.push_back({0, length(partition_of_), 1, std::move(parts)});
-}
-
 // Takes as many resamples as it can from `first` on, and returns the next.
 Index FoldMoments::add_partition(Index first, Index most_bundles) {
   std::vector<Index> holder(rows_, -1);

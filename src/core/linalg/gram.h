@@ -14,9 +14,6 @@ class FoldMoments {
   /// The resamples, which are of the source's `rows`, must outlive the object.
   FoldMoments(std::unique_ptr<GramSource> source, Index rows, const Resamples& resamples);
 
-  /// With no rows at hand: each part but the last is held out in turn, and the others train.
-  explicit FoldMoments(std::vector<Moments> parts);
-
   Index folds() const { return length(partition_of_); }
   Index cols() const { return partitions_.front().bundles.back().cols(); }
 

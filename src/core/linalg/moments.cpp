@@ -45,33 +45,6 @@ Vector Moments::squares(const Matrix<double>& combinations) const {
   return sums;
 }
 
-Vector Moments::serialize() const {
-  Vector numbers{static_cast<double>(cols()), static_cast<double>(rows), weight};
-  for (Index j = 0; j < cols(); ++j) {
-    numbers.insert(numbers.end(), {origin[j], offset[j]});
-    numbers.insert(numbers.end(), cross.col(j) + j, cross.col(j) + cols());
-  }
-  return numbers;
-}
-
-Moments Moments::deserialize(const Vector& numbers) {
-  const double size = numbers.empty() ? 0 : numbers[0];
-  if (size < 0 || static_cast<double>(numbers.size()) != 3 + size * (size + 5) / 2) {
-    throw Error("The moments are damaged.");
-  }
-  Moments moments(static_cast<Index>(size));
-  moments.rows = static_cast<Index>(numbers[1]);
-  moments.weight = numbers[2];
-  const double* next = numbers.data() + 3;
-  for (Index j = 0; j < moments.cols(); ++j) {
-    moments.origin[j] = next[0];
-    moments.offset[j] = next[1];
-    std::copy_n(next + 2, moments.cols() - j, moments.cross.col(j) + j);
-    next += 2 + moments.cols() - j;
-  }
-  return moments;
-}
-
 // The products about the common mean are each part's own, plus its weight times dd', where d is the
 // distance of its mean from the common one.
 Moments merge(const std::vector<const Moments*>& parts, Matrix<double> spare) {

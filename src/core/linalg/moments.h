@@ -20,10 +20,6 @@ struct Moments {
   /// For each column v of `combinations`, the weighted sum over the rows of (v'(row - mean))^2.
   Vector squares(const Matrix<double>& combinations) const;
 
-  /// As plain numbers, and back.
-  Vector serialize() const;
-  static Moments deserialize(const Vector& numbers);
-
   Index rows = 0;
   double weight = 0;
   /// A mean is a value near it plus an offset, which keeps its digits far from zero.

@@ -34,6 +34,13 @@ const Family& Family::named(std::string_view name) {
   throw Error("Unknown family.");
 }
 
+Index Outcome::observations(const Resample& resample) const {
+  if (counts.empty()) return resample.training_count(rows());
+  double total = 0;
+  for (const int row : resample.training_rows(rows())) total += counts.at(row);
+  return std::llround(total);
+}
+
 Vector Outcome::least_squares_target() const {
   if (!family->is_least_squares()) return Vector(rows());
   check_columns(*this, 1);

@@ -60,6 +60,8 @@ struct Outcome {
   Vector weights;
   /// Zeros if there is none.
   Vector offset;
+  /// If the rows stand in for others with the same moments, how many each stands for; else empty.
+  Vector counts;
   /// The number of linear predictors for each row.
   int responses = 1;
   /// Whether the first of several classes has no linear predictor, and is the others' baseline.
@@ -68,6 +70,9 @@ struct Outcome {
   std::string ties;
 
   Index rows() const { return length(weights); }
+
+  /// How many rows of data train a resample.
+  Index observations(const Resample& resample) const;
 
   /// What least squares regresses on the columns: the outcome less the offset, or zeros for another
   /// family, whose solvers ask it only which columns are aliased.

@@ -5,16 +5,10 @@
 #include "core/linalg/centring.h"
 #include "core/linalg/products.h"
 #include "core/linear/least_squares.h"
-#include "core/linear/triangular.h"
+#include "core/linear/summary.h"
 #include "core/loss/loss.h"
 
 namespace honestfit::subset {
-namespace {
-
-// A Gram matrix serves if each column keeps this share of its squares after the earlier ones.
-constexpr double kLeastPivot = 1e-5;
-
-}  // namespace
 
 Factors::Factors(const Problem& problem, const Resamples& resamples, Executor& executor)
     : problem_(problem),
@@ -37,7 +31,7 @@ Indices Factors::rows_of(Index fold) const {
 Factor Factors::operator[](Index fold) const {
   const bool is_fold = fold < length(resamples_);
   Factor factor;
-  factor.observations = is_fold ? resamples_[fold].training_count(columns_.rows) : columns_.rows;
+  factor.observations = problem_.outcome.observations(is_fold ? resamples_[fold] : Resample());
   factor.centres.resize(columns_.cols());
   if (!moments_ || factor.observations <= columns_.cols() ||
       !from_moments(is_fold ? moments_->training(fold) : moments_->all(), factor)) {
@@ -51,16 +45,10 @@ bool Factors::from_moments(Moments moments, Factor& factor) const {
   Matrix<double>& r = moments.cross;
   Vector mean = moments.origin;
   add_scaled(1, moments.offset, mean);
-  Vector squares(q);
-  for (Index j = 0; j < q; ++j) {
-    if (!problem_.intercept) add_scaled(q, moments.weight * mean[j], mean.data(), r.col(j));
-    squares[j] = r(j, j);
+  for (Index j = 0; j < q && !problem_.intercept; ++j) {
+    add_scaled(q, moments.weight * mean[j], mean.data(), r.col(j));
   }
-  linear::cholesky(r, q, executor_);
-  for (Index j = 0; j < q; ++j) {
-    if (r(j, j) * r(j, j) < kLeastPivot * squares[j]) return false;
-    std::fill(r.col(j) + (squares[j] > 0 ? j + 1 : 0), r.col(j) + q, 0.0);
-  }
+  if (!linear::take_sound_root(r, q, executor_)) return false;
   if (problem_.intercept) factor.centres = mean;
   finish(r, moments.weight, factor);
   return true;
@@ -96,7 +84,7 @@ void Factors::from_rows(const Indices& rows, Factor& factor) const {
 
 void Factors::finish(const Matrix<double>& matrix, double weight, Factor& factor) const {
   const Index q = columns_.cols();
-  factor.rows = std::min(factor.observations, q);
+  factor.rows = std::min(matrix.rows(), q);
   factor.values.resize(factor.rows * q);
   factor.negligible.resize(q);
   double squares = 0;

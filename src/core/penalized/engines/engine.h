@@ -55,8 +55,7 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  /// Null if it has only moments.
-  virtual const Rows* rows() const = 0;
+  virtual const Rows& rows() const = 0;
   virtual Index folds() const = 0;
   virtual Source source() const = 0;
 

@@ -13,9 +13,8 @@ constexpr double kRounding = 1e-14;
 
 class GramSolver final : public PathSolver {
  public:
-  /// `rows` may be null.
   GramSolver(const FoldMoments& folds, Index fold, const Problem& problem, const Penalty& penalty,
-             const Rows* rows, Pool<Workspace>& workspaces, Executor& executor)
+             const Rows& rows, Pool<Workspace>& workspaces, Executor& executor)
       : problem_(problem),
         penalty_(penalty),
         executor_(executor),
@@ -28,7 +27,6 @@ class GramSolver final : public PathSolver {
     Moments moments =
         fold == kAllRows ? folds.all(std::move(spare)) : folds.training(fold, std::move(spare));
     weight_ = moments.weight;
-    row_count_ = moments.rows;
     Matrix<double>& cross = moments.cross;
     Vector mean = moments.origin;
     add_scaled(1, moments.offset, mean);
@@ -61,7 +59,7 @@ class GramSolver final : public PathSolver {
     solver_->solve({kNullStrength, {0, floor}});
     return {solution(solver_->active(), solver_->beta(), solver_->pull()),
             first_entry(penalty_, variables_, solver_->pull(), 100 * floor),
-            row_count_,
+            rows_.observations(fold_),
             weight_,
             spread,
             {kRelativeTolerance, floor}};
@@ -139,8 +137,8 @@ class GramSolver final : public PathSolver {
     }
     solution.intercepts = {intercept};
     solution.deviance = std::max(deviance, 0.0);
-    if (deviance < kCancelled * terms && rows_ != nullptr) {
-      solution.deviance = rows_->held_out({rows_->training(fold_), {}}, {solution}).deviances[0];
+    if (deviance < kCancelled * terms) {
+      solution.deviance = rows_.held_out({rows_.training(fold_), {}}, {solution}).deviances[0];
       solution.deviance /= weight_;
     }
     return solution;
@@ -149,13 +147,12 @@ class GramSolver final : public PathSolver {
   const Problem& problem_;
   const Penalty& penalty_;
   Executor& executor_;
-  const Rows* rows_;
+  const Rows& rows_;
   Index fold_;
   Pool<Workspace>::Lease workspace_;
   std::unique_ptr<QuadraticSolver> solver_;
   std::optional<Lanczos> lanczos_;
   Index count_;
-  Index row_count_ = 0;
   double weight_ = 0;
   double center_ = 0;
   double total_ = 0;
@@ -186,15 +183,12 @@ class GramEngine final : public Engine {
   template <class X>
   GramEngine(const X& x, const Rows& rows, Executor& executor)
       : problem_(rows.problem),
-        rows_(&rows),
+        rows_(rows),
         executor_(executor),
         y_(less_offset(problem_)),
         moments_(source_of(x, y_, problem_.weights, executor), problem_.rows(), rows.resamples) {}
 
-  GramEngine(FoldMoments moments, const Problem& problem, Executor& executor)
-      : problem_(problem), executor_(executor), moments_(std::move(moments)) {}
-
-  const Rows* rows() const override { return rows_; }
+  const Rows& rows() const override { return rows_; }
   Index folds() const override { return moments_.folds(); }
   Moments moments() const override { return moments_.all(); }
   Source source() const override { return Source::moments; }
@@ -212,7 +206,7 @@ class GramEngine final : public Engine {
   HeldOut held_out(Index fold, const std::vector<Solution>& path) const override {
     const Moments all = fold == kAllRows ? moments_.all() : Moments();
     const Moments* moments = fold == kAllRows ? &all : moments_.held_out(fold);
-    if (moments == nullptr) return rows_->held_out(fold, path);
+    if (moments == nullptr) return rows_.held_out(fold, path);
     const Index outcome = moments->cols() - 1;
     Matrix<double> residuals(outcome + 1, length(path));
     Vector means(path.size());
@@ -231,8 +225,8 @@ class GramEngine final : public Engine {
     Vector squares = moments->squares(residuals);
     for (Index k = 0; k < length(path); ++k) {
       squares[k] += moments->weight * means[k] * means[k];
-      if (squares[k] < kCancelled * terms[k] && rows_ != nullptr) {
-        return rows_->held_out(fold, path);
+      if (squares[k] < kCancelled * terms[k]) {
+        return rows_.held_out(fold, path);
       }
     }
     return {squares, moments->weight};
@@ -240,7 +234,7 @@ class GramEngine final : public Engine {
 
  private:
   const Problem& problem_;
-  const Rows* rows_ = nullptr;
+  const Rows& rows_;
   Executor& executor_;
   Vector y_;
   FoldMoments moments_;
@@ -256,11 +250,6 @@ std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Rows& rows, Exe
 std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Rows& rows,
                                          Executor& executor) {
   return std::make_unique<GramEngine>(x, rows, executor);
-}
-
-std::unique_ptr<Engine> make_gram_engine(FoldMoments moments, const Problem& problem,
-                                         Executor& executor) {
-  return std::make_unique<GramEngine>(std::move(moments), problem, executor);
 }
 
 }  // namespace honestfit::penalized

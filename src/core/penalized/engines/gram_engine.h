@@ -12,8 +12,4 @@ std::unique_ptr<Engine> make_gram_engine(const Columns& x, const Rows& rows, Exe
 std::unique_ptr<Engine> make_gram_engine(const SparseColumns& x, const Rows& rows,
                                          Executor& executor);
 
-/// With no rows to turn to, a deviance is accurate to about 1e-15 of the outcome's variance.
-std::unique_ptr<Engine> make_gram_engine(FoldMoments moments, const Problem& problem,
-                                         Executor& executor);
-
 }  // namespace honestfit::penalized

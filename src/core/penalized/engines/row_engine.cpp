@@ -20,6 +20,7 @@ class RowSolver final : public PathSolver {
             Pool<Workspace>& workspaces, Executor& executor)
       : executor_(executor),
         tolerance_(tolerance),
+        observations_(rows.observations(fold)),
         workspace_(workspaces),
         set_(rows.predictors, rows.problem, penalty, rows.training(fold)) {}
 
@@ -27,7 +28,7 @@ class RowSolver final : public PathSolver {
     const loss::Loss& loss = set_.loss();
     NullFit null{{},
                  0,
-                 loss.rows(),
+                 observations_,
                  loss.total_weight(),
                  loss.link_scale(),
                  {tolerance_, kRounding * loss.spread()}};
@@ -207,6 +208,7 @@ class RowSolver final : public PathSolver {
 
   Executor& executor_;
   double tolerance_;
+  Index observations_;
   Pool<Workspace>::Lease workspace_;
   WorkingSet set_;
   Solution last_;
@@ -223,7 +225,7 @@ class RowEngine final : public Engine {
   RowEngine(const Rows& rows, double tolerance, Executor& executor)
       : rows_(rows), tolerance_(tolerance), executor_(executor) {}
 
-  const Rows* rows() const override { return &rows_; }
+  const Rows& rows() const override { return rows_; }
   Index folds() const override { return length(rows_.resamples); }
   Moments moments() const override { return rows_.predictors.moments(); }
   Source source() const override { return Source::rows; }

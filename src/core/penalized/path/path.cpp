@@ -61,30 +61,21 @@ PathDriver::PathDriver(const SparseColumns& x, const Problem& problem, const Res
   start_engine(x, resamples, kTolerance);
 }
 
-PathDriver::PathDriver(FoldMoments moments, const Problem& problem, Executor& executor,
-                       const Vector& lambdas)
-    : problem_(problem), executor_(executor), lambdas_(lambdas) {
-  if (moments.cols() != problem.cols() + 1) {
-    throw Error("The moments do not match the columns.");
-  }
-  engine_ = make_gram_engine(std::move(moments), problem, executor);
-}
-
 std::unique_ptr<Scorer> PathDriver::make_scorer(const PathContext& context, TrainingFit& all,
                                                 bool wants_links) const {
   if (engine_->folds() == 0) return nullptr;
-  const Rows* rows = engine_->rows();
+  const Rows& rows = engine_->rows();
   const bool is_ridge = context.is_direct() && all.null().largest_pull > 0 &&
                         (lambdas_.empty() || lambdas_.back() > 0);
-  if (is_ridge && dense_ != nullptr && RidgeLeverage::applies(*rows, all.penalty())) {
-    return make_leverage_scorer({*dense_, problem_, executor_}, *rows, all, wants_links);
+  if (is_ridge && dense_ != nullptr && RidgeLeverage::applies(rows, all.penalty())) {
+    return make_leverage_scorer({*dense_, problem_, executor_}, rows, all, wants_links);
   }
   return make_fold_scorer(context, wants_links);
 }
 
 Path PathDriver::run(double alpha, const Metric& metric) const {
   const Index fits = engine_->folds() + 1;
-  const double kept = std::max(kKeptBytes, predictors_ ? 8 * predictors_->cost() : 0);
+  const double kept = std::max(kKeptBytes, 8 * predictors_->cost());
   PathContext context{*engine_, problem_, alpha, executor_,
                       lambdas_.empty() ? kept / static_cast<double>(fits) : 0};
   Relaxation relaxation(*engine_, problem_, static_cast<bool>(metric));

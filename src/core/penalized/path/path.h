@@ -2,7 +2,6 @@
 // them on the folds.
 #pragma once
 
-#include "core/linalg/gram.h"
 #include "core/penalized/path/schedule.h"
 
 namespace honestfit::penalized {
@@ -17,11 +16,6 @@ class PathDriver {
              Executor& executor, const Vector& lambdas);
   PathDriver(const SparseColumns& x, const Problem& problem, const Resamples& resamples,
              Executor& executor, const Vector& lambdas);
-
-  /// Least squares from the moments of the columns and, last, the outcome. The problem needs no
-  /// rows, and there can be no metric.
-  PathDriver(FoldMoments moments, const Problem& problem, Executor& executor,
-             const Vector& lambdas);
 
   /// Without a `metric`, the loss is the held-out deviance.
   Path run(double alpha, const Metric& metric) const;

@@ -111,7 +111,7 @@ std::vector<Solution> Relaxation::refit(Index fold, const NullFit& null, const S
   const auto goal = [&](double multiple) { return Goal{{}, {0, multiple * null.tolerance.floor}}; };
   const std::vector<Goal> goals =
       is_exact ? std::vector{goal(kExact)} : std::vector{goal(kLoose), goal(kTight)};
-  const Indices training = is_exact ? Indices() : engine_.rows()->training(fold);
+  const Indices training = is_exact ? Indices() : engine_.rows().training(fold);
   std::vector<Solution> refits;
   for (Index k = 0; k < length(supports); ++k) {
     if (k > 0 && supports[k] == supports[k - 1]) {
@@ -123,7 +123,7 @@ std::vector<Solution> Relaxation::refit(Index fold, const NullFit& null, const S
       support.choose(supports[k]);
       std::vector<Solution> solved = solver->solve(goals, [](const auto&) { return false; });
       if (solved.size() < goals.size()) break;
-      if (!is_exact && runs_away(*engine_.rows(), training, solved)) break;
+      if (!is_exact && runs_away(engine_.rows(), training, solved)) break;
       refits.push_back(std::move(solved.back()));
     }
   }
@@ -153,7 +153,7 @@ void Relaxation::extend(Index fold, const NullFit& null, const std::vector<Solut
       for (Index k = 0; k < length(blends); ++k) blends[k].deviance = totals[k] / null.weight;
       std::move(blends.begin(), blends.end(), std::back_inserter(blends_[g]));
     } else if (wants_links_) {
-      const Links links = engine_.rows()->links(engine_.rows()->resamples[fold].held_out, blends);
+      const Links links = engine_.rows().links(engine_.rows().resamples[fold].held_out, blends);
       for (Index j = 0; j < links.cols(); ++j) {
         own.links[g].insert(own.links[g].end(), links.col(j), links.col(j) + links.rows());
       }
@@ -171,7 +171,7 @@ std::vector<RelaxedPath> Relaxation::finish(Index count) {
       Progress& own = progress_[fold + 1];
       paths[g].held_out.push_back(std::move(own.deviances[g]));
       if (!wants_links_) continue;
-      const Index rows = length(engine_.rows()->resamples[fold].held_out);
+      const Index rows = length(engine_.rows().resamples[fold].held_out);
       Links& links = paths[g].links.emplace_back(rows, count * problem_.responses);
       for (Index j = 0; j < links.cols(); ++j)
         std::copy_n(&own.links[g][j * rows], rows, links.col(j));

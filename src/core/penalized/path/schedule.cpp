@@ -42,14 +42,14 @@ double size_of(const Solution& solution) { return static_cast<double>(solution.v
 
 // Whether the earlier columns leave one of the first `cols` far less of its variance than chance
 // would, yet more than rounding.
-bool has_near_alias(const Moments& moments, Index cols, Executor& executor) {
+bool has_near_alias(const Moments& moments, double rows, Index cols, Executor& executor) {
   Indices all(cols);
   std::iota(all.begin(), all.end(), 0);
   UpdatedCholesky factor;
   Indices kept;
   factor.extend(moments.cross, all, Vector(cols), 0, kept, executor);
   for (Index k = 0; k < length(kept); ++k) {
-    const double by_chance = 1 - static_cast<double>(k + 1) / static_cast<double>(moments.rows);
+    const double by_chance = 1 - static_cast<double>(k + 1) / rows;
     if (std::pow(factor.pivot(k), 2) < 0.04 * by_chance * moments.cross(kept[k], kept[k]))
       return true;
   }
@@ -203,9 +203,9 @@ class AutomaticLambdas final : public Schedule {
     const auto [least, most] = factor_range();
     const bool is_known = context_.problem.standardize && most <= 2 * least && !is_wide() &&
                           cols_ <= 800 && context_.problem.centers();
-    return may_hide_signal_.emplace(
-        !is_known ||
-        has_near_alias(context_.engine.moments(), context_.problem.cols(), context_.executor));
+    return may_hide_signal_.emplace(!is_known ||
+                                    has_near_alias(context_.engine.moments(), rows_,
+                                                   context_.problem.cols(), context_.executor));
   }
 
   std::pair<double, double> factor_range() const {

@@ -148,9 +148,7 @@ Vector Scores::pooled() const {
 }
 
 std::unique_ptr<Scorer> make_fold_scorer(const PathContext& context, bool wants_links) {
-  const Rows* rows = context.engine.rows();
-  if (wants_links && rows == nullptr) throw Error("This metric needs the rows.");
-  return std::make_unique<FoldScorer>(context, wants_links ? rows : nullptr);
+  return std::make_unique<FoldScorer>(context, wants_links ? &context.engine.rows() : nullptr);
 }
 
 std::unique_ptr<Scorer> make_leverage_scorer(RidgeLeverage leverage, const Rows& rows,

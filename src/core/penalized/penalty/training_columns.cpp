@@ -5,7 +5,7 @@ namespace honestfit::penalized {
 TrainingColumns::TrainingColumns(const TrainingSet& training)
     : problem_(training.problem), moments_(training.engine.held_moments(training.fold)) {
   if (moments_) return;
-  const Rows& rows = *training.engine.rows();
+  const Rows& rows = training.engine.rows();
   rows_ = rows.training(training.fold);
   for (const int row : rows_) weights_.push_back(problem_.weights[row]);
   const double total = std::reduce(weights_.begin(), weights_.end());

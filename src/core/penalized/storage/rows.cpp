@@ -8,6 +8,10 @@ Indices Rows::training(Index fold) const {
   return (fold == kAllRows ? Resample() : resamples[fold]).training_rows(problem.rows());
 }
 
+Index Rows::observations(Index fold) const {
+  return problem.observations(fold == kAllRows ? Resample() : resamples[fold]);
+}
+
 Links Rows::links(const Indices& rows, const std::vector<Solution>& path) const {
   const int responses = problem.responses;
   Links links(length(rows), length(path) * responses);

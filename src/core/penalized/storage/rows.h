@@ -24,8 +24,9 @@ struct Rows {
   const Problem& problem;
   const Resamples& resamples;
 
-  /// The training rows of a fold, or of `kAllRows`.
+  /// The training rows of a fold, or of `kAllRows`, and how many rows of data they are.
   Indices training(Index fold) const;
+  Index observations(Index fold) const;
 
   Links links(const Indices& rows, const std::vector<Solution>& path) const;
   HeldOut held_out(const Resample& resample, const std::vector<Solution>& path) const;
