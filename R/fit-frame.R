@@ -1,15 +1,22 @@
-#' The rows that a fit was trained on
+#' The rows that a fit was trained on, and their terms
 #'
-#' @param formula,object A honestfit fit.
-#' @param ... Not used. A misspelt argument is an error.
-#' @return `model.frame()`: a data frame of the rows used, with the outcome, each variable of the
-#'   formula, and any `(weights)` and `(offset)`, as for [lm()]. With up to 2,000 variables it has
-#'   the attribute `terms`.
-#'
-#'   `weights()`: the weight of each row used, or `NULL` if the fit has none.
+#' @param formula,object,x A honestfit fit. `model.matrix()` needs a linear one.
+#' @param data A data frame or a matrix to encode in place of the training rows.
+#' @param type A string: the `"prior"` weights, or the `"working"` ones of the last iteration.
+#' @param ... Not used.
+#' @return As for [lm()] and [glm()], on the rows used:
+#' * `model.frame()`: the outcome, each variable of the formula, and any `(weights)` and `(offset)`.
+#'   With up to 2,000 variables it has the attribute `terms`.
+#' * `model.matrix()`: the columns that the coefficients belong to, with `assign` and `contrasts`.
+#' * `terms()`: the terms, whose `predvars` hold the training constants. It needs no rows, and
+#'   leaves out `strata()`.
+#' * `weights()`: each row's weight, times its trials. Without weights it is `NULL`, but ones for a
+#'   logistic or Poisson [fit_linear()].
 #' @examples
 #' fit <- fit_linear(log(mpg) ~ poly(hp, 2) + factor(cyl), mtcars, weights = carb)
 #' head(model.frame(fit))
+#' head(model.matrix(fit))
+#' labels(terms(fit))
 #' weights(fit)
 #' @importFrom stats model.frame
 #' @export
@@ -20,20 +27,39 @@ model.frame.honestfit_fit <- function(formula, ...) {
   spec <- fit$recipe$spec
   table <- dataset$table
   on_rows_used <- function(values) slice_rows(values, dataset$rows)
+  role <- function(name) {
+    on_rows_used(role_values(fit$recipe$roles[[name]] %||% dataset$given[[name]], table, name))
+  }
   offsets <- lapply(spec$offsets, function(expr) on_rows_used(evaluate_on(expr, table, spec$scope)))
-  names(offsets) <- vapply(spec$offsets, function(expr) deparse1(call("offset", expr)), "")
-  offset <- role_values(fit$recipe$roles$offset %||% dataset$given$offset, table, "offset")
   y <- on_rows_used(dataset$given$y %||% evaluate_on(spec$outcome, table, spec$scope))
   columns <- c(
     stats::setNames(list(plain_column(y)), outcome_name(spec)), training_variables(fit, dataset),
-    offsets, list(`(weights)` = dataset$weights, `(offset)` = on_rows_used(offset))
+    stats::setNames(offsets, offset_labels(spec)),
+    list(`(weights)` = role("weights"), `(offset)` = role("offset"))
   )
-  frame <- own_copy(columns[lengths(columns) > 0L])
+  frame <- with_labels(own_copy(columns[lengths(columns) > 0L]), table)
   attributes(frame) <- list(
-    names = names(frame), class = "data.frame", terms = frame_terms(fit, names(offsets)),
-    row.names = if (is.data.frame(table)) row_names(table)[dataset$rows] else dataset$rows
+    names = names(frame), class = "data.frame", row.names = used_row_names(dataset),
+    terms = if (length(spec$variables) <= most_variables_in_terms) terms(fit),
+    na.action = omitted_rows(dataset)
   )
   frame
+}
+
+# R's own terms take memory for every variable in every term.
+most_variables_in_terms <- 2000L
+
+offset_labels <- function(spec) vapply(spec$offsets, function(x) deparse1(call("offset", x)), "")
+
+used_row_names <- function(dataset) {
+  if (is.data.frame(dataset$table)) row_names(dataset$table)[dataset$rows] else dataset$rows
+}
+
+omitted_rows <- function(dataset) {
+  if (length(dataset$rows) < nrow(dataset$table)) {
+    omitted <- seq_len(nrow(dataset$table))[-dataset$rows]
+    structure(omitted, names = row_names(dataset$table)[omitted], class = "omit")
+  }
 }
 
 training_variables <- function(fit, dataset) {
@@ -43,25 +69,119 @@ training_variables <- function(fit, dataset) {
   if (is_matrix(x)) {
     return(stats::setNames(c(as_frame(x)), spec$variables))
   }
-  raw_variables(spec, spec$calls, x, fit$nobs)
+  values <- raw_variables(spec, spec$calls, x, fit$nobs)
+  lapply(values, function(value) if (is.factor(value)) drop_unused_levels(value) else value)
 }
 
-# R's own terms take memory for every variable in every term.
-frame_terms <- function(fit, offsets) {
-  spec <- fit$recipe$spec
-  if (length(spec$variables) <= 2000L) {
-    labels <- c(formula_labels(spec), offsets)
-    outcome <- spec$formula[[2L]] %||% spec$outcome
-    if (length(labels) == 0L) labels <- "1"
-    env <- environment(formula(fit))
-    stats::terms(stats::reformulate(labels, outcome, spec_has_level(spec), env))
+# Gives `columns` the labels that their namesakes have in the user's `table`.
+with_labels <- function(columns, table) {
+  if (is.data.frame(table)) {
+    labels <- Filter(rlang::is_string, lapply(table, attr, "label", exact = TRUE))
+    for (name in intersect(names(labels), names(columns))) {
+      attr(columns[[name]], "label") <- labels[[name]]
+    }
   }
+  columns
+}
+
+# The user's own columns on the rows used, with the outcome if that was given apart.
+training_table <- function(fit) {
+  dataset <- fit_dataset(fit)
+  frame <- own_copy(as_frame(dataset$table))
+  if (!is.null(dataset$given$y)) frame[[outcome_name(fit$recipe$spec)]] <- dataset$given$y
+  if (fit$nobs < nrow(frame)) frame[dataset$rows, , drop = FALSE] else frame
+}
+
+#' @rdname model.frame.honestfit_fit
+#' @importFrom stats terms
+#' @export
+terms.honestfit_fit <- function(x, ...) {
+  fit <- as_current_fit(x)
+  spec <- fit$recipe$spec
+  if (length(spec$variables) > most_variables_in_terms) {
+    fail("R's terms cannot hold {length(spec$variables)} variables. See {.fn selected_terms}.")
+  }
+  terms <- spec_terms(spec)
+  environment(terms) <- list2env(as.list(call_env(spec$scope), all.names = TRUE), formula_env(spec))
+  variables <- as.list(attr(terms, "variables"))
+  variables[[2L]] <- fit$frozen$outcome$expr %||% spec$outcome
+  variables[2L + spec$call_at] <- fit$blueprint$calls
+  attr(terms, "predvars") <- as.call(variables)
+  terms
+}
+
+spec_terms <- function(spec) {
+  outcome <- spec$formula[[2L]] %||% spec$outcome
+  write <- function(labels) {
+    stats::reformulate(if (length(labels) > 0L) labels else "1", outcome, spec_has_level(spec))
+  }
+  labels <- c(formula_labels(spec), offset_labels(spec))
+  # R numbers the variables as they are first mentioned, and names interactions in that order.
+  each <- formula_labels(replace(spec, "terms", list(as.list(seq_along(spec$variables)))))
+  is_in_order <- identical(unique(unlist(spec$terms)), seq_along(each)) || length(each) == 0L
+  mention <- if (!is_in_order) sprintf("(%1$s) - (%1$s)", paste(each, collapse = " + "))
+  terms <- stats::terms(write(c(mention, labels)))
+  terms[[3L]] <- write(labels)[[3L]]
+  environment(terms) <- baseenv()
+  terms
+}
+
+#' @rdname model.frame.honestfit_fit
+#' @importFrom stats model.matrix
+#' @export
+model.matrix.honestfit_fit <- function(object, data = NULL, ...) {
+  fit <- as_current_fit(object)
+  if (!learner_of(fit$recipe)$linear) {
+    fail(c("A {fit$recipe$label} fit has no model matrix.", i = "See {.fn model.frame}."))
+  }
+  rows <- if (is.null(data)) fit_dataset(fit) else list(table = as_table(data, "data"))
+  names <- if (is.null(data)) used_row_names(rows) else row_names(rows$table)
+  x <- rows$x %||% read_inputs(fit$recipe$spec, rows$table)
+  as_model_matrix(
+    dense_columns(new_design(fit, x, length(names))), fit$recipe$spec, fit$blueprint, names
+  )
+}
+
+as_model_matrix <- function(x, spec, blueprint, rows = NULL) {
+  if (spec$intercept) x <- cbind(rep(1, nrow(x)), x)
+  at <- factor_positions(blueprint$factors)
+  contrasts <- lapply(blueprint$factors[at], function(own) own$contrasts %||% "contr.treatment")
+  structure(
+    x,
+    dimnames = list(rows, c(if (spec$intercept) "(Intercept)", blueprint$names)),
+    assign = c(if (spec$intercept) 0L, blueprint$assign),
+    contrasts = if (length(at) > 0L) stats::setNames(contrasts, spec$variables[at])
+  )
 }
 
 #' @rdname model.frame.honestfit_fit
 #' @importFrom stats weights
 #' @export
-weights.honestfit_fit <- function(object, ...) {
+weights.honestfit_fit <- function(object, type = c("prior", "working"), ...) {
+  fit <- as_current_fit(object)
   check_dots(...length(), ...names())
-  own_copy(fit_dataset(as_current_fit(object))$weights)
+  dataset <- fit_dataset(fit)
+  family <- family_of(dataset)
+  is_glm <- learner_of(fit$recipe)$full_model && !is.null(family$link) && !family$least_squares
+  if (check_choice(type, c("prior", "working")) == "working" && !family$least_squares) {
+    return(working_weights(fit, dataset))
+  }
+  own_copy(if (is_glm) row_weights(dataset) else dataset$weights)
+}
+
+# sandwich looks for a fit's rows through `call` and `na.action`, and for its groups in `cluster`.
+with_row_pointers <- function(fit) {
+  fit$call <- call("fit_linear", formula = fit$recipe$spec$formula, data = quote(.training_rows))
+  fit$na.action <- omitted_rows(fit$data)
+  attr(fit, "cluster") <- if (fit$model$grouped) fit$data$groups
+  fit
+}
+
+#' @export
+formula.honestfit_linear <- function(x, ...) {
+  formula <- NextMethod()
+  if (!is.null(x$data)) {
+    delayedAssign(".training_rows", training_table(x), assign.env = environment(formula))
+  }
+  formula
 }

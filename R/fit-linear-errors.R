@@ -20,7 +20,7 @@ with_linear_errors <- function(fit) {
     if (any(filled)) fit$model$complete <- complete_model(model, train, which(!filled), sandwich)
   }
   fit$model$errors <- describe_errors(fit$scan %||% fit$data, sandwich)
-  fit
+  if (is.null(fit$data)) fit else with_row_pointers(fit)
 }
 
 robust_covariance <- function(solved, train) {
@@ -46,6 +46,7 @@ complete_model <- function(model, train, rows, sandwich) {
   train <- slice_training(train, rows)
   complete <- solve_training(train)
   complete$rows <- length(rows)
+  complete$log_lik <- log_likelihood(complete$deviance, train)
   if (sandwich) complete$robust <- robust_covariance(complete, train)
   complete
 }
@@ -67,7 +68,7 @@ linear_errors <- function(fit, covariance = FALSE) {
   model <- fit$model
   robust <- model$robust
   size <- nrow(model$root)
-  intercepts <- (seq_len(if (0L %in% model$kept) link_count(fit) else 0L) - 1L) * model$rank + 1L
+  intercepts <- intercept_rows(fit)
   if (!is.null(robust)) {
     at <- replace(seq_len(size), intercepts, size + seq_along(intercepts))
     at[robust$is_lonely[at]] <- NA
@@ -76,15 +77,27 @@ linear_errors <- function(fit, covariance = FALSE) {
       covariance = if (covariance) robust$covariance[at, at, drop = FALSE]
     ))
   }
-  root <- model$root * sqrt(dispersion(fit))
-  for (first in intercepts) {
-    rows <- first - 1L + seq_len(model$rank)
-    root[first, ] <- root[first, ] - colSums(model$centres * root[rows, , drop = FALSE])
-  }
+  root <- coefficient_root(fit) * sqrt(dispersion(fit))
   list(
     variance = rowSums(root^2), df = rep(test_df(fit), size),
     covariance = if (covariance) tcrossprod(root)
   )
+}
+
+intercept_rows <- function(fit) {
+  (seq_len(if (0L %in% fit$model$kept) link_count(fit) else 0L) - 1L) * fit$model$rank + 1L
+}
+
+# The root of the tested model, for columns that are not centred.
+coefficient_root <- function(fit) {
+  fit <- tested_fit(fit)
+  model <- fit$model
+  root <- model$root
+  for (first in intercept_rows(fit)) {
+    rows <- first - 1L + seq_len(model$rank)
+    root[first, ] <- root[first, ] - colSums(model$centres * root[rows, , drop = FALSE])
+  }
+  root
 }
 
 # The `variance` of each row's estimated link, and its `df`.
@@ -118,7 +131,7 @@ null_model_test <- function(fit) {
     tests <- coefficient_tests(fit, 0.95)
     p_values <- tests$p.value[tests$term != "(Intercept)" & !is.na(tests$p.value)]
     statistic <- NA_real_
-    p_value <- if (length(p_values) > 0L) min(length(p_values) * p_values, 1) else NA_real_
+    p_value <- least_p(p_values)
     how <- sprintf("Bonferroni's test of %s", count_of(length(p_values), "slope"))
   } else {
     is_f <- family_of(fit$recipe)$least_squares

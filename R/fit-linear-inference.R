@@ -12,10 +12,12 @@
 #' @param exponentiate `TRUE` or `FALSE`: whether to give estimates and intervals as odds ratios or
 #'   rate ratios.
 #' @param parm The names or positions of coefficients. By default, all of them.
+#' @param complete `TRUE` or `FALSE`: whether to include aliased coefficients, as `NA`.
 #' @param ... Not used. A misspelt argument is an error.
 #' @return `tidy()`: a data frame of `term`, `estimate`, `std.error`, `statistic`, `p.value`,
 #'   `conf.low` and `conf.high`, with `NA` for aliased columns and `class` first in a multinomial
-#'   model. The others return what they do for an `lm`.
+#'   model. The others return what they do for an `lm` or a `glm`. For several classes, `coef()`,
+#'   `vcov()` and `confint()` have the names `class:term`, for each class after the first.
 #' @examples
 #' fit <- fit_linear(mpg ~ wt + hp, mtcars)
 #' tidy(fit)
@@ -40,7 +42,7 @@ shape_tests <- function(table, conf.int, exponentiate) { # nolint: object_name_l
 }
 
 # The coefficients that the model has, aliased ones included: their `term`, `class`, `estimate`,
-# and the row of the covariance's root that belongs to each.
+# `column` of the design (0 for the intercept), and the row of the covariance's root that belongs to each.
 linear_parameters <- function(fit) {
   model <- fit$model
   columns <- c(if (fit$recipe$spec$intercept) 0L, seq_along(fit$blueprint$names))
@@ -51,7 +53,7 @@ linear_parameters <- function(fit) {
     class = if (is_multinomial) fit$levels[link + 1L],
     term = rep(c("(Intercept)", fit$blueprint$names)[columns + 1L], links),
     estimate = as.vector(model$coefficients[columns + 1L, seq_len(links) + is_multinomial]),
-    row = match(columns, model$kept) + (link - 1L) * model$rank
+    column = rep(columns, links), row = match(columns, model$kept) + (link - 1L) * model$rank
   )
 }
 
@@ -107,14 +109,40 @@ interval_matrix <- function(table, parm, level) {
 }
 
 #' @rdname tidy.honestfit_linear
+#' @export
+coef.honestfit_linear <- function(object, complete = TRUE, ...) {
+  object <- as_current_fit(object)
+  check_dots(...length(), ...names())
+  parameters <- linear_parameters(object)
+  shown <- check_flag(complete) | !is.na(parameters$estimate)
+  stats::setNames(parameters$estimate, parameter_names(parameters))[shown]
+}
+
+#' @rdname tidy.honestfit_linear
 #' @importFrom stats vcov
 #' @export
-vcov.honestfit_linear <- function(object, ...) {
+vcov.honestfit_linear <- function(object, complete = TRUE, ...) {
   object <- tested_fit(as_current_fit(object))
   parameters <- linear_parameters(object)
   covariance <- linear_errors(object, TRUE)$covariance[parameters$row, parameters$row, drop = FALSE]
   dimnames(covariance) <- rep(list(parameter_names(parameters)), 2L)
-  covariance
+  shown <- check_flag(complete) | !is.na(parameters$row)
+  covariance[shown, shown, drop = FALSE]
+}
+
+#' @export
+vcov.honestfit_fit <- function(object, ...) testable_fit(object)
+
+#' @export
+vcov.honestfit_refit <- vcov.honestfit_fit
+
+#' @rdname tidy.honestfit_linear
+#' @importFrom stats family
+#' @export
+family.honestfit_linear <- function(object, ...) {
+  family <- family_of(as_current_fit(object)$recipe)
+  if (is.null(family$link)) fail("stats has no family for {family$model}.")
+  getExportedValue("stats", family$alias)()
 }
 
 #' @rdname tidy.honestfit_linear

@@ -5,9 +5,9 @@
 #'   penalised fits, `gamma` too for relaxed ones, or `size` for steps and subsets. A `lambda` off
 #'   the path is solved exactly.
 #' @return `coef()`: a named vector on the predictors' original scale, with `"(Intercept)"` first
-#'   (but for Cox
-#'   models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix
-#'   of terms by classes, or a list of them.
+#'   (but for Cox models) and zeros included; a matrix for several candidates. A multinomial fit
+#'   gives a matrix of terms by classes, or a list of them. [fit_linear()] gives only what it
+#'   estimates: see [coef.honestfit_linear()].
 #'
 #'   `selected_terms()`: a character vector that can go back into a formula or, for a fit made from
 #'   `x` and `y`, pick columns of `x`. Several candidates give a list of them.
@@ -192,9 +192,13 @@ nobs.honestfit_fit <- function(object, ...) {
 formula.honestfit_fit <- function(x, ...) {
   x <- as_current_fit(x)
   spec <- x$recipe$spec
+  stats::as.formula(spec$formula %||% call("~", spec$outcome, quote(.)), formula_env(spec))
+}
+
+formula_env <- function(spec) {
   env <- scope_env(spec$formula_scope %||% spec$scope)
   parent.env(env) <- globalenv()
-  stats::as.formula(spec$formula %||% call("~", spec$outcome, quote(.)), env)
+  env
 }
 
 #' Drop the training data from a fit
@@ -223,6 +227,7 @@ slim <- function(fit, intervals = TRUE) {
   fit$calibration <- if (check_flag(intervals)) slim_calibration(fit)
   fit["data"] <- list(NULL)
   fit$scan <- NULL
+  fit$na.action <- attr(fit, "cluster") <- NULL
   fit$recipe$spec$formula_scope <- NULL
   if (!is.null(fit$reference)) fit$reference$link <- NULL
   fit$model <- learner_of(fit$recipe)$slim(fit$model)

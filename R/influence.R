@@ -108,3 +108,77 @@ aliased_columns <- function(fit) {
   design <- train$design
   design$names[setdiff(seq_along(design$names), c(kept, constant_columns(design)))]
 }
+
+#' Leverage and influence of rows
+#'
+#' These are as for [lm()] and [glm()], for numbers, two classes and counts. `hatvalues()` also
+#' takes penalised, stepwise and subset fits, whose selected columns it takes as given.
+#'
+#' @param model A fit from [fit_linear()].
+#' @param type A string: the residuals to standardise, `"deviance"` or `"pearson"`.
+#' @param ... Not used. A misspelt argument is an error.
+#' @return A numeric vector with a value for each row used, named by the rows. A row of leverage 1
+#'   has no residual to standardise, and gets `NA`.
+#' @seealso [assumption_plots]
+#' @examples
+#' fit <- fit_linear(mpg ~ wt + hp, mtcars)
+#' head(sort(cooks.distance(fit), decreasing = TRUE), 3)
+#' which(hatvalues(fit) > 0.25)
+#' @importFrom stats hatvalues
+#' @export
+hatvalues.honestfit_fit <- function(model, ...) {
+  fit <- as_current_fit(model)
+  check_dots(...length(), ...names())
+  if (!learner_of(fit$recipe)$linear || is.null(family_of(fit$recipe)$link)) {
+    fail("Leverage needs a linear model of numbers, two classes or counts.")
+  }
+  stats::setNames(leverages(fit), used_row_names(fit_dataset(fit)))
+}
+
+# Each row's `leverage`, the `remainder` that it leaves of 1, and its two kinds of residual.
+influence_parts <- function(fit) {
+  leverage <- hatvalues(fit)
+  dataset <- fit_dataset(fit)
+  response <- fitted_response(fit, dataset)
+  dataset$weights <- read_weighting(list(weights = row_weights(dataset), family = dataset$family,
+                                         y = dataset$y))$weights
+  list(
+    leverage = leverage, remainder = ifelse(leverage < 1 - 1e-10, 1 - leverage, NA_real_),
+    deviance = compute_residuals(dataset, response, "deviance"),
+    pearson = compute_residuals(dataset, response, "pearson")
+  )
+}
+
+#' @rdname hatvalues.honestfit_fit
+#' @importFrom stats rstandard
+#' @export
+rstandard.honestfit_linear <- function(model, type = c("deviance", "pearson"), ...) {
+  check_dots(...length(), ...names())
+  parts <- influence_parts(model)
+  residuals <- parts[[check_choice(type, c("deviance", "pearson"))]]
+  undefined_as_na(residuals / sqrt(dispersion(model) * parts$remainder))
+}
+
+#' @rdname hatvalues.honestfit_fit
+#' @importFrom stats rstudent
+#' @export
+rstudent.honestfit_linear <- function(model, ...) {
+  check_dots(...length(), ...names())
+  parts <- influence_parts(model)
+  squares <- parts$deviance^2 + parts$leverage * parts$pearson^2 / parts$remainder
+  if (family_of(model$recipe)$least_squares) {
+    df <- residual_df(model) - 1
+    squares <- squares * (if (df > 0) df else NA) / pmax(model$model$deviance - squares, 0)
+  }
+  undefined_as_na(sign(parts$deviance) * sqrt(squares))
+}
+
+#' @rdname hatvalues.honestfit_fit
+#' @importFrom stats cooks.distance
+#' @export
+cooks.distance.honestfit_linear <- function(model, ...) {
+  check_dots(...length(), ...names())
+  parts <- influence_parts(model)
+  scale <- dispersion(model) * model$model$rank
+  undefined_as_na(parts$leverage * (parts$pearson / parts$remainder)^2 / scale)
+}

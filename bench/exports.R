@@ -88,6 +88,11 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   result("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
   if (name == "linear") {
     own("predict with intervals", function(w) predict(w$fit, w$frame, interval = "prediction"))
+    own("anova, drop1", function(w) list(anova(w$fit), drop1(w$fit, test = "F")))
+    own("terms, model.frame, model.matrix", function(w) {
+      list(terms(w$fit), model.frame(w$fit), model.matrix(w$fit), weights(w$fit))
+    })
+    own("hatvalues, cooks.distance", function(w) list(hatvalues(w$fit), cooks.distance(w$fit)))
     own("coef, vcov, logLik and the like", function(w) {
       lapply(c(coef, confint, vcov, logLik, deviance, df.residual, sigma), function(f) f(w$fit))
     })

@@ -18,9 +18,9 @@ the path is solved exactly.}
 }
 \value{
 \code{coef()}: a named vector on the predictors' original scale, with \code{"(Intercept)"} first
-(but for Cox
-models) and zeros included; a matrix for several candidates. A multinomial fit gives a matrix
-of terms by classes, or a list of them.
+(but for Cox models) and zeros included; a matrix for several candidates. A multinomial fit
+gives a matrix of terms by classes, or a list of them. \code{\link[=fit_linear]{fit_linear()}} gives only what it
+estimates: see \code{\link[=coef.honestfit_linear]{coef.honestfit_linear()}}.
 
 \code{selected_terms()}: a character vector that can go back into a formula or, for a fit made from
 \code{x} and \code{y}, pick columns of \code{x}. Several candidates give a list of them.

@@ -2,30 +2,47 @@
 % Please edit documentation in R/fit-frame.R
 \name{model.frame.honestfit_fit}
 \alias{model.frame.honestfit_fit}
+\alias{terms.honestfit_fit}
+\alias{model.matrix.honestfit_fit}
 \alias{weights.honestfit_fit}
-\title{The rows that a fit was trained on}
+\title{The rows that a fit was trained on, and their terms}
 \usage{
 \method{model.frame}{honestfit_fit}(formula, ...)
 
-\method{weights}{honestfit_fit}(object, ...)
+\method{terms}{honestfit_fit}(x, ...)
+
+\method{model.matrix}{honestfit_fit}(object, data = NULL, ...)
+
+\method{weights}{honestfit_fit}(object, type = c("prior", "working"), ...)
 }
 \arguments{
-\item{formula, object}{A honestfit fit.}
+\item{formula, object, x}{A honestfit fit. \code{model.matrix()} needs a linear one.}
 
-\item{...}{Not used. A misspelt argument is an error.}
+\item{...}{Not used.}
+
+\item{data}{A data frame or a matrix to encode in place of the training rows.}
+
+\item{type}{A string: the \code{"prior"} weights, or the \code{"working"} ones of the last iteration.}
 }
 \value{
-\code{model.frame()}: a data frame of the rows used, with the outcome, each variable of the
-formula, and any \code{(weights)} and \code{(offset)}, as for \code{\link[=lm]{lm()}}. With up to 2,000 variables it has
-the attribute \code{terms}.
-
-\code{weights()}: the weight of each row used, or \code{NULL} if the fit has none.
+As for \code{\link[=lm]{lm()}} and \code{\link[=glm]{glm()}}, on the rows used:
+\itemize{
+\item \code{model.frame()}: the outcome, each variable of the formula, and any \code{(weights)} and \code{(offset)}.
+With up to 2,000 variables it has the attribute \code{terms}.
+\item \code{model.matrix()}: the columns that the coefficients belong to, with \code{assign} and \code{contrasts}.
+\item \code{terms()}: the terms, whose \code{predvars} hold the training constants. It needs no rows, and
+leaves out \code{strata()}.
+\item \code{weights()}: each row's weight, times its trials. Without weights it is \code{NULL}, but ones for a
+logistic or Poisson \code{\link[=fit_linear]{fit_linear()}}.
+}
 }
 \description{
-The rows that a fit was trained on
+The rows that a fit was trained on, and their terms
 }
 \examples{
 fit <- fit_linear(log(mpg) ~ poly(hp, 2) + factor(cyl), mtcars, weights = carb)
 head(model.frame(fit))
+head(model.matrix(fit))
+labels(terms(fit))
 weights(fit)
 }

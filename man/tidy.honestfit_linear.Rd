@@ -3,7 +3,9 @@
 \name{tidy.honestfit_linear}
 \alias{tidy.honestfit_linear}
 \alias{confint.honestfit_linear}
+\alias{coef.honestfit_linear}
 \alias{vcov.honestfit_linear}
+\alias{family.honestfit_linear}
 \alias{logLik.honestfit_linear}
 \alias{deviance.honestfit_linear}
 \alias{df.residual.honestfit_linear}
@@ -14,7 +16,11 @@
 
 \method{confint}{honestfit_linear}(object, parm = NULL, level = 0.95, ...)
 
-\method{vcov}{honestfit_linear}(object, ...)
+\method{coef}{honestfit_linear}(object, complete = TRUE, ...)
+
+\method{vcov}{honestfit_linear}(object, complete = TRUE, ...)
+
+\method{family}{honestfit_linear}(object, ...)
 
 \method{logLik}{honestfit_linear}(object, ...)
 
@@ -37,11 +43,14 @@ rate ratios.}
 \item{...}{Not used. A misspelt argument is an error.}
 
 \item{parm}{The names or positions of coefficients. By default, all of them.}
+
+\item{complete}{\code{TRUE} or \code{FALSE}: whether to include aliased coefficients, as \code{NA}.}
 }
 \value{
 \code{tidy()}: a data frame of \code{term}, \code{estimate}, \code{std.error}, \code{statistic}, \code{p.value},
 \code{conf.low} and \code{conf.high}, with \code{NA} for aliased columns and \code{class} first in a multinomial
-model. The others return what they do for an \code{lm}.
+model. The others return what they do for an \code{lm} or a \code{glm}. For several classes, \code{coef()},
+\code{vcov()} and \code{confint()} have the names \code{class:term}, for each class after the first.
 }
 \description{
 Least squares uses the t distribution. The other families use Wald's normal approximation, as

@@ -129,6 +129,12 @@ sweep_readers <- function(fit, data, seed, try_call) {
   try_call(update(pick(list(fit, slim(fit))), pick(list(NULL, . ~ . + 1)), data = data), is_fit)
   is_ordered <- function(ends) by_row(ends) && !any(ends[, 2] > ends[, 3], na.rm = TRUE)
   try_call(predict(fit, data, interval = "prediction", level = 0.8), is_ordered)
+  for (read in list(terms, model.frame, model.matrix, weights, hatvalues)) try_call(read(fit))
+  if (inherits(fit, "honestfit_linear")) {
+    for (read in list(anova, rstandard, rstudent, cooks.distance)) try_call(read(fit))
+    try_call(drop1(fit, test = "Chisq"))
+    try_call(coef(fit), function(value) identical(c(names(value)), c(rownames(vcov(fit)))))
+  }
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
     fit, try_call(assess(fit, data)), try_call(collinearity(fit)),

@@ -127,7 +127,7 @@ test_that("formulas give the columns that model.matrix() gives", {
   for (formula in formulas) {
     expected <- coef(lm(formula, d))
     ours <- coef(fit_linear(formula, d))
-    expect_equal(if ("(Intercept)" %in% names(expected)) ours else ours[-1], expected)
+    expect_equal(ours, expected)
   }
 })
 

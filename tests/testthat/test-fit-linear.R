@@ -61,7 +61,7 @@ test_that("multinomial regression equals nnet", {
   d$class <- cut(d$y, c(-Inf, -0.5, 0.3, 1, Inf), c("p", "q", "r", "s"))
   fit <- fit_linear(class ~ a + g, d, weights = w)
   peer <- nnet::multinom(class ~ a + g, d, weights = w, trace = FALSE, reltol = 1e-14, Hess = TRUE)
-  expect_equal(t(coef(fit)[, -1]), coef(peer), tolerance = 1e-5)
+  expect_equal(unname(coef(fit)), c(t(coef(peer))), tolerance = 1e-5)
   expect_equal(vcov(fit), vcov(peer), tolerance = 1e-4)
   expect_equal(AIC(fit), AIC(peer))
   expect_identical(unique(tidy(fit)$class), c("q", "r", "s"))
