@@ -46,7 +46,7 @@ complete_model <- function(model, train, rows, sandwich) {
   train <- slice_training(train, rows)
   complete <- solve_training(train)
   complete$rows <- length(rows)
-  complete$log_lik <- log_likelihood(complete$deviance, train)
+  complete$log_lik <- store_of(train)$log_lik(complete$deviance, train)
   if (sandwich) complete$robust <- robust_covariance(complete, train)
   complete
 }
