@@ -109,7 +109,7 @@ term_link <- function(values, factors, full, slopes) {
   levels <- lengths(lapply(factors, `[[`, "levels"))
   largest <- which.max(levels)
   encoded <- function(at) Map(encode_variable, values[at], factors[at], full[at])
-  if (levels[largest] == 0L) {
+  if (!any(levels > 0L)) {
     return(as.matrix(Reduce(interact, values)) %*% slopes)
   }
   before <- encoded(seq_len(largest - 1L))

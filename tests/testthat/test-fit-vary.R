@@ -19,3 +19,12 @@ test_that("changing inputs gives what predict() gives on the changed rows", {
     }
   }
 })
+
+test_that("a linear fit on a matrix has the importances of one on a data frame", {
+  d <- numeric_data()
+  x <- as.matrix(d[1:3])
+  importance <- function(...) withr::with_seed(1, var_importance(fit_lasso(..., lambda = 0.1)))
+  expected <- importance(y ~ ., d)$importance
+  expect_equal(importance(x, d$y)$importance, expected)
+  expect_equal(importance(Matrix::Matrix(x, sparse = TRUE), d$y)$importance, expected, tolerance = 1e-4)
+})
