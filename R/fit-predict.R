@@ -63,11 +63,9 @@ predict.honestfit_fit <- function(object, newdata = NULL, type = NULL, ..., offs
   if (interval == "none") {
     return(predict_rows(object, newdata, type, rlang::enquo(offset), ...))
   }
-  learner <- learner_of(object$recipe)
-  check_dots(...length(), ...names(), learner$selectors)
+  check_dots(...length(), ...names(), learner_of(object$recipe)$selectors)
   new <- read_new_rows(object, newdata, rlang::enquo(offset))
-  make <- learner$intervals[[interval]] %||% fail_no_confidence(object)
-  ends <- make(object, new, type, level, rlang::enquo(weights), ...)
+  ends <- interval_maker(object, interval)(object, new, type, level, rlang::enquo(weights), ...)
   if (length(ends) == 1L) ends[[1L]] else ends
 }
 
@@ -77,16 +75,20 @@ predict_rows <- function(fit, newdata, type, offset, ...) {
   own <- if (!is.null(make)) setdiff(names(formals(make))[-(1:2)], "...")
   also <- c(learner_of(fit$recipe)$selectors, own)
   check_dots(...length(), ...names(), also, fn = sys.function(sys.parent()))
-  new <- read_new_rows(fit, newdata, offset)
-  results <- if (is.null(make)) {
-    lapply(predict_scores(fit, new$x, new$rows, new$offset, ...), shape_prediction, fit, type)
-  } else {
-    make(fit, new, ...)
-  }
+  results <- predict_candidates(fit, read_new_rows(fit, newdata, offset), type, ...)
   if (length(results) == 1L) {
     return(results[[1L]])
   }
   if (is.matrix(results[[1L]])) results else do.call(cbind, lapply(results, as.vector))
+}
+
+# A list with the prediction of each candidate asked for.
+predict_candidates <- function(fit, new, type, ...) {
+  make <- fit_makers(fit)[[type]]
+  if (!is.null(make)) {
+    return(make(fit, new, ...))
+  }
+  lapply(predict_scores(fit, new$x, new$rows, new$offset, ...), shape_prediction, fit, type)
 }
 
 fit_makers <- function(fit) c(family_of(fit$recipe)$makers, learner_of(fit$recipe)$makers)

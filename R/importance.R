@@ -36,6 +36,8 @@
 #' small, and is multiplied by the square root of 2.
 #'
 #' @inheritParams assess
+#' @param fit A honestfit fit; or a parsnip fit or a workflow with that engine, whose terms are the
+#'   columns that its preprocessor makes.
 #' @param type A string: `"permutation"`, `"conditional"`, `"impurity"` or `"corrected"`.
 #' @param newdata A data frame or a matrix of rows that the fit has not seen, with their outcome.
 #' @param times A whole number: how often each term is shuffled.
@@ -68,7 +70,8 @@
 var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weights = NULL,
                            offset = NULL, times = 10, metric = NULL, sets = NULL, by_class = FALSE,
                            folds = 5, adjust = "holm") {
-  fit <- as_current_fit(fit)
+  unwrapped <- unwrap_fit(fit, newdata, y)
+  fit <- as_current_fit(unwrapped$fit, "fit")
   check_dots(...length(), ...names())
   if (is.data.frame(type)) fail("Give the new rows by name, as {.code newdata =}.")
   given <- names(match.call())
@@ -93,7 +96,8 @@ var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weig
   request$metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), FALSE)
   judge <- if (!is.null(newdata)) {
     new_rows_judge(
-      fit, read_test_rows(fit, newdata, y, rlang::enquo(weights), rlang::enquo(offset))
+      fit,
+      read_test_rows(fit, unwrapped$newdata, unwrapped$y, rlang::enquo(weights), rlang::enquo(offset))
     )
   } else if (!is.null(learner$out_of_bag)) {
     out_of_bag_judge(fit)

@@ -33,8 +33,8 @@ check_prediction_interval <- function(fit, type) {
   }
 }
 
-fail_no_confidence <- function(fit) {
-  fail(c(
+interval_maker <- function(fit, kind) {
+  learner_of(fit$recipe)$intervals[[kind]] %||% fail(c(
     "A {fit$recipe$label} fit has no valid confidence intervals, as its predictions are biased.",
     i = if (!is.null(family_of(fit$recipe)$spread)) "It has {.code interval = \"prediction\"}."
   ))

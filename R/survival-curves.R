@@ -67,11 +67,33 @@ predict_median <- function(fit, new, ...) {
     return(for_each_baseline(fit, new, baseline_medians, ...))
   }
   times <- event_times(fit)
-  batches <- split(seq_len(new$rows), seq_len(new$rows) %/% max(1L, 4e6 %/% length(times)))
-  list(as.double(unlist(lapply(batches, function(rows) {
+  list(in_batches(new$rows, times, function(rows) {
     curves <- learner_curves(fit, slice_rows(new$x, rows), length(rows), times)
     times[rowSums(curves > 0.5 + 1e-12) + 1L]
-  }))))
+  }))
+}
+
+# The area under a curve, up to the last time in training.
+predict_mean_time <- function(fit, new, ...) {
+  times <- event_times(fit)
+  steps <- diff(c(times, max(times, fit$reference$censoring$time)))
+  areas <- function(curves) {
+    in_batches(new$rows, times, function(rows) times[1L] + curves(rows) %*% steps)
+  }
+  if (!learner_of(fit$recipe)$linear) {
+    return(list(areas(function(rows) {
+      learner_curves(fit, slice_rows(new$x, rows), length(rows), times)
+    })))
+  }
+  for_each_baseline(fit, new, function(baseline, link, strata) {
+    areas(function(rows) baseline_curves(baseline, link[rows], strata[rows], times))
+  }, ...)
+}
+
+# A number for each of `count` rows, from `compute(rows)` on as many as keep their curves small.
+in_batches <- function(count, times, compute) {
+  batches <- split(seq_len(count), seq_len(count) %/% max(1L, 4e6 %/% length(times)))
+  as.double(unlist(lapply(batches, compute)))
 }
 
 baseline_medians <- function(baseline, link, strata) {

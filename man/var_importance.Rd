@@ -21,7 +21,8 @@ var_importance(
 )
 }
 \arguments{
-\item{fit}{A honestfit fit.}
+\item{fit}{A honestfit fit; or a parsnip fit or a workflow with that engine, whose terms are the
+columns that its preprocessor makes.}
 
 \item{type}{A string: \code{"permutation"}, \code{"conditional"}, \code{"impurity"} or \code{"corrected"}.}
 

@@ -108,3 +108,134 @@ test_that("no argument is ignored", {
   expect_honest_error(neighbors(dist_power = 1), "dist_power")
   expect_equal(glance(neighbors(weight_func = "rectangular", dist_power = 2))$k, 3)
 })
+
+unnest_one <- function(nested, j) do.call(rbind, lapply(nested$.pred, function(own) own[j, ]))
+
+test_that("multi_predict() gives what a fit at each value predicts", {
+  skip_if_not_installed("parsnip")
+  two <- iris[51:150, ]
+  cases <- list(
+    list(parsnip::linear_reg, Sepal.Width ~ ., iris, c("numeric", "pred_int")),
+    list(parsnip::logistic_reg, Species ~ ., droplevels(two), c("class", "prob")),
+    list(parsnip::multinom_reg, Species ~ ., iris, c("class", "prob")),
+    list(parsnip::poisson_reg, breaks ~ ., warpbreaks, "numeric"),
+    list(parsnip::nearest_neighbor, Sepal.Width ~ ., iris, c("numeric", "pred_int")),
+    list(parsnip::nearest_neighbor, Species ~ ., two, c("class", "prob"))
+  )
+  for (case in cases) {
+    is_knn <- identical(case[[1]], parsnip::nearest_neighbor)
+    values <- if (is_knn) list(neighbors = c(9, 2, 5)) else list(penalty = c(0.2, 0.01, 0.05))
+    mode <- if (case[[4]][1] == "class") "classification" else "regression"
+    fit_at <- function(value) {
+      spec <- do.call(case[[1]], c(list(mode), stats::setNames(list(value), names(values))))
+      withr::with_seed(1, parsnip::fit(engine(spec), case[[2]], case[[3]]))
+    }
+    new <- case[[3]][c(1, 30, 50), ]
+    for (type in case[[4]]) {
+      nested <- do.call(parsnip::multi_predict, c(list(fit_at(values[[1]][1]), new, type), values))
+      for (j in 1:3) {
+        value <- sort(values[[1]])[j]
+        own <- unnest_one(nested, j)
+        expect_equal(own[[names(values)]], rep(value, 3))
+        expect_equal(
+          as.list(own[-1]), as.list(predict(fit_at(value), new, type)),
+          tolerance = 1e-4, ignore_attr = "level"
+        )
+      }
+    }
+    expect_identical(nrow(parsnip::multi_predict(fit_at(values[[1]][1]), new[0, ])), 0L)
+  }
+  lasso <- parsnip::fit(engine(parsnip::linear_reg(penalty = 1)), mpg ~ ., mtcars)
+  expect_honest_error(parsnip::multi_predict(lasso, mtcars, lambda = 1), "lambda")
+  expect_honest_error(parsnip::multi_predict(lasso, mtcars, "prob"), "type")
+  expect_equal(
+    tidy(lasso, penalty = 2), cbind(tidy(fit_lasso(mpg ~ ., mtcars, lambda = 2)), penalty = 2)
+  )
+  expect_equal(tidy(lasso), tidy(lasso$fit))
+})
+
+test_that("intervals and quantiles have parsnip's shapes", {
+  skip_if_not_installed("parsnip", "1.4.0")
+  cars <- transform(mtcars, am = factor(am))
+  both <- function(spec, peer, formula, type) {
+    lapply(list(engine(spec), parsnip::set_engine(spec, peer)), function(spec) {
+      as.list(predict(parsnip::fit(spec, formula, cars), cars, type, level = 0.8))
+    })
+  }
+  for (type in c("conf_int", "pred_int")) {
+    found <- both(parsnip::linear_reg(), "lm", mpg ~ wt, type)
+    expect_equal(found[[1]], found[[2]])
+  }
+  logistic <- parsnip::fit(engine(parsnip::logistic_reg()), am ~ wt, cars)
+  ends <- predict(logistic, cars, "conf_int")
+  expect_named(ends, paste0(".pred_", c("lower", "upper"), "_", c(0, 0, 1, 1)))
+  expect_equal(ends$.pred_upper_1, predict(logistic$fit, cars, interval = "confidence")[, "upr"])
+  expect_equal(ends$.pred_lower_0, 1 - ends$.pred_upper_1)
+  expect_honest_error(predict(logistic, cars, "conf_int", std_error = TRUE), "std_error")
+
+  levels <- c(0.1, 0.5, 0.9)
+  spec <- engine(parsnip::rand_forest(trees = 30))
+  forest <- parsnip::fit(
+    parsnip::set_mode(spec, "quantile regression", quantile_levels = levels), mpg ~ ., cars
+  )
+  found <- predict(forest, cars)$.pred_quantile
+  expect_equal(as.matrix(found), unname(predict(forest$fit, cars, "quantile", probs = levels)))
+  forest <- parsnip::fit(parsnip::set_mode(spec, "regression"), mpg ~ ., cars)
+  expect_identical(
+    dim(as.matrix(predict(forest, cars, "quantile", quantile_levels = 0.5)[[1]])), c(32L, 1L)
+  )
+  expect_equal(
+    predict(forest, cars, "pred_int")$.pred_lower,
+    predict(forest$fit, cars, interval = "prediction")[, "lwr"]
+  )
+})
+
+test_that("sparse input stays sparse", {
+  skip_if_not_installed("parsnip", "1.3.0")
+  withr::local_seed(1)
+  x <- Matrix::rsparsematrix(200, 30, 0.1, dimnames = list(NULL, paste0("x", 1:30)))
+  y <- x[, 1] + rnorm(200, sd = 0.1)
+  spec <- engine(parsnip::linear_reg(penalty = 0.01))
+  direct <- fit_lasso(x, y, lambda = c(0.01, 0.1))
+  frame <- sparsevctrs::coerce_to_sparse_tibble(x)
+  frame$y <- y
+  labelled <- frame
+  labelled$g <- gl(2, 100)
+  for (fitted in list(parsnip::fit_xy(spec, x, y), parsnip::fit(spec, y ~ . - g, labelled))) {
+    expect_s4_class(fitted$fit$data$table, "dgCMatrix")
+    for (new in list(x, labelled, as.data.frame(as.matrix(x)))) {
+      expect_equal(predict(fitted, new)$.pred, predict(direct, x, lambda = 0.01), tolerance = 1e-4)
+      nested <- parsnip::multi_predict(fitted, new, penalty = 0.1)
+      expect_equal(unnest_one(nested, 1)$.pred, predict(direct, x, lambda = 0.1), tolerance = 1e-4)
+    }
+  }
+  dense <- data.frame(as.matrix(x), y, g = labelled$g)
+  for (formula in c(y ~ ., y ~ x1 * x2)) {
+    expect_equal(
+      predict(parsnip::fit(spec, formula, labelled), labelled)$.pred,
+      predict(fit_lasso(formula, dense, lambda = 0.01), dense)
+    )
+  }
+})
+
+test_that("var_importance() takes a parsnip fit or a workflow", {
+  skip_if_not_installed("workflows")
+  spec <- engine(parsnip::rand_forest("regression", trees = 20, mtry = 1))
+  train <- mtcars[1:22, ]
+  seeded <- function(expr) withr::with_seed(1, expr)
+  direct <- seeded(fit_forest(mpg ~ log(hp) + wt, train, trees = 20, mtry = 1))
+  wrapped <- list(
+    seeded(parsnip::fit(spec, mpg ~ log(hp) + wt, train)),
+    seeded(parsnip::fit(workflows::workflow(mpg ~ log(hp) + wt, spec), train))
+  )
+  for (fitted in wrapped) {
+    for (new in list(NULL, mtcars[23:32, ])) {
+      found <- var_importance(fitted, newdata = new)
+      expected <- var_importance(direct, newdata = new)
+      expect_equal(found$importance, expected$importance)
+      expect_identical(attr(found, "title"), attr(expected, "title"))
+    }
+  }
+  expect_honest_error(var_importance(workflows::workflow(mpg ~ wt, spec)), "not been fitted")
+  expect_honest_error(var_importance(parsnip::fit(parsnip::linear_reg(), mpg ~ wt, train)), "engine")
+})
