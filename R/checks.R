@@ -88,6 +88,7 @@ argument_advice <- c(
   parallel = "Folds run on `threads`.",
   importance = "Call `var_importance()` on the fit.",
   probability = "Every classifier gives probabilities, by `predict(type = \"prob\")`.",
+  threshold = "It is for two classes, in `assess()`, `augment()` and `predict(type = \"class\")`.",
   seed = "Call `set.seed()` first.",
   subset = "Give just those rows as the data."
 )

@@ -10,7 +10,13 @@ family_binomial <- function() {
     variance = function(response) unname(response[, 1L] * response[, 2L]),
     first_link = function(y) log(3) * (2 * as.integer(y) - 3), effect = "log odds", ratio = "odds ratio",
     task = function(levels) sprintf("%s against %s", levels[2L], levels[1L]),
-    expected = function(response) unname(response[, 2L])
+    expected = function(response) unname(response[, 2L]),
+    link_of = function(response) log_positive(response[, 2L]) - log_positive(response[, 1L]),
+    calibrate = calibrate_event, decide = decide_event, makers = list(class = predict_decision),
+    reported = c(
+      "calibration_intercept", "calibration_slope", "sensitivity", "specificity", "ppv", "npv"
+    ),
+    assessment_plots = list(threshold = plot_threshold, decision = plot_decision)
   )
 }
 
@@ -28,13 +34,16 @@ family_multinomial <- function() {
     variance = function(response) response * (1 - response),
     effect = "log odds against the first class", ratio = "odds ratio",
     task = function(levels) sprintf("%d classes", length(levels)),
-    expected = identity
+    expected = identity, link_of = log_positive, calibrate = calibrate_classes,
+    reported = "calibration_slope"
   )
 }
 
 # Numbers are read as classes if all `is_code()`. There are at `most` so many classes. `expected()`
-# keeps the columns of a matrix by class that the family reports.
-class_family <- function(family, ..., is_code, advice, most, expected) {
+# keeps the columns of a matrix by class that the family reports. `reported` and `assessment_plots`
+# add to those of all classes.
+class_family <- function(family, ..., is_code, advice, most, expected, reported,
+                         assessment_plots = NULL) {
   new_family(
     family, ...,
     classes = TRUE,
@@ -51,22 +60,24 @@ class_family <- function(family, ..., is_code, advice, most, expected) {
       class = likeliest_class, prob = function(response, fit) response,
       response = function(response, fit) expected(response)
     ),
-    residuals = function(y, response) {
-      expected(outer(as.integer(y), seq_len(ncol(response)), `==`) - response)
-    },
+    residuals = function(y, response) expected(class_indicators(y, ncol(response)) - response),
     deviance = function(y, estimates) 2 * log_losses(y, estimates),
     metrics = c("error", "log_loss", "brier", "auc", "deviance"),
-    reported = c("error", "log_loss", "brier", "auc"),
+    reported = c("error", "log_loss", "brier", "auc", reported), observed = class_indicators,
     metric = function(linear) if (linear) "deviance" else "brier",
     from_deviance = c(deviance = 1, log_loss = 0.5),
     draw = function(response, sd, y) {
       new_factor(max.col(response / stats::rexp(length(response)), "first"), levels(y))
     },
     plots = list(residuals = plot_binned_residuals),
-    assessment_plots = list(
-      confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration
+    assessment_plots = c(
+      confusion = plot_confusion, roc = plot_roc, calibration = plot_calibration, assessment_plots
     )
   )
+}
+
+class_indicators <- function(y, classes = nlevels(y)) {
+  outer(as.integer(y), seq_len(classes), `==`)
 }
 
 describe_classes_reading <- function(fit) {

@@ -35,13 +35,13 @@ family_cox <- function(ties) {
     residuals = NULL, residuals_of = survival_residuals, judge = judge_survival,
     fold_scorer = survival_fold_scorer, deviance = judged_losses, brier = judged_losses,
     metrics = c("concordance", "brier", "deviance"),
-    reported = c("concordance", "brier", "deviance"),
+    reported = c("concordance", "brier", "deviance", "calibration_slope"),
     metric = function(linear) if (linear) "deviance" else "concordance",
     from_deviance = c(deviance = 1), draw = draw_survival,
     shown = function(y) list(.time = y[, "stop"], .status = y[, "status"]),
     plots = list(curves = plot_survival_curves, residuals = plot_martingale_residuals),
     linear_plots = list(schoenfeld = plot_schoenfeld_residuals),
-    assessed = assessed_survival,
+    assessed = assessed_survival, observed = NULL, calibrate = calibrate_hazard,
     assessment_plots = list(calibration = plot_survival_calibration, curves = plot_risk_groups)
   )
 }

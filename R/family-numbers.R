@@ -12,7 +12,8 @@ family_gaussian <- function() {
     separation = NULL, effect = "mean", ratio = NULL, task = function(levels) "regression",
     reading = describe_numbers_reading,
     deviance = function(y, estimates) (estimates - y)^2,
-    reported = c("mse", "rmse", "mae", "rsq"), metric = function(linear) "mse",
+    reported = c("mse", "rmse", "mae", "rsq", "calibration_intercept", "calibration_slope"),
+    metric = function(linear) "mse",
     from_deviance = c(deviance = 1, mse = 1, rmse = 1, rsq = 1),
     draw = function(response, sd, y) response + stats::rnorm(length(response), sd = sd),
     spread = function(response) 1, quantile_plot = plot_quantiles
@@ -28,7 +29,7 @@ family_poisson <- function() {
     "poisson",
     claims = function(...) FALSE, check = check_counts, model = "Poisson regression", link = "log",
     first_link = function(y) log(y + 0.1),
-    mean = exp, variance = identity, estimator = estimate_counts,
+    mean = exp, link_of = log_positive, variance = identity, estimator = estimate_counts,
     log_lik = function(deviance, y, weights) {
       sum(weights * stats::dgamma(y, y + 1, log = TRUE)) - deviance / 2
     },
@@ -38,7 +39,10 @@ family_poisson <- function() {
       rates <- pmin(pmax(estimates, 1e-15), 1e150)
       2 * (y * (log(pmax(y, 1e-300)) - log(rates)) - y + rates)
     },
-    reported = c("mse", "rmse", "mae", "rsq", "deviance"), metric = function(linear) "deviance",
+    reported = c(
+      "mse", "rmse", "mae", "rsq", "deviance", "calibration_intercept", "calibration_slope"
+    ),
+    metric = function(linear) "deviance",
     from_deviance = c(deviance = 1),
     draw = function(response, sd, y) as.double(stats::rpois(length(response), response)),
     # Anscombe's 3/8 leaves room for a count above a predicted zero.
@@ -71,7 +75,7 @@ numeric_family <- function(family, ..., quantile_plot, check = function(...) NUL
     on_means = function(train, response) replace(train, "y", list(response)),
     metrics = c("mse", "rmse", "mae", "rsq", "deviance"),
     plots = list(residuals = plot_residuals, qq = quantile_plot, scale = plot_spread),
-    assessment_plots = list(predictions = plot_predictions)
+    assessment_plots = list(predictions = plot_predictions, calibration = plot_mean_calibration)
   )
 }
 

@@ -27,7 +27,7 @@ family_shares <- function() {
     },
     expand = expand_trials, shown = function(y) list(.truth = shares(y), .trials = y[, 2L]),
     estimator = function(train, columns) solve_finite(train, columns, cbind(shares(train$y))),
-    trials = function(y) y[, 2L],
+    trials = function(y) y[, 2L], observed = function(y) cbind(1 - shares(y), shares(y)),
     on_means = function(train, response) {
       replace(train, "y", list(cbind(response[, 2L], train$y[, 2L])))
     },

@@ -62,8 +62,13 @@
 #   fold_scorer(train, folds)   as `link_scorer()`
 #   expand(scored)       the scored rows as another family's, with the `source` row of each
 #   deviance(y, estimates), brier(y, estimates)   each row's, by candidate
-#   assessed(fit, dataset, response, rows)  what its `assessment_plots` need beside the response
-#   metrics, reported    the names of the metrics that apply, and of those that `assess()` gives
+#   assessed(fit, dataset, response, y)     NULL, or what `assess()` needs beside the response. Its
+#                        `by_row` are matrices; one named for a metric is what `judge()` gives.
+#   observed(y)          the outcome as a response; or NULL in place of the function
+#   link_of(response)    the reverse of `mean()`, kept finite
+#   calibrate(scored, x, offset)   the calibration slope of `x`, or without it the intercept
+#   decide(response, threshold)    NULL, or a response that is certain of the class decided on
+#   metrics, reported    the names of the metrics to tune by, and of those that `assess()` gives
 #   metric(linear)       the default for a learner that is linear, or is not
 #   from_deviance        for each metric whose loss is a multiple of the deviance, that multiple
 #   draw(response, sd, y)       a simulated outcome like `y`
@@ -88,14 +93,15 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        shown = function(y) list(.truth = y),
                        judge = function(fit, dataset, response, metric) response,
                        fold_scorer = link_scorer, expand = NULL, brier = brier_losses,
-                       assessed = function(fit, dataset, response, rows) NULL,
+                       assessed = function(fit, dataset, response, y) NULL, observed = identity,
+                       link_of = identity, calibrate = calibrate_mean, decide = NULL,
                        linear_plots = if (!by_class) list(leverage = plot_leverage)) {
   force(linear_plots)
   force(trees)
   family <- as.list(environment())
   lacking <- names(Filter(rlang::is_missing, family))
   if (length(lacking) > 0L) stop("The family ", name, " lacks ", toString(lacking))
-  stopifnot(c(reported, names(from_deviance)) %in% metrics, metrics %in% names(the$metrics))
+  stopifnot(names(from_deviance) %in% metrics, c(metrics, reported) %in% names(the$metrics))
   family
 }
 

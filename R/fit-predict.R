@@ -35,7 +35,8 @@
 #' @param ... Another candidate than the chosen one: `lambda` (numbers, `"min"` or `"1se"`) for
 #'   penalised fits, `gamma` too for relaxed ones, or `size` for steps and subsets.
 #'   `times` goes with `type = "survival"`, and
-#'   `probs` with `"quantile"`.
+#'   `probs` with `"quantile"`. With two classes, `threshold` goes with `"class"`: the second is
+#'   predicted where its probability is above that number, by default 0.5.
 #' @param offset A numeric vector or a bare column name. By default a model's offset is read from
 #'   `newdata`.
 #' @param interval A string: `"none"` or `"prediction"`. Only [fit_linear()] has `"confidence"`.

@@ -13,49 +13,72 @@ assessment_labels <- function(assessment, what, ...) {
   )
 }
 
+# Stacks the data frames that `make(part)` gives, with the column `model`. A part is the scored rows
+# with one model's `response` and `own`.
+by_model <- function(assessment, make) {
+  models <- attr(assessment, "models")
+  if (!is.null(names(models))) models <- models[names(models) %in% assessment$model]
+  frames <- lapply(models, function(model) make(c(attr(assessment, "scored"), model)))
+  stacked <- bind_frames(frames)
+  if (!is.null(stacked)) stacked$model <- rep(as_labels(names(models) %||% ""), vapply(frames, NROW, 0L))
+  stacked
+}
+
+model_panels <- function(data) if (nlevels(data$model) > 1L) spaced_facets(by = "model")
+
 diagonal <- function() ggplot2::geom_abline(linetype = "dashed", colour = "grey50")
 
 plot_predictions <- function(assessment) {
-  truth <- attr(assessment, "truth")
-  rows <- thin_rows(length(truth))
-  data <- data.frame(predicted = attr(assessment, "response")[rows], observed = truth[rows])
+  # Of repeats, the first predictions of each row stand for the rest.
+  count <- attr(assessment, "rows")
+  rows <- thin_rows(count)
+  data <- by_model(assessment, function(part) {
+    data.frame(predicted = part$response[rows], observed = part$y[rows])
+  })
+  limits <- range(data$predicted, data$observed)
   new_plot(data, ggplot2::aes(.data$predicted, .data$observed)) +
     diagonal() +
-    ggplot2::geom_point(colour = colour_of("blue"), alpha = point_alpha(nrow(data))) +
-    ggplot2::coord_cartesian(xlim = range(data), ylim = range(data)) +
+    ggplot2::geom_point(colour = colour_of("blue"), alpha = point_alpha(length(rows))) +
+    ggplot2::coord_cartesian(xlim = limits, ylim = limits) +
+    model_panels(data) +
     assessment_labels(
       assessment, "Observed against predicted",
       x = "Predicted", y = "Observed",
-      caption = if (length(rows) < length(truth)) paste(count_of(length(rows), "row"), "are drawn")
+      caption = if (length(rows) < count) paste(count_of(length(rows), "row"), "are drawn")
     )
 }
 
-# A row for each pair of classes: its `count` of rows, and its weighted `share` of the true class.
-confusion_table <- function(assessment) {
-  truth <- attr(assessment, "truth")
-  classes <- as_labels(levels(truth))
+# A row for each pair of classes: its `count` of observations, averaged over any repeats, and its
+# weighted `share` of the true class.
+confusion_table <- function(part, threshold) {
+  classes <- as_labels(levels(part$y))
   size <- length(classes)
-  cell <- as.integer(truth) + size * (max.col(attr(assessment, "response"), "first") - 1L)
-  weights <- matrix(sum_by(attr(assessment, "weights"), cell, size^2), size)
-  counts <- attr(assessment, "counts") %||% rep(1, length(cell))
+  if (!is.null(threshold)) part$response <- family_of(part)$decide(part$response, threshold)
+  cell <- as.integer(part$y) + size * (max.col(part$response, "first") - 1L)
+  weights <- matrix(sum_by(part$weights, cell, size^2), size)
   data.frame(
     truth = rep(classes, size), predicted = rep(classes, each = size),
-    count = round(sum_by(counts, cell, size^2)),
+    count = round(sum_by(part$observations, cell, size^2) / part$times),
     share = as.vector(weights / pmax(rowSums(weights), 1e-300))
   )
 }
 
-plot_confusion <- function(assessment) {
-  table <- confusion_table(assessment)
+plot_confusion <- function(assessment, threshold = NULL) {
+  threshold <- check_threshold(threshold, attributes(assessment)) %||% attr(assessment, "threshold")
+  if (length(threshold) > 1L) {
+    fail("A confusion matrix has one threshold. Give it as {.code plot(x, threshold = )}.")
+  }
+  table <- by_model(assessment, function(part) confusion_table(part, threshold))
   size <- nlevels(table$truth)
   counts <- if (size <= 30L) table[table$count > 0L | size <= 6L, ] else table[0L, ]
-  slanted <- sum(nchar(levels(table$truth))) > 50L
+  slanted <- sum(nchar(levels(table$truth))) * min(nlevels(table$model), 3L) > 50L
   new_plot(table, ggplot2::aes(.data$predicted, .data$truth)) +
     ggplot2::geom_tile(ggplot2::aes(fill = .data$share), colour = "white") +
     ggplot2::geom_text(
-      ggplot2::aes(label = .data$count), counts,
-      colour = ifelse(counts$share > 0.6, "white", "black"), size = max(2, min(4, 45 / size))
+      ggplot2::aes(label = format_number(.data$count, 9L), colour = .data$share > 0.6), counts,
+      size = max(2, min(4, 45 / size))
     ) +
+    ggplot2::scale_colour_manual(values = c(`FALSE` = "black", `TRUE` = "white"), guide = "none") +
     ggplot2::scale_fill_gradient(
       name = "Share of the\ntrue class", low = "grey96", high = colour_of("blue"), limits = c(0, 1),
       breaks = c(0, 0.5, 1)
@@ -63,29 +86,35 @@ plot_confusion <- function(assessment) {
     ggplot2::scale_x_discrete(guide = ggplot2::guide_axis(angle = if (slanted) 45 else 0)) +
     ggplot2::scale_y_discrete(limits = rev) +
     ggplot2::theme(panel.grid = ggplot2::element_blank(), legend.position = "right") +
-    assessment_labels(assessment, "Confusion matrix", x = "Predicted class", y = "True class")
+    model_panels(table) +
+    assessment_labels(
+      assessment, "Confusion matrix",
+      x = "Predicted class", y = "True class",
+      caption = if (!is.null(threshold)) paste("At a threshold of", format_number(threshold))
+    )
 }
 
-# Stacks `curve(probability, is_class, weights)` for the event of two classes, or for each of more
-# classes against the rest.
+# Stacks `curve(probability, is_class, part)` by model, for the event of two classes, or for each of
+# more classes against the rest.
 class_curves <- function(assessment, curve) {
-  truth <- attr(assessment, "truth")
-  classes <- if (nlevels(truth) == 2L) 2L else which(tabulate(truth, nlevels(truth)) > 0L)
-  curves <- lapply(classes, function(k) {
-    curve(attr(assessment, "response")[, k], as.integer(truth) == k, attr(assessment, "weights"))
+  by_model(assessment, function(part) {
+    truth <- part$y
+    classes <- if (nlevels(truth) == 2L) 2L else which(tabulate(truth, nlevels(truth)) > 0L)
+    curves <- lapply(classes, function(k) curve(part$response[, k], unclass(truth) == k, part))
+    stacked <- bind_frames(curves)
+    if (!is.null(stacked)) {
+      stacked$class <- rep(as_labels(levels(truth)[classes]), vapply(curves, NROW, 0L))
+    }
+    stacked
   })
-  stacked <- do.call(rbind, curves)
-  stacked$class <- rep(as_labels(levels(truth)[classes]), vapply(curves, nrow, 0L))
-  stacked
 }
 
-plot_class_curves <- function(curves, mapping) {
+class_colours <- function(curves) {
   count <- nlevels(curves$class)
-  new_plot(curves, mapping) +
-    diagonal() +
-    discrete_colours(count, if (count == 1L) "Event" else "Class against the rest") +
-    ggplot2::coord_equal(xlim = c(0, 1), ylim = c(0, 1)) +
+  list(
+    discrete_colours(count, if (count == 1L) "Event" else "Class against the rest"),
     ggplot2::theme(legend.position = if (count > 30L) "none" else "right")
+  )
 }
 
 # A point for each distinct probability, so that tied rows make one sloping step.
@@ -93,57 +122,58 @@ roc_curve <- function(probability, is_class, weights) {
   order <- order(probability, decreasing = TRUE)
   is_last <- !duplicated(probability[order], fromLast = TRUE)
   rate <- function(counts) c(0, cumsum((weights * counts)[order])[is_last]) / sum(weights * counts)
-  curve <- data.frame(false_positive = rate(!is_class), true_positive = rate(is_class))
-  curve[thin_rows(nrow(curve)), ]
+  curve <- new_frame(list(false_positive = rate(!is_class), true_positive = rate(is_class)))
+  if (nrow(curve) > 5000L) curve[thin_rows(nrow(curve)), ] else curve
 }
 
-plot_roc <- function(assessment) {
-  if (length(unique(attr(assessment, "truth"))) < 2L) {
-    fail("A ROC curve needs rows of at least two classes.")
+# The folds' curves are averaged upwards, weighted by their pairs, so the area is the AUC.
+mean_roc_curve <- function(probability, is_class, part) {
+  if (part$folds <= 1) {
+    return(roc_curve(probability, is_class, part$weights))
   }
-  mapping <- ggplot2::aes(.data$false_positive, .data$true_positive, colour = .data$class)
-  area <- assessment$estimate[assessment$metric == "auc"]
-  plot_class_curves(class_curves(assessment, roc_curve), mapping) +
-    ggplot2::geom_path(linewidth = 0.8) +
-    assessment_labels(
-      assessment, "ROC curve",
-      x = "False positive rate", y = "True positive rate",
-      caption = if (length(area) == 1L) paste("AUC", format_number(area, 3L))
-    )
-}
-
-# Kish's effective number of rows, where a group counts as one row of its whole weight.
-effective_rows <- function(weights, unit) sum(weights)^2 / sum(rowsum(weights, unit)^2)
-
-# Bins of equal width, with Wilson's 95% interval on each bin's effective number of rows.
-calibration_curve <- function(probability, is_class, weights, bins, unit = seq_along(weights)) {
-  bin <- pmin(floor(probability * bins), bins - 1)
-  weights <- weights / max(weights)
-  sums <- rowsum(weights * cbind(1, probability, is_class), bin)
-  observed <- sums[, 3L] / sums[, 1L]
-  pull <- stats::qnorm(0.975)^2 / mapply(effective_rows, split(weights, bin), split(unit, bin))
-  margin <- sqrt(pull * observed * (1 - observed) + pull^2 / 4)
+  folds <- split.default(seq_along(is_class), part$unit)
+  weights <- part$weights / max(part$weights)
+  total <- function(counts) sum_by(weights * counts, part$unit, length(folds))
+  pairs <- total(is_class) * total(!is_class)
+  if (!any(pairs > 0)) {
+    return(NULL)
+  }
+  grid <- (seq_len(500L) - 0.5) / 500
+  heights <- vapply(folds[pairs > 0], function(rows) {
+    curve <- roc_curve(probability[rows], is_class[rows], weights[rows])
+    stats::approx(curve$false_positive, curve$true_positive, grid, ties = "ordered", rule = 2L)$y
+  }, grid)
   data.frame(
-    predicted = sums[, 2L] / sums[, 1L], observed = observed,
-    lower = (observed + pull / 2 - margin) / (1 + pull),
-    upper = (observed + pull / 2 + margin) / (1 + pull), row.names = NULL
+    false_positive = c(0, grid, 1), true_positive = c(0, heights %*% pairs[pairs > 0] / sum(pairs), 1)
   )
 }
 
-plot_calibration <- function(assessment, bins = 10) {
-  bins <- check_number(bins, 2, 1000, whole = TRUE)
-  curves <- class_curves(assessment, function(...) {
-    calibration_curve(..., bins = bins, unit = attr(assessment, "unit"))
-  })
-  has_bars <- nlevels(curves$class) <= 4L
-  bars <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper)
-  plot_class_curves(curves, ggplot2::aes(.data$predicted, .data$observed, colour = .data$class)) +
-    (if (has_bars) ggplot2::geom_linerange(bars, alpha = 0.4)) +
-    (if (anyDuplicated(curves$class)) ggplot2::geom_line()) +
-    ggplot2::geom_point() +
+plot_roc <- function(assessment) {
+  scored <- attr(assessment, "scored")
+  curves <- if (length(unique(scored$y)) > 1L) class_curves(assessment, mean_roc_curve)
+  if (is.null(curves)) {
+    fail("A ROC curve needs rows of at least two classes{if (scored$folds > 1) ' in a fold' else ''}.")
+  }
+  areas <- assessment[assessment$metric == "auc", ]
+  areas <- paste0(
+    if (nrow(areas) > 1L) paste0(shorten(areas$model), " "), format_number(areas$estimate, 3L),
+    collapse = ", "
+  )
+  # Models of two classes share a panel.
+  is_shared <- nlevels(curves$class) == 1L && nlevels(curves$model) > 1L
+  colour <- if (is_shared) "model" else "class"
+  new_plot(curves, ggplot2::aes(.data$false_positive, .data$true_positive, colour = .data[[colour]])) +
+    diagonal() +
+    ggplot2::geom_path(linewidth = 0.8) +
+    (if (is_shared) model_colours(curves) else c(class_colours(curves), model_panels(curves))) +
+    ggplot2::coord_equal(xlim = c(0, 1), ylim = c(0, 1)) +
     assessment_labels(
-      assessment, "Calibration",
-      x = "Predicted probability", y = "Observed share",
-      caption = if (has_bars) "Bars are 95% intervals"
+      assessment, "ROC curve",
+      x = "False positive rate", y = "True positive rate",
+      caption = if (nzchar(areas)) wrap_text(paste("AUC", areas), 70L)
     )
+}
+
+model_colours <- function(data) {
+  list(discrete_colours(nlevels(data$model)), ggplot2::theme(legend.position = "right"))
 }

@@ -43,9 +43,9 @@ panel_axes <- function(variables) {
   list(positions = lapply(axes, `[[`, "positions"), layers = list(facets, axis))
 }
 
-spaced_facets <- function(...) {
+spaced_facets <- function(..., by = "panel") {
   spacing <- ggplot2::theme(panel.spacing.x = ggplot2::unit(1, "lines"))
-  list(ggplot2::facet_wrap(~panel, ...), spacing)
+  list(ggplot2::facet_wrap(by, ...), spacing)
 }
 
 panel_axis <- function(x, start) {

@@ -100,84 +100,102 @@ scale_residuals <- function(raw, weights) {
   raw / rep(pmax(spread, 1e-300), each = nrow(raw))
 }
 
-# What the plots of an assessment need: each row's predicted curve.
-assessed_survival <- function(fit, dataset, link, rows) {
-  reference <- reference_of(fit)
-  times <- event_times(fit)
-  times <- times[thin_rows(length(times), max(20L, min(400L, 2e6 %/% length(link))))]
-  y <- (dataset %||% fit_dataset(fit))$y
-  curves <- judged_curves(fit, dataset, link - reference$centre, times)[rows, , drop = FALSE]
-  list(
-    times = times, curves = curves, horizon = max(reference$grid), is_late = any(y[, "start"] > 0)
-  )
+# As `by_model()`, for the models that predict curves.
+by_survival_model <- function(assessment, make) {
+  if (any(attr(assessment, "scored")$y[, "start"] > 0)) {
+    fail("This plot needs rows that are all at risk from time zero.")
+  }
+  by_model(assessment, function(part) if (!is.null(part$own$times)) make(part))
+}
+
+survival_at <- function(part, time) {
+  passed <- findInterval(time, part$own$times)
+  if (passed == 0L) rep(1, row_count(part)) else part$own$by_row$curves[, passed]
 }
 
 # The assessed rows in groups of equal size by their predicted survival at `time`.
-risk_groups <- function(assessment, time, groups) {
-  own <- attr(assessment, "own")
-  if (own$is_late) fail("This plot needs rows that are all at risk from time zero.")
-  predicted <- cbind(1, own$curves)[, findInterval(time, own$times) + 1L]
+risk_groups <- function(part, time, groups) {
+  predicted <- survival_at(part, time)
   group <- ceiling(groups * rank(-predicted) / length(predicted))
   lapply(unname(split(seq_along(group), group)), function(rows) {
-    weights <- attr(assessment, "weights")[rows]
-    y <- attr(assessment, "truth")[rows, , drop = FALSE]
-    shares <- weights / sum(weights)
+    y <- part$y[rows, , drop = FALSE]
+    shares <- part$weights[rows] / sum(part$weights[rows])
+    curves <- slice_rows(part$own$by_row$curves, rows)
     list(
-      observed = product_limit(y, shares * effective_rows(shares, attr(assessment, "unit")[rows])),
-      predicted = list(time = own$times, survival = colSums(slice_rows(own$curves, rows) * shares)),
+      observed = product_limit(y, shares * effective_part(part, rows)),
+      predicted = list(time = part$own$times, survival = colSums(curves * shares)),
       last = max(y[, "stop"])
     )
   })
 }
 
 middle_time <- function(assessment) {
-  own <- attr(assessment, "own")
-  signif(stats::median(own$times[own$times <= own$horizon] %||% 0), 2L)
+  own <- Find(function(model) !is.null(model$own$times), attr(assessment, "models"))$own
+  if (is.null(own)) fail("This plot needs the curves of a honestfit fit, not predictions alone.")
+  signif(stats::median(own$times[own$times <= max(own$horizon, own$times[1L])]), 2L)
 }
 
-plot_survival_calibration <- function(assessment, time = NULL, bins = 5) {
-  time <- check_number(time, 0, null = TRUE) %||% middle_time(assessment)
-  groups <- risk_groups(assessment, time, check_number(bins, 2, 100, whole = TRUE))
-  points <- do.call(rbind, lapply(groups, function(group) {
+survival_bins <- function(part, time, bins, level) {
+  bind_frames(lapply(risk_groups(part, time, bins), function(group) {
     curve <- group$observed
     survival <- step_value(curve, time)
     # Greenwood's variance, on the scale of log(-log(survival)).
     terms <- (curve$hazard / (1 - curve$hazard) / curve$at_risk)[curve$time <= time]
-    stretch <- exp(stats::qnorm(0.975) * sqrt(sum(terms)) / -log(survival))
+    stretch <- exp(t_quantile(level, Inf) * sqrt(sum(terms)) / -log(survival))
     data.frame(
       predicted = 1 - step_value(group$predicted, time), observed = 1 - survival,
       lower = 1 - survival^(1 / stretch), upper = 1 - survival^stretch
     )[group$last >= time || survival == 0, ]
   }))
-  if (nrow(points) == 0L) fail("No row was followed as far as {.arg time} = {time}.")
-  new_plot(points, ggplot2::aes(.data$predicted, .data$observed)) +
-    diagonal() +
-    ggplot2::geom_linerange(
-      ggplot2::aes(ymin = .data$lower, ymax = .data$upper),
-      colour = colour_of("blue"), alpha = 0.4, na.rm = TRUE
-    ) +
-    ggplot2::geom_point(colour = colour_of("blue"), size = 2) +
-    ggplot2::coord_equal(xlim = c(0, 1), ylim = c(0, 1)) +
+}
+
+# Rows whose fate at `time` is known stand in for those that were censored before it.
+smooth_survival <- function(part, time, level) {
+  y <- part$y
+  is_event <- y[, "stop"] <= time & y[, "status"] == 1
+  is_known <- is_event | y[, "stop"] > time
+  censoring <- product_limit(y, part$weights, 0)
+  chance <- ifelse(is_event, step_value(censoring, y[, "stop"], TRUE), step_value(censoring, time))
+  part$weights <- part$weights * pmax(is_known / pmax(chance, 0.05), 1e-12)
+  if (any(is_known & !is_event)) smooth_event(1 - survival_at(part, time), is_event, part, level)
+}
+
+plot_survival_calibration <- function(assessment, time = NULL, bins = 5) {
+  middle <- middle_time(assessment)
+  time <- check_number(time, 0, null = TRUE) %||% middle
+  bins <- check_number(bins, 2, 100, whole = TRUE)
+  level <- attr(assessment, "level")
+  points <- by_survival_model(assessment, function(part) survival_bins(part, time, bins, level))
+  if (NROW(points) == 0L) fail("No row was followed as far as {.arg time} = {time}.")
+  smooth <- by_survival_model(assessment, function(part) smooth_survival(part, time, level))
+  draw_calibration(with_curve(points), with_curve(smooth), c(0, 1)) +
+    one_colour() +
     assessment_labels(
       assessment, paste("Calibration at time", format_number(time)),
-      x = "Predicted chance of an event", y = "Observed (Kaplan-Meier)",
-      caption = "Groups of equal size. Bars are 95% intervals"
+      x = "Predicted chance of an event", y = "Observed, allowing for censoring",
+      caption = calibration_caption(assessment)
     )
 }
 
 plot_risk_groups <- function(assessment, bins = 3) {
-  groups <- risk_groups(assessment, middle_time(assessment), check_number(bins, 1, 8, whole = TRUE))
-  steps <- do.call(rbind, Map(function(group, k) {
-    do.call(rbind, lapply(c("observed", "predicted"), function(kind) {
-      time <- unique(c(0, group[[kind]]$time[group[[kind]]$time <= group$last], group$last))
-      data.frame(time, survival = step_value(group[[kind]], time), kind, group = as.character(k))
-    }))
-  }, groups, seq_along(groups)))
+  bins <- check_number(bins, 1, 8, whole = TRUE)
+  middle <- middle_time(assessment)
+  steps <- by_survival_model(assessment, function(part) {
+    groups <- risk_groups(part, middle, bins)
+    bind_frames(Map(function(group, k) {
+      bind_frames(lapply(c("observed", "predicted"), function(kind) {
+        time <- unique(c(0, group[[kind]]$time[group[[kind]]$time <= group$last], group$last))
+        time <- time[thin_rows(length(time), 2000L)]
+        data.frame(time, survival = step_value(group[[kind]], time), kind, group = as.character(k))
+      }))
+    }, groups, seq_along(groups)))
+  })
   mapping <- ggplot2::aes(.data$time, .data$survival, colour = .data$group, linetype = .data$kind)
   new_plot(steps, mapping) +
     ggplot2::geom_step(linewidth = 0.7) +
-    discrete_colours(length(groups), "Risk group, lowest first") +
+    discrete_colours(bins, "Risk group, lowest first") +
     survival_axis() +
+    model_panels(steps) +
     assessment_labels(
       assessment, "Observed and predicted survival",
       x = "Time", y = "Chance of no event yet", linetype = NULL

@@ -4,6 +4,9 @@
 #' every training part, so the estimate is of the procedure and nothing leaks from the held-out
 #' rows. All learners meet the same rows and folds: the rows that every one of them can use.
 #'
+#' The standard error is that of the folds' scores. Stratified folds are more alike than samples
+#' are, so with them it is at least what the rows alone would give.
+#'
 #' A learner that fails in a fold is named in a warning with its error, and gets `NA`; the others'
 #' results are kept. Leave-one-out for least squares uses the leverages, where that is exact.
 #'
@@ -40,8 +43,8 @@
 #'   serve the metric and the formulas. Groups are held out whole, in tuning too.
 #' @return A data frame with a row for each learner: `model`, `metric`, `train` (the mean over the
 #'   training parts), `estimate`, `std.error`, and `difference` and `difference.se`, which are
-#'   paired against the best learner. [augment()] gives the out-of-fold predictions. `plot()` has
-#'   the types `"error"` and `"difference"`.
+#'   paired against the best learner. [augment()] gives the out-of-fold predictions, and
+#'   [assess()] every metric and plot of them. `plot()` has the types `"error"` and `"difference"`.
 #' @examples
 #' set.seed(1)
 #' lasso <- fit_lasso(mpg ~ ., mtcars)
@@ -100,7 +103,8 @@ check_auc_folds <- function(judged, folds) {
   score_estimates("auc", scored_rows(judged, folds), array(0, c(sum(lengths(folds)), 1L, classes)))
 }
 
-# For each entrant, an attempt at its held-out `predictions` and its `train` score.
+# For each entrant, an attempt at its held-out `predictions`, what the family has `assessed` beside
+# them, and its `train` score.
 run_fold <- function(fold, contest) {
   held_out <- contest$folds[[fold]]
   Map(function(entrant, known) {
@@ -111,7 +115,7 @@ run_fold <- function(fold, contest) {
       rows <- fold_training(contest$folds, fold, row_count(contest$judged))
       trained <- train_entrant(entrant, contest, rows, derive_seed(contest$seed, fold))
       list(
-        predictions = trained$predict(held_out),
+        predictions = trained$predict(held_out), assessed = trained$assessed(held_out),
         train = training_score(trained, entrant, contest, rows)
       )
     })
@@ -227,35 +231,50 @@ summarise_comparison <- function(contest, attempts) {
       },
       failure_notes(errors)
     ),
-    predictions = predictions, judged = judged, folds = contest$folds, errors = errors
+    predictions = predictions, judged = judged, folds = contest$folds, errors = errors,
+    assessed = lapply(attempts[working], function(own) stack_assessed(gather(own, "assessed"))),
+    metric = contest$metric
   )
+}
+
+# The places of the held-out rows that every learner predicted (`known`), and their `folds`.
+shared_predictions <- function(predictions, folds) {
+  known <- do.call(stats::complete.cases, unname(predictions))
+  if (!any(known)) fail("No held-out row was predicted by every learner.")
+  kept <- split(unlist(folds)[known], rep(seq_along(folds), lengths(folds))[known])
+  attributes(kept) <- attributes(folds)[c("repeats", if (is_stratified(folds)) "stratified")]
+  list(known = which(known), folds = kept)
 }
 
 # Scores every learner on the rows that all of them predicted.
 score_together <- function(predictions, contest) {
   folds <- contest$folds
-  known <- do.call(stats::complete.cases, unname(predictions))
-  if (!any(known)) fail("No held-out row was predicted by every learner.")
-  kept <- split(unlist(folds)[known], rep(seq_along(folds), lengths(folds))[known])
-  scored <- scored_rows(contest$judged, structure(unname(kept), repeats = attr(folds, "repeats")))
-  estimates <- unlist(lapply(predictions, slice_rows, which(known)), use.names = FALSE)
+  shared <- shared_predictions(predictions, folds)
+  known <- shared$known
+  scored <- reported_rows(contest$judged, shared$folds)
+  estimates <- unlist(lapply(predictions, slice_rows, known), use.names = FALSE)
   classes <- ncol(predictions[[1L]]) %||% 0L
   estimates <- if (classes == 0L) {
-    matrix(estimates, sum(known))
+    matrix(estimates, length(known))
   } else {
-    aperm(array(estimates, c(sum(known), classes, length(predictions))), c(1L, 3L, 2L))
+    aperm(array(estimates, c(length(known), classes, length(predictions))), c(1L, 3L, 2L))
   }
-  rows <- length(unique(unlist(kept)))
+  rows <- length(unique(unlist(shared$folds)))
   c(
-    score_estimates(contest$metric, scored, estimates),
+    reported_scores(contest$metric, scored, estimates),
     list(folds = scored$folds, rows = rows, lost = length(unique(unlist(folds))) - rows)
   )
 }
+
+# What `judge()` put beside a response is for the metric alone.
+plain_response <- function(judged, family) if (family$classes) judged else as.matrix(judged)[, 1L]
 
 #' Out-of-fold predictions
 #'
 #' @param x A result of [cross_validate()] or [compare_fits()].
 #' @param ... Not used.
+#' @param threshold For two classes, a number: `.fitted` is the second where its probability is
+#'   above this.
 #' @return A data frame with a row for each learner and each time that a row was held out: `model`,
 #'   `.row` (its number in the data), `.fold`, `.truth`, `.fitted`, and `.resid` or a `.prob_`
 #'   column for each class.
@@ -263,7 +282,7 @@ score_together <- function(predictions, contest) {
 #' set.seed(1)
 #' head(augment(cross_validate(mpg ~ wt, mtcars)))
 #' @export
-augment.honestfit_comparison <- function(x, ...) {
+augment.honestfit_comparison <- function(x, ..., threshold = NULL) {
   check_dots(...length(), ...names())
   judged <- attr(x, "judged")
   folds <- attr(x, "folds")
@@ -277,15 +296,13 @@ augment.honestfit_comparison <- function(x, ...) {
   )
   predictions <- attr(x, "predictions")
   parts <- lapply(intersect(x$model, names(predictions)), function(name) {
-    response <- slice_rows(predictions[[name]], order)
-    # What `judge()` put beside a response is for the metric alone.
-    if (!family$classes) response <- as.matrix(response)[, 1L]
+    response <- slice_rows(plain_response(predictions[[name]], family), order)
     new_frame(c(
       list(
         model = rep(name, length(rows)), .row = judged$rows[rows],
         .fold = rep(seq_along(folds), lengths(folds))[order]
       ),
-      family$shown(y), prediction_columns(response, like_fit),
+      family$shown(y), prediction_columns(response, like_fit, threshold),
       if (is.null(dim(y)) && !family$classes) list(.resid = y - response)
     ))
   })

@@ -115,20 +115,18 @@ restrict_entrant <- function(entrant, judged) {
 }
 
 # Fits an entrant to some of the contest's rows. Returns its `model`, and a `predict(rows)` that
-# gives expected outcomes or the probability of each of the contest's classes.
+# gives expected outcomes or the probability of each of the contest's classes. `assessed(rows)` is
+# the family's.
 train_entrant <- function(entrant, contest, rows, seed) {
-  family <- family_of(contest$judged)
-  levels <- family$levels(contest$judged$y)
+  levels <- family_of(contest$judged)$levels(contest$judged$y)
   if (is.null(entrant$recipe)) {
     frame <- function(rows) contest$frame[rows, , drop = FALSE]
     model <- with_stream(seed, 1L, train_function(entrant$train, frame(rows), contest$judged$name))
     check_ignored_data(model, contest$judged$y, rows)
-    predict <- function(rows) {
-      response <- with_stream(seed, 2L, predict_model(model, frame(rows), levels))
-      own <- if (is_fit(model)) model else list(reference = list(centre = 0))
-      family$judge(own, read_test_rows(model, frame(rows)), response, contest$metric)
-    }
-    return(list(model = model, predict = predict))
+    return(judged_model(
+      model, contest, function(rows) read_test_rows(model, frame(rows)),
+      function(rows, test) with_stream(seed, 2L, predict_model(model, frame(rows), levels))
+    ))
   }
   training <- slice_dataset(entrant$dataset, rows)
   # Copies of a row must stay on one side of the tuning folds.
@@ -137,12 +135,27 @@ train_entrant <- function(entrant, contest, rows, seed) {
     certain <- function(rows) {
       matrix(1, length(rows), dimnames = list(NULL, as.character(training$y[1L])))
     }
-    return(list(predict = function(rows) widen_classes(certain(rows), levels)))
+    return(judged_model(NULL, contest, identity, function(rows, test) {
+      widen_classes(certain(rows), levels)
+    }))
   }
   model <- run_recipe(entrant$recipe, training, seed)
-  predict <- function(rows) {
-    test <- slice_dataset(entrant$dataset, rows)
-    family$judge(model, test, widen_classes(predict_dataset(model, test), levels), contest$metric)
+  judged_model(
+    model, contest, function(rows) slice_dataset(entrant$dataset, rows),
+    function(rows, test) widen_classes(predict_dataset(model, test), levels)
+  )
+}
+
+# `read(rows)` gives a dataset, and `respond(rows, test)` the responses. Neither runs unless the
+# family needs its value.
+judged_model <- function(model, contest, read, respond) {
+  family <- family_of(contest$judged)
+  own <- if (is_fit(model)) model else list(reference = list(centre = 0))
+  using <- function(method, last) {
+    function(rows, test = read(rows)) method(own, test, respond(rows, test), last)
   }
-  list(model = model, predict = predict)
+  list(
+    model = model, predict = using(family$judge, contest$metric),
+    assessed = using(family$assessed, contest$judged$y)
+  )
 }

@@ -3,10 +3,13 @@
 # Folds are resamples: pairs of training rows and held-out rows, each ascending. They are a list of
 # the held-out rows. `training` lists the rows that train, once for each time that they were drawn,
 # or is NULL where every resample trains on all the rows that it does not hold out.
-new_folds <- function(held_out, training = NULL, repeats = 1L) {
-  attributes(held_out) <- list(training = training, repeats = repeats)
+# `...` say how they were drawn: `stratified` or `by_time`.
+new_folds <- function(held_out, training = NULL, repeats = 1L, ...) {
+  attributes(held_out) <- list(training = training, repeats = repeats, ...)
   held_out
 }
+
+is_stratified <- function(folds) isTRUE(attr(folds, "stratified"))
 
 # The rows that train the `fold`-th resample, of `rows` in all.
 fold_training <- function(folds, fold, rows) {
@@ -29,6 +32,7 @@ draw_folds <- function(plan, dataset) {
     return(drawn)
   }
   ids <- dataset$fold_ids
+  strata <- NULL
   if (is.null(ids) || !all(apply(ids, 2L, function(id) any(id != id[1L])))) {
     strata <- unit_strata(dataset, plan, units)
     ids <- switch(plan$kind,
@@ -41,7 +45,7 @@ draw_folds <- function(plan, dataset) {
     check_groups_whole(ids, units)
   }
   folds <- unlist(lapply(seq_len(ncol(ids)), function(r) rows_by_id(ids[, r])), recursive = FALSE)
-  new_folds(folds, repeats = ncol(ids))
+  new_folds(folds, repeats = ncol(ids), stratified = if (any(strata != strata[1L])) TRUE)
 }
 
 # The resamples in `draws` that have rows on both sides. Where they hold out the same rows again and

@@ -4,21 +4,38 @@
 # A metric has a `loss(y, estimates, family)` for each row and candidate, whose mean it is, unless
 # `rescale(pooled, by_unit, scored)` then moves that to another scale. One that is no mean over rows
 # has `score(scored, estimates)` instead. `sign` is -1 where more is better.
-new_metric <- function(loss = NULL, rescale = NULL, score = NULL, sign = 1) {
-  list(loss = loss, rescale = rescale, score = score, sign = sign)
+#
+# For its interval, it lies in a `range`. If it is a share of rows, `among(y, estimates)` says of
+# which. One that `decides` reads only the likeliest class, and so depends on the threshold.
+new_metric <- function(loss = NULL, rescale = NULL, score = NULL, sign = 1,
+                       range = if (is.null(loss)) c(-Inf, Inf) else c(0, Inf), among = NULL,
+                       decides = FALSE) {
+  list(
+    loss = loss, rescale = rescale, score = score, sign = sign, range = range, among = among,
+    decides = decides
+  )
 }
 
 metric_table <- function() {
   squares <- function(y, estimates, family) (estimates - y)^2
+  calibration <- function(slope) {
+    new_metric(score = function(scored, estimates) score_calibration(scored, estimates, slope))
+  }
   list(
     mse = new_metric(squares), rmse = new_metric(squares, as_root),
     mae = new_metric(function(y, estimates, family) abs(estimates - y)),
-    rsq = new_metric(squares, as_share_explained, sign = -1),
+    rsq = new_metric(squares, as_share_explained, sign = -1, range = c(-Inf, 1)),
     deviance = new_metric(function(y, estimates, family) family$deviance(y, estimates)),
-    error = new_metric(class_errors), log_loss = new_metric(log_losses),
-    brier = new_metric(function(y, estimates, family) family$brier(y, estimates)),
-    auc = new_metric(score = score_auc, sign = -1),
-    concordance = new_metric(score = score_concordance, sign = -1)
+    error = new_metric(class_errors, range = c(0, 1), among = function(...) TRUE, decides = TRUE),
+    log_loss = new_metric(log_losses),
+    brier = new_metric(function(y, estimates, family) family$brier(y, estimates), range = c(0, 1)),
+    auc = new_metric(score = score_auc, sign = -1, range = c(0, 1)),
+    concordance = new_metric(score = score_concordance, sign = -1, range = c(0, 1)),
+    calibration_intercept = calibration(FALSE), calibration_slope = calibration(TRUE),
+    sensitivity = rate_metric("truth", TRUE, "There is no sensitivity without an event."),
+    specificity = rate_metric("truth", FALSE, "There is no specificity if all rows are events."),
+    ppv = rate_metric("decision", TRUE, "There is no ppv where no event is predicted."),
+    npv = rate_metric("decision", FALSE, "There is no npv where only events are predicted.")
   )
 }
 
@@ -141,6 +158,12 @@ as_root <- function(pooled, by_unit, scored) {
 as_share_explained <- function(pooled, by_unit, scored) {
   variance <- weighted_variance(scored$y, scored$weights)
   if (variance == 0) fail("{.val rsq} is not defined, because the scored outcomes are all equal.")
+  # The variance is estimated too. Candidates share it, so tuning leaves its error out.
+  if (isTRUE(scored$is_reported)) {
+    total <- function(values) sum_by(scored$weights * values, scored$unit, nrow(by_unit))
+    squares <- total((scored$y - stats::weighted.mean(scored$y, scored$weights))^2) / total(1)
+    by_unit <- by_unit - outer(squares / variance - 1, pooled)
+  }
   list(pooled = 1 - pooled / variance, by_unit = 1 - by_unit / variance)
 }
 

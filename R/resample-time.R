@@ -67,10 +67,10 @@ time_folds <- function(dataset, k) {
   ends <- findInterval(seq_len(k) * length(times) / (k + 1), middles)
   ends <- seq_len(k) + pmin(cummax(pmax(ends - seq_len(k), 0L)), count - 1L - k)
   cuts <- runs$values[ends + 1L]
-  folds <- new_folds(
-    rows_by_id(findInterval(starts, cuts)), lapply(cuts, function(cut) which(times < cut))
+  new_folds(
+    rows_by_id(findInterval(starts, cuts)), lapply(cuts, function(cut) which(times < cut)),
+    by_time = TRUE
   )
-  structure(folds, by_time = TRUE)
 }
 
 check_time_count <- function(dataset, k) {

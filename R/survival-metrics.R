@@ -20,6 +20,24 @@ judge_survival <- function(fit, dataset, link, metric) {
   cbind(link, losses %||% NaN, deparse.level = 0L)
 }
 
+# What an assessment needs beside the link: each row's losses, and its predicted curve at the event
+# times of the outcomes `y`, or else of the fit. A model that is no fit has only its links.
+assessed_survival <- function(fit, dataset, link, y = NULL) {
+  if (!is_fit(fit)) {
+    unknown <- cbind(link, NA, deparse.level = 0L)
+    return(list(by_row = list(brier = unknown, deviance = unknown)))
+  }
+  reference <- reference_of(fit)
+  times <- if (is.null(y)) event_times(fit) else sort(unique(y[y[, "status"] == 1, "stop"]))
+  times <- times[thin_rows(length(times), max(20L, min(400L, 2e6 %/% NROW(y %||% link))))]
+  by_row <- list(
+    brier = judge_survival(fit, dataset, link, "brier"),
+    deviance = judge_survival(fit, dataset, link, "deviance"),
+    curves = judged_curves(fit, dataset, link - reference$centre, times)
+  )
+  list(by_row = by_row, times = times, horizon = max(reference$grid))
+}
+
 is_training_part <- function(dataset, fit) identical(dataset$y, fit$data$y)
 
 judged_curves <- function(fit, dataset, link, times) {
@@ -130,7 +148,10 @@ score_concordance <- function(scored, estimates) {
   if (scored$folds <= 1) {
     found <- concordance(TRUE)
     areas <- lapply(seq_len(ncol(links)), function(j) {
-      list(area = undefined_as_na(found$concordance[j]), influence = found$influence[, j])
+      list(
+        area = undefined_as_na(found$concordance[j]), influence = found$influence[, j],
+        size = min(sum(scored$y[, "status"]), nrow(links) / 2)
+      )
     })
     return(score_test_auc(areas, scored))
   }

@@ -8,6 +8,8 @@
 #' @param exponentiate `TRUE` or `FALSE`: whether to give coefficients as odds, rate or hazard
 #'   ratios.
 #' @param interval,level As in [predict.honestfit_fit()].
+#' @param threshold For two classes, a number: `.fitted` is the second where its probability is
+#'   above this.
 #' @return
 #' * `tidy()`: a row for each non-zero coefficient (`term`, `estimate`, and `class` if the model
 #'   is multinomial), with tests for [fit_linear()] only. Trees and forests give importances.
@@ -71,7 +73,8 @@ glance.honestfit_fit <- function(x, ...) {
 
 #' @rdname tidy.honestfit_fit
 #' @export
-augment.honestfit_fit <- function(x, newdata = NULL, ..., interval = "none", level = 0.95) {
+augment.honestfit_fit <- function(x, newdata = NULL, ..., interval = "none", level = 0.95,
+                                  threshold = NULL) {
   x <- as_current_fit(x)
   check_dots(...length(), ...names())
   spec <- x$recipe$spec
@@ -89,7 +92,7 @@ augment.honestfit_fit <- function(x, newdata = NULL, ..., interval = "none", lev
       rows$y <- read_new_outcome(x, table)$y
     }
   }
-  added <- prediction_columns(rows$response, x)
+  added <- prediction_columns(rows$response, x, threshold)
   added <- c(added, interval_columns(x, newdata, rows$response, interval, level))
   if (!is.null(rows$y) && !family$by_class) {
     added$.resid <- compute_residuals(rows, rows$response, "response")
@@ -100,13 +103,14 @@ augment.honestfit_fit <- function(x, newdata = NULL, ..., interval = "none", lev
 }
 
 # `fit` needs only its family, and what the family's default type of prediction reads.
-prediction_columns <- function(response, fit) {
+prediction_columns <- function(response, fit, threshold = NULL) {
+  threshold <- check_threshold(threshold, fit$recipe)
   if (is.null(fit$levels)) {
     return(list(.fitted = family_of(fit$recipe)$types[[1L]](response, fit)))
   }
   probabilities <- lapply(seq_along(fit$levels), function(j) unname(response[, j]))
   names(probabilities) <- paste0(".prob_", fit$levels)
-  c(list(.fitted = likeliest_class(response, fit)), probabilities)
+  c(list(.fitted = decided_class(response, fit, threshold)), probabilities)
 }
 
 # As `read_whole_outcome()` gives it.

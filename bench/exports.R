@@ -101,6 +101,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   if (name %in% c("linear", "lasso", "forest")) {
     result("cross_validate", function(w) cross_validate(w$fit))
     own("cross_validate by time", function(w) cross_validate(w$fit, folds = cv_time(x1)))
+    result("assess by folds", function(w) assess(cross_validate(w$fit)))
     own("compare_fits, augment", function(w) augment(compare_fits(w$fit, y ~ x1)))
     result("selection_frequency", function(w) selection_frequency(w$fit, 10))
     result("bias_variance", function(w) bias_variance(w$fit, w$fit, sigma = 1, times = 10))

@@ -4,29 +4,45 @@
 \alias{assess}
 \title{Measure a fit's error on rows that it has not seen}
 \usage{
-assess(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = NULL)
+assess(
+  fit,
+  newdata = NULL,
+  ...,
+  y = NULL,
+  weights = NULL,
+  offset = NULL,
+  level = 0.95,
+  threshold = NULL
+)
 }
 \arguments{
-\item{fit}{A honestfit fit.}
+\item{fit}{A honestfit fit, or a result of \code{\link[=cross_validate]{cross_validate()}} or \code{\link[=compare_fits]{compare_fits()}}.}
 
 \item{newdata}{A data frame or a matrix, with the outcome and any weights, offset and groups in
-the columns that the fit read them from. Only a forest may go without: it is then judged out
-of bag.}
+the columns that the fit read them from. Of fits, only a forest may go without: it is then
+judged out of bag.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 
 \item{y}{A vector: the outcomes, for a fit made from \code{x} and \code{y}.}
 
 \item{weights, offset}{A numeric vector or a bare column name, in place of the fit's own.}
+
+\item{level}{A number between 0 and 1: the confidence level of intervals and bands.}
+
+\item{threshold}{For two classes, numbers from 0 to 1. The event is predicted where its
+probability is above the threshold, by default 0.5. Choose one from out-of-fold predictions,
+and report it on a test set.}
 }
 \value{
-A data frame \code{metric}, \code{estimate}, \code{std.error}. Its \code{plot()} has the types
-\code{"predictions"} for numbers, and \code{"confusion"}, \code{"roc"} and \code{"calibration"} for classes;
-for survival times, \code{"calibration"} (at a \code{time}) and \code{"curves"}.
+A data frame \code{metric}, \code{estimate}, \code{std.error}, \code{conf.low}, \code{conf.high}. Out-of-fold
+predictions add the column \code{model}, and several thresholds the column \code{threshold}.
 }
 \description{
-Rows that trained the fit are recognised, in any order: the result is then labelled as training
-error, or says how many they are. Rows that are equal only by chance do not count.
+Gives each metric with its interval, from a test set, from a forest's out-of-bag rows, or from
+the out-of-fold predictions of \code{\link[=cross_validate]{cross_validate()}} or \code{\link[=compare_fits]{compare_fits()}}. Rows that trained the fit
+are recognised, in any order: the result is then labelled as training error, or says how many
+they are. Rows that are equal only by chance do not count.
 }
 \section{Metrics}{
 
@@ -34,7 +50,7 @@ Losses are pooled over rows, and weighted by the rows' weights.
 \itemize{
 \item \code{mse}, \code{rmse}, \code{mae}: the mean squared error, its root, and the mean absolute error.
 \item \code{rsq}: one less the MSE over the variance of the scored outcomes.
-\item \code{error}: the share of rows whose likeliest class is wrong.
+\item \code{error}: the share of rows whose predicted class is wrong.
 \item \code{log_loss}: the mean negative log of the true class's probability, clipped at 1e-15.
 \item \code{brier}: half the squared distance from the probabilities to the truth, which for two classes
 is the squared error of the event's probability.
@@ -46,10 +62,62 @@ cross-validation it is computed within folds and weighted by their pairs.
 
 As a \code{metric} argument, a \verb{function(truth, estimate, weights)} that returns one number is
 minimised. For classes, \code{estimate} is a matrix of probabilities with a column for each.
+
+These others are reported here, but are no \code{metric} to tune by.
+\itemize{
+\item \code{calibration_slope}: that of the outcome's own regression (linear, logistic, Poisson or Cox) on
+the predictions, on the scale of its link. It should be 1; below 1, the predictions are too
+extreme. Several classes share one slope on their log probabilities. A prediction of exactly 0
+or 1 is moved in by 0.001, or to the most extreme of the others.
+\item \code{calibration_intercept}: that regression's intercept with the slope held at 1. It should be 0;
+above 0, the predictions are too low. Survival times and several classes have none.
+\item \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv}: for two classes, of which the second is the event.
+}
+}
+
+\section{Intervals}{
+
+Errors are robust, and take each group as one unit; the AUC's is DeLong's. Shares of rows have
+Wilson's interval. Other bounded metrics have theirs on the log or logit scale, so none leaves
+its range. Whole-number weights of classes, counts or survival times count a test set's
+observations, and the scale of any other weights changes nothing.
+}
+
+\section{Out-of-fold predictions}{
+
+A metric's estimate and standard error are those that \code{\link[=compare_fits]{compare_fits()}} gives for it. Its interval
+rests on the variation between rows, or between folds if that is larger. It is for the procedure,
+and covers the error of the final fit a little less often than \code{level} says. Repeats are
+averaged, and do not count as more rows.
+
+Each fold has its own model, whose level moves against the held-out outcomes. So the AUC, the
+concordance and the ROC curve are computed within folds, and leave-one-out has none; and the
+calibration slope is measured from each fold's training mean. The calibration intercept is near 0
+by construction, unless the folds are by time or by group.
+}
+
+\section{Plots}{
+
+\code{plot()} has these types, with a colour or a panel for each model of a comparison.
+\itemize{
+\item Numbers and counts: \code{"predictions"} and \code{"calibration"}.
+\item Classes: \code{"confusion"}, \code{"roc"} and \code{"calibration"}.
+\item Two classes also: \code{"threshold"}, the four rates against the threshold; and \code{"decision"}, the
+net benefit of acting above each threshold, beside treating all and treating none. Both take
+the \code{thresholds} to draw.
+\item Survival times: \code{"calibration"} (at a \code{time}) and \code{"curves"}.
+}
+
+A calibration plot has a smooth curve with a pointwise band, and the means of \code{bins} groups of
+equal size.
 }
 
 \examples{
 set.seed(1)
 parts <- split_data(mtcars, c(train = 0.7, test = 0.3))
 assess(fit_lasso(mpg ~ ., parts$train), parts$test)
+
+folded <- cross_validate(factor(case) ~ spontaneous + induced + parity, infert)
+assess(folded, threshold = c(0.3, 0.5))
+plot(assess(folded), "decision")
 }

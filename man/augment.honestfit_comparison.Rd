@@ -4,12 +4,15 @@
 \alias{augment.honestfit_comparison}
 \title{Out-of-fold predictions}
 \usage{
-\method{augment}{honestfit_comparison}(x, ...)
+\method{augment}{honestfit_comparison}(x, ..., threshold = NULL)
 }
 \arguments{
 \item{x}{A result of \code{\link[=cross_validate]{cross_validate()}} or \code{\link[=compare_fits]{compare_fits()}}.}
 
 \item{...}{Not used.}
+
+\item{threshold}{For two classes, a number: \code{.fitted} is the second where its probability is
+above this.}
 }
 \value{
 A data frame with a row for each learner and each time that a row was held out: \code{model},

@@ -48,8 +48,8 @@ serve the metric and the formulas. Groups are held out whole, in tuning too.}
 \value{
 A data frame with a row for each learner: \code{model}, \code{metric}, \code{train} (the mean over the
 training parts), \code{estimate}, \code{std.error}, and \code{difference} and \code{difference.se}, which are
-paired against the best learner. \code{\link[=augment]{augment()}} gives the out-of-fold predictions. \code{plot()} has
-the types \code{"error"} and \code{"difference"}.
+paired against the best learner. \code{\link[=augment]{augment()}} gives the out-of-fold predictions, and
+\code{\link[=assess]{assess()}} every metric and plot of them. \code{plot()} has the types \code{"error"} and \code{"difference"}.
 }
 \description{
 Each learner's whole recipe (imputing, encoding, scaling, selecting and tuning) is run again on
@@ -57,6 +57,9 @@ every training part, so the estimate is of the procedure and nothing leaks from 
 rows. All learners meet the same rows and folds: the rows that every one of them can use.
 }
 \details{
+The standard error is that of the folds' scores. Stratified folds are more alike than samples
+are, so with them it is at least what the rows alone would give.
+
 A learner that fails in a fold is named in a warning with its error, and gets \code{NA}; the others'
 results are kept. Leave-one-out for least squares uses the leverages, where that is exact.
 }

@@ -33,3 +33,11 @@ for_each_width <- function(test) {
     test()
   }
 }
+
+# Seeds the caller's frame, so that its folds are the same each time too.
+event_data <- function(n = 200, env = parent.frame()) {
+  withr::local_seed(1, .local_envir = env)
+  data <- data.frame(a = rnorm(n), b = rnorm(n))
+  data$y <- runif(n) < plogis(data$a - data$b / 2 - 0.5)
+  data
+}

@@ -119,6 +119,12 @@ sweep_learners <- function(data, try_call) {
   Filter(Negate(is.null), fits)
 }
 
+# Whether each estimate lies in its interval.
+is_ordered <- function(x) {
+  slack <- 1e-9 * abs(x$estimate)
+  !any(x$conf.low > x$estimate + slack, x$conf.high < x$estimate - slack, na.rm = TRUE)
+}
+
 sweep_readers <- function(fit, data, seed, try_call) {
   by_row <- function(value) NROW(value) == nrow(data)
   try_call(capture.output(print(summary(fit))), function(lines) !any(grepl("NaN", lines)))
@@ -137,7 +143,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
   }
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
-    fit, try_call(assess(fit, data)), try_call(collinearity(fit)),
+    fit, try_call(assess(fit, data), is_ordered), try_call(collinearity(fit)),
     try_call(var_importance(
       fit, pick(list(NULL, NULL, "conditional")),
       newdata = if (runif(1) < 0.4) data, by_class = !is.null(fit$levels) && runif(1) < 0.3
@@ -163,11 +169,18 @@ sweep_readers <- function(fit, data, seed, try_call) {
       try_call(bias_variance(fit, fit, sigma = 1, times = 2))
     )
   )
+  for (folded in Filter(function(result) inherits(result, "honestfit_comparison"), results)) {
+    threshold <- if (length(fit$levels) == 2) pick(list(NULL, 0.2, c(0, 0.4, 1)))
+    results <- c(results, list(try_call(assess(folded, threshold = threshold), is_ordered)))
+  }
+  if (length(fit$levels) == 2) try_call(predict(fit, data, threshold = 0.3), by_row)
   result <- pick(Filter(Negate(is.null), results))
   try_call(capture.output(print(result)))
   if (seed %% 3 == 0) {
     type <- if (inherits(result, "honestfit_fit")) {
       pick(c(list(NULL), names(learner_of(fit$recipe)$plots(fit))))
+    } else if (inherits(result, "honestfit_assessment")) {
+      pick(names(family_of(attributes(result))$assessment_plots))
     }
     try_call(ggplot2::ggplot_build(autoplot(result, type)))
   }

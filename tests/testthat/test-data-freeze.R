@@ -72,7 +72,7 @@ test_that("offsets and outcomes keep their training summaries", {
   train <- cars[1:20, ]
   test <- cars[21:32, ]
   model <- fit_ridge(I(mpg > median(mpg)) ~ wt, train, lambda = 0.1)
-  expect_equal(attr(assess(model, test), "truth") == "TRUE", test$mpg > median(train$mpg))
+  expect_equal(attr(assess(model, test), "scored")$y == "TRUE", test$mpg > median(train$mpg))
   ranks <- fit_linear(rank(mpg) ~ wt, train)
   expect_honest_error(assess(ranks, test), "rank\\(mpg\\)")
   expect_length(augment(ranks, test)$.fitted, 12)

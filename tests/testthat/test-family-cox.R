@@ -26,7 +26,8 @@ test_that("estimates, errors, residuals and concordance equal those of coxph()",
       expect_equal(vcov(ours), vcov(peer))
       expect_equal(c(logLik(ours), BIC(ours)), c(logLik(peer), BIC(peer)))
       expect_equal(residuals(ours), unname(residuals(peer)))
-      found <- assess(ours, data, weights = weights)[1, ]
+      # Whole weights would count observations, and the peer reads them as sampling weights.
+      found <- assess(ours, data, weights = if (!is.null(weights)) weights / 7)[1, ]
       expect_equal(
         c(found$estimate, found$std.error), unname(peer$concordance[6:7]), tolerance = 1e-6
       )
@@ -92,7 +93,7 @@ test_that("the Brier score and the deviance of new rows follow their definitions
     2 * (-sum(lfactorial(tied)) - peer_cox(Surv(time, status) ~ offset(link), d)$loglik)
   }
   expect_equal(found[3], (deviance(lung) - deviance(train)) / nrow(test))
-  expect_equal(is.na(assess(slim(fit), test)$estimate), c(FALSE, FALSE, TRUE))
+  expect_equal(is.na(assess(slim(fit), test)$estimate), c(FALSE, FALSE, TRUE, FALSE))
 })
 
 test_that("tuning by any metric gives the scores of a plain loop", {
@@ -124,7 +125,7 @@ test_that("every way of giving the outcome gives one fit", {
   for (fit in fits) expect_equal(coef(fit), expected, tolerance = 1e-5)
   fit <- fit_linear(Surv(time, status) ~ age, lung)
   censored <- lung[lung$status == 1, ]
-  expect_equal(unique(attr(assess(fit, censored), "truth")[, "status"]), 0)
+  expect_equal(unique(attr(assess(fit, censored), "scored")$y[, "status"]), 0)
 })
 
 test_that("a fold with no event, a time of zero, missing values and zero weights just work", {

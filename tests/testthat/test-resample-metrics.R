@@ -4,10 +4,11 @@ test_that("assess() gives the textbook figures for numbers", {
   fit <- fit_lasso(y ~ a + b, z[1:20, ], lambda = 0.1)
   error <- test$y - predict(fit, test)
   result <- assess(fit, test)
-  expect_equal(result$metric, c("mse", "rmse", "mae", "rsq"))
+  expect_equal(result$metric[1:4], c("mse", "rmse", "mae", "rsq"))
   mse <- mean(error^2)
   expect_equal(
-    result$estimate, c(mse, sqrt(mse), mean(abs(error)), 1 - mse / mean((test$y - mean(test$y))^2))
+    result$estimate[1:4],
+    c(mse, sqrt(mse), mean(abs(error)), 1 - mse / mean((test$y - mean(test$y))^2))
   )
   expect_equal(result$std.error[1], sd(error^2) / sqrt(20))
   expect_equal(assess(fit, test, weights = w)$estimate[1], weighted.mean(error^2, test$w))
@@ -20,7 +21,7 @@ test_that("assess() gives the textbook figures for two classes, with DeLong's er
   p <- predict(fit, z, type = "response")
   wins <- (sign(outer(p[z$y], p[!z$y], "-")) + 1) / 2
   result <- assess(fit, z)
-  expect_equal(result$estimate, c(
+  expect_equal(result$estimate[1:4], c(
     mean((p > 0.5) != z$y), -mean(log(ifelse(z$y, p, 1 - p))), mean((p - z$y)^2), mean(wins)
   ))
   delong <- var(rowMeans(wins)) / nrow(wins) + var(colMeans(wins)) / ncol(wins)
