@@ -29,7 +29,8 @@ Survival times have \code{"risk"}, \code{"survival"} and \code{"time"}: see \lin
 \item{...}{Another candidate than the chosen one: \code{lambda} (numbers, \code{"min"} or \code{"1se"}) for
 penalised fits, \code{gamma} too for relaxed ones, or \code{size} for steps and subsets.
 \code{times} goes with \code{type = "survival"}, and
-\code{probs} with \code{"quantile"}.}
+\code{probs} with \code{"quantile"}. With two classes, \code{threshold} goes with \code{"class"}: the second is
+predicted where its probability is above that number, by default 0.5.}
 
 \item{offset}{A numeric vector or a bare column name. By default a model's offset is read from
 \code{newdata}.}

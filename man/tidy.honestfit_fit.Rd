@@ -10,7 +10,14 @@
 
 \method{glance}{honestfit_fit}(x, ...)
 
-\method{augment}{honestfit_fit}(x, newdata = NULL, ..., interval = "none", level = 0.95)
+\method{augment}{honestfit_fit}(
+  x,
+  newdata = NULL,
+  ...,
+  interval = "none",
+  level = 0.95,
+  threshold = NULL
+)
 }
 \arguments{
 \item{x}{A honestfit fit.}
@@ -26,6 +33,9 @@ ratios.}
 \item{newdata}{A data frame or a matrix. By default, the training data.}
 
 \item{interval, level}{As in \code{\link[=predict.honestfit_fit]{predict.honestfit_fit()}}.}
+
+\item{threshold}{For two classes, a number: \code{.fitted} is the second where its probability is
+above this.}
 }
 \value{
 \itemize{
