@@ -224,7 +224,7 @@ formula_env <- function(spec) {
 slim <- function(fit, intervals = TRUE) {
   fit <- as_current_fit(fit)
   fit$reading <- describe_reading(fit)
-  fit$calibration <- if (check_flag(intervals)) slim_calibration(fit)
+  fit$calibration <- slim_calibration(fit, check_flag(intervals))
   fit["data"] <- list(NULL)
   fit$scan <- NULL
   fit$na.action <- attr(fit, "cluster") <- NULL

@@ -95,10 +95,9 @@ var_importance <- function(fit, type = NULL, ..., newdata = NULL, y = NULL, weig
   request$times <- check_number(times, 1, 1e5, whole = TRUE)
   request$metric <- check_metric(metric %||% fit$recipe$metric, family_of(fit$recipe), FALSE)
   judge <- if (!is.null(newdata)) {
-    new_rows_judge(
-      fit,
-      read_test_rows(fit, unwrapped$newdata, unwrapped$y, rlang::enquo(weights), rlang::enquo(offset))
-    )
+    new_rows_judge(fit, read_test_rows(
+      fit, unwrapped$newdata, unwrapped$y, rlang::enquo(weights), rlang::enquo(offset)
+    ))
   } else if (!is.null(learner$out_of_bag)) {
     out_of_bag_judge(fit)
   } else {

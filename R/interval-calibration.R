@@ -7,6 +7,9 @@
 
 # A calibration for each candidate asked for.
 calibrate_errors <- function(fit, ...) {
+  if (!is.null(fit$scan)) {
+    fail("This prediction interval needs held-out rows, and a fit to {.fn chunks} keeps none.")
+  }
   train <- fit_training(fit)
   held_out <- held_out_responses(fit, train, ...)
   lapply(seq_len(ncol(held_out$responses)), function(j) {
@@ -92,20 +95,29 @@ fail_few_errors <- function(calibration, level) {
   ))
 }
 
-# What `slim()` keeps: the chosen candidate's calibration, or NULL if it has or needs none.
-slim_calibration <- function(fit) {
-  if (is.null(fit$data)) {
-    return(fit$calibration)
+# What `slim()` keeps: the chosen candidate's calibration, FALSE in place of one that is not
+# `wanted` or cannot be made, or NULL if the fit needs none.
+slim_calibration <- function(fit, wanted) {
+  if (is.null(family_of(fit$recipe)$spread) || !learner_of(fit$recipe)$calibrates(fit)) {
+    return(NULL)
   }
-  if (!is.null(family_of(fit$recipe)$spread) && learner_of(fit$recipe)$calibrates(fit)) {
-    tryCatch(quietly(calibrate_errors(fit))[[1L]], honestfit_error = function(error) NULL)
+  if (!wanted) {
+    return(FALSE)
   }
+  fit$calibration %||%
+    tryCatch(quietly(calibrate_errors(fit))[[1L]], honestfit_error = function(error) FALSE)
 }
 
 saved_calibrations <- function(fit) {
   saved <- fit$calibration
   if (is.null(saved)) {
     return(NULL)
+  }
+  if (isFALSE(saved)) {
+    fail(c(
+      "A prediction interval needs held-out errors, and {.fn slim} kept none for this fit.",
+      i = "Use the fit as it was before {.fn slim}."
+    ))
   }
   parts <- c(errors = "numeric", covers = "numeric", size = "numeric", rms = "numeric")
   is_whole <- has_parts(saved, parts) && isTRUE(all(

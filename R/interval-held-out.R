@@ -42,7 +42,8 @@ penalized_held_out <- function(fit, train, folds, lambda = NULL, gamma = NULL) {
   }
   refits <- if (length(path$relaxed) > 0L) path$relaxed[[1L]]
   blends <- mapply(match(values, lambdas), gammas, FUN = function(k, gamma) {
-    if (k > length(refits$ends)) links[, k] else gamma * links[, k] + (1 - gamma) * refits$links[, k]
+    refit <- if (k <= length(refits$ends)) refits$links[, k] else links[, k]
+    gamma * links[, k] + (1 - gamma) * refit
   })
   held_out_mean(blends, train, folds)
 }

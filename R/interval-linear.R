@@ -37,8 +37,9 @@ regression_intervals <- function(fit, new, type, level, weights) {
   is_normal <- family_of(fit$recipe)$least_squares
   # For least squares the link is the response.
   if (is_normal && identical(type, "link")) type <- NULL
-  has_errors <- !is.null(fit$data) || !is.null(fit$calibration)
-  if (!is_normal || has_calibrated_intervals(fit) && has_errors) {
+  # A slim fit from a version that kept no errors has only the model's variance.
+  is_bare <- all(lengths(fit[c("data", "scan", "calibration")]) == 0L)
+  if (!is_normal || has_calibrated_intervals(fit) && !is_bare) {
     return(prediction_intervals(fit, new, type, level, weights, beyond = normal_multiple))
   }
   check_prediction_interval(fit, type)

@@ -12,7 +12,7 @@ prediction_intervals <- function(fit, new, type, level, weights, ..., beyond = f
     response <- as_response(scores, fit)
     scale <- family_of(fit$recipe)$spread(response) / sqrt(precision)
     if (!is.null(calibration$noise) && new$rows > 0L) {
-      scale <- scale * learner_of(fit$recipe)$noise$predict(fit, calibration$noise, new)
+      scale <- scale * quietly(learner_of(fit$recipe)$noise$predict(fit, calibration$noise, new))
     }
     interval_ends(response, error_multiple(calibration, level, beyond) * scale, fit)
   }, scores, (calibrations %||% calibrate_errors(fit, ...))[seq_along(scores)])

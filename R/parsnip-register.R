@@ -71,7 +71,9 @@ register_parsnip_methods <- function() {
   register("multi_predict", "penalized", multi_predict_penalties)
   register("multi_predict", "knn", multi_predict_neighbors)
   register("tidy", "penalized", tidy_penalty)
-  types <- c("numeric", "class", "classprob", "confint", "predint", "time", "survival", "linear_pred")
+  types <- c(
+    "numeric", "class", "classprob", "confint", "predint", "time", "survival", "linear_pred"
+  )
   for (generic in intersect(paste0("predict_", types), ls(asNamespace("parsnip")))) {
     for (learner in c("penalized", "linear")) register(generic, learner, predict_sparse_columns)
   }
@@ -98,7 +100,8 @@ register_engine <- function(model, mode) {
     parsnip::set_pred(model, mode, "honestfit", type, list(
       pre = NULL, post = NULL, func = c(pkg = "honestfit", fun = "parsnip_predict"),
       args = c(
-        list(object = quote(object), new_data = quote(new_data), type = type), type_arguments[[type]]
+        list(object = quote(object), new_data = quote(new_data), type = type),
+        type_arguments[[type]]
       )
     ))
   }

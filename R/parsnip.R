@@ -21,7 +21,9 @@
 #'
 #' @section Predictions:
 #' * `"pred_int"`, for every regression, is the interval of [predict.honestfit_fit()]. `"conf_int"`
-#'   is for linear, logistic and Poisson regression with no penalty. Neither has `std_error`.
+#'   is for linear, logistic and Poisson regression with no penalty. Neither has `std_error`. With
+#'   case weights, a least-squares `"pred_int"` needs the new rows' weights: give them to
+#'   `predict()` of the engine's own fit.
 #' * `"quantile"` is for regression trees and forests, and a forest's `"quantile regression"` mode.
 #' * Trees, forests and `proportional_hazards()` have the mode `"censored regression"`, for which
 #'   parsnip needs the prodlim package. Its types are `"survival"`, `"linear_pred"` and `"time"`. As
@@ -57,7 +59,8 @@
 #' }
 #' @export
 parsnip_engine <- function(x, y, weights = NULL, model, ...) {
-  model <- parsnip_models[[check_choice(if (!missing(model)) model, names(parsnip_models), "model")]]
+  model <- check_choice(if (!missing(model)) model, names(parsnip_models), "model")
+  model <- parsnip_models[[model]]
   arguments <- engine_arguments(Filter(Negate(is.null), list(...)), model)
   learner <- model$learner
   if (learner == "fit_enet") {
@@ -69,8 +72,7 @@ parsnip_engine <- function(x, y, weights = NULL, model, ...) {
   if (!is.null(arguments$min_split)) arguments$min_split <- max(arguments$min_split, 2)
   if (!is.null(weights)) arguments$weights <- as.double(weights)
   sparse <- if (learner == "fit_enet") sparse_input(x, y, arguments)
-  input <- sparse %||% list(x = x, y = y)
-  eval(rlang::call2(learner, quote(input$x), quote(input$y), !!!arguments))
+  eval(rlang::call2(learner, quote(x), quote(y), !!!arguments), sparse %||% list())
 }
 
 # From parsnip's names to the learner's. parsnip is not told of the latter, since it would then drop

@@ -50,6 +50,10 @@ row("cv_folds, cv_holdout", function(w) {
   })
 })
 row("parsnip_engine", function(w) parsnip_engine(w$x, w$y, model = "linear_reg"))
+row("parsnip_predict", function(w) {
+  wrapped <- structure(list(fit = fit_linear(w$x, w$y)), class = "model_fit")
+  parsnip_predict(wrapped, w$x, "pred_int")
+})
 
 for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", "tree", "forest")) {
   learner <- get(paste0("fit_", name))
@@ -66,6 +70,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   own("predict one row, matrix", function(w) predict(w$by_matrix, w$x[1, , drop = FALSE]))
   own("predict, formula", function(w) predict(w$fit, w$frame))
   own("predict, matrix", function(w) predict(w$by_matrix, w$x))
+  own("predict with intervals", function(w) predict(w$fit, w$frame, interval = "prediction"))
   own("selected_terms, slim, formula", function(w) {
     list(selected_terms(w$fit), slim(w$fit), formula(w$fit), nobs(w$fit))
   })
@@ -87,7 +92,6 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   result("partial_dependence", function(w) partial_dependence(w$fit, "x9"))
   result("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
   if (name == "linear") {
-    own("predict with intervals", function(w) predict(w$fit, w$frame, interval = "prediction"))
     own("anova, drop1", function(w) list(anova(w$fit), drop1(w$fit, test = "F")))
     own("terms, model.frame, model.matrix", function(w) {
       list(terms(w$fit), model.frame(w$fit), model.matrix(w$fit), weights(w$fit))

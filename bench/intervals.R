@@ -5,7 +5,7 @@ source("bench/forest-sets.R")
 
 # The group is `g`, and is no predictor.
 grouped <- function(name, package, outcome, group, predictors, transform = identity, most = Inf) {
-  data <- real(name, package, outcome, transform, gaps = TRUE)
+  data <- real(name, package, outcome, transform, gaps = TRUE) # nolint: object_usage_linter.
   data <- cbind(data[c("y", predictors)], g = as.character(data[[group]]))
   data[] <- lapply(data, function(column) {
     if (is.ordered(column)) factor(column, ordered = FALSE) else column

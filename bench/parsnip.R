@@ -1,11 +1,16 @@
 # tune_grid() over 50 penalties and five folds, with this engine and with glmnet's.
 # Rscript bench/parsnip.R [pattern]
 source("bench/common.R")
+source("bench/forest-sets.R")
 suppressMessages(library(parsnip))
 
 simulated <- function(n, p, classes = FALSE, density = NULL) {
   set.seed(1)
-  x <- if (is.null(density)) correlated_matrix(n, p) else Matrix::rsparsematrix(n, p, density)
+  x <- if (is.null(density)) {
+    correlated_matrix(n, p) # nolint: object_usage_linter.
+  } else {
+    Matrix::rsparsematrix(n, p, density)
+  }
   colnames(x) <- paste0("x", seq_len(p))
   signal <- if (is.null(density)) 10 else 200
   link <- as.vector(x[, seq_len(signal)] %*% rep_len(c(1, 0.5), signal))
@@ -20,28 +25,46 @@ cases <- alist(
   "wide, 200 x 2,000" = simulated(200, 2000),
   "two classes, 5,000 x 100" = simulated(5000, 100, classes = TRUE),
   "two classes, wide, 200 x 2,000" = simulated(200, 2000, classes = TRUE),
-  "sparse, 5,000 x 1,000 at 1%" = simulated(5000, 1000, density = 0.01)
+  "sparse, 5,000 x 1,000 at 1%" = simulated(5000, 1000, density = 0.01),
+  "two classes, sparse" = simulated(5000, 1000, classes = TRUE, density = 0.01),
+  "ames, a recipe of dummies" = real("ames", "modeldata", "Sale_Price", log),
+  "cells, two classes" = real("cells", "modeldata", "class", without = "case")
 )
 
 # The second is dials' default, most of which lies below the end of glmnet's path.
-grids <- list("1e-3 to 1" = 10^seq(-3, 0, length.out = 50), "1e-10 to 1" = 10^seq(-10, 0, length.out = 50))
+grids <- list("1e-3" = 10^seq(-3, 0, length.out = 50), "1e-10" = 10^seq(-10, 0, length.out = 50))
+
+tuning_flow <- function(data, engine) {
+  model <- if (is.factor(data$y)) logistic_reg else linear_reg
+  flow <- workflows::workflow(spec = set_engine(model(penalty = tune(), mixture = 1), engine))
+  predictors <- setdiff(names(data), "y")
+  if (any(vapply(data[predictors], is.factor, NA))) {
+    recipe <- recipes::step_dummy(recipes::recipe(y ~ ., data), recipes::all_nominal_predictors())
+    return(workflows::add_recipe(flow, recipe))
+  }
+  workflows::add_variables(flow, "y", !!predictors)
+}
+
+# Most of the time is tune's own, so the engines take turns, and each has the median of five runs.
+race <- function(data, penalties) {
+  folds <- rsample::vfold_cv(data, 5)
+  metric <- if (is.factor(data$y)) "brier_class" else "rmse"
+  runs <- replicate(5, vapply(c("glmnet", "honestfit"), function(engine) {
+    flow <- tuning_flow(data, engine)
+    time <- system.time(tuned <- suppressMessages(
+      tune::tune_grid(flow, folds, grid = data.frame(penalty = penalties))
+    ))
+    c(sum(time[1:2]), tune::show_best(tuned, metric = metric, n = 1)$mean)
+  }, numeric(2)))
+  apply(runs, 1:2, stats::median)
+}
 
 for (name in names(cases)) {
-  for (range in names(grids)[vapply(paste0(name, "; ", names(grids)), wanted, NA)]) {
-    data <- eval(cases[[name]])
-    folds <- rsample::vfold_cv(data, 5)
-    model <- if (is.factor(data$y)) logistic_reg else linear_reg
-    best <- list()
-    times <- vapply(c("glmnet", "honestfit"), function(engine) {
-      flow <- workflows::add_variables(workflows::workflow(), y, tidyselect::starts_with("x"))
-      flow <- workflows::add_model(flow, set_engine(model(penalty = tune(), mixture = 1), engine))
-      seconds(function() {
-        tuned <- tune::tune_grid(flow, folds, grid = data.frame(penalty = grids[[range]]))
-        metric <- if (is.factor(data$y)) "brier_class" else "rmse"
-        best[[engine]] <<- tune::show_best(tuned, metric = metric, n = 1)$mean
-      })
-    }, 0)
-    note <- sprintf("best error %.4f, ours %.4f", best$glmnet, best$honestfit)
-    report(paste0(name, "; ", range), times[[1]], times[[2]], 1, note)
+  for (least in names(grids)) {
+    label <- paste0(name, "; from ", least)
+    if (!wanted(label)) next
+    found <- race(eval(cases[[name]]), grids[[least]])
+    errors <- sprintf("best error %.4f, ours %.4f", found[2, 1], found[2, 2])
+    report(label, found[1, 1], found[1, 2], 1, errors)
   }
 }

@@ -16,7 +16,7 @@ lung_data <- function() {
 
 tuned_means <- function(flow, folds, grid, ...) {
   tuned <- tune::tune_grid(flow, folds, grid = grid, ...)
-  expect_identical(nrow(tune::collect_notes(tuned)), 0L)
+  testthat::expect_identical(nrow(tune::collect_notes(tuned)), 0L)
   as.data.frame(tune::collect_metrics(tuned))
 }
 
@@ -64,10 +64,13 @@ test_that("survival models are tuned by yardstick's metrics", {
   alone <- means_one_by_one(cox, folds, grid, metrics = metrics, eval_time = times)
   expect_equal(sort(found$mean), sort(alone$mean), tolerance = 1e-4)
 
-  specs <- list(rand_forest(trees = 100, min_n = tune()), decision_tree(cost_complexity = 0.02, min_n = tune()))
+  specs <- list(
+    rand_forest(trees = 100, min_n = tune()), decision_tree(cost_complexity = 0.02, min_n = tune())
+  )
+  grid <- data.frame(min_n = c(20, 40))
   for (spec in specs) {
     flow <- workflows::workflow(outcome ~ ., set_mode(ours(spec), "censored regression"))
-    found <- tuned_means(flow, folds, data.frame(min_n = c(20, 40)), metrics = metrics, eval_time = times)
+    found <- tuned_means(flow, folds, grid, metrics = metrics, eval_time = times)
     expect_true(all(found$mean[found$.metric == "concordance_survival"] > 0.52))
     expect_true(all(found$mean[found$.metric == "brier_survival_integrated"] < 0.15))
   }
@@ -79,7 +82,8 @@ test_that("a forest's time is the area under its curve", {
   days <- seq_len(max(lung$outcome[, "time"])) - 1
   curves <- predict(forest, lung[1:3, ], "survival", eval_time = days)$.pred
   expect_equal(
-    predict(forest, lung[1:3, ])$.pred_time, vapply(curves, function(own) sum(own$.pred_survival), 0)
+    predict(forest, lung[1:3, ])$.pred_time,
+    vapply(curves, function(own) sum(own$.pred_survival), 0)
   )
 })
 
@@ -94,9 +98,9 @@ test_that("poisson_reg() agrees with poissonreg's engines", {
     tolerance = 1e-4
   )
   lasso <- poisson_reg(penalty = 0.5, mixture = 1)
+  peer <- fit(set_engine(lasso, "glmnet", path_values = c(1, 0.5)), stations ~ ., quakes)
   expect_equal(
-    predict(fit(ours(lasso), stations ~ ., quakes), quakes),
-    predict(fit(set_engine(lasso, "glmnet", path_values = c(1, 0.5)), stations ~ ., quakes), quakes),
+    predict(fit(ours(lasso), stations ~ ., quakes), quakes), predict(peer, quakes),
     tolerance = 1e-3
   )
 })
@@ -104,9 +108,10 @@ test_that("poisson_reg() agrees with poissonreg's engines", {
 test_that("submodels give the scores of separate fits, whatever else is tuned", {
   withr::local_seed(1)
   folds <- rsample::vfold_cv(iris, 3)
+  net <- multinom_reg(penalty = tune(), mixture = tune())
   cases <- list(
-    list(multinom_reg(penalty = tune(), mixture = tune()), expand.grid(penalty = c(0.01, 0.1), mixture = 0:1)),
-    list(multinom_reg(penalty = tune(), mixture = tune()), data.frame(penalty = 0.1, mixture = 0:1)),
+    list(net, expand.grid(penalty = c(0.01, 0.1), mixture = 0:1)),
+    list(net, data.frame(penalty = 0.1, mixture = 0:1)),
     list(nearest_neighbor("classification", neighbors = tune("k")), data.frame(k = c(1, 15)))
   )
   for (case in cases) {
@@ -132,8 +137,9 @@ test_that("a recipe's sparse columns stay sparse, and may stand beside a factor"
     })
     means <- lapply(flows, tuned_means, folds, grid)
     expect_equal(means[[1]], means[[2]], tolerance = 1e-4)
-    fits <- lapply(flows, function(flow) fit(tune::finalize_workflow(flow, list(penalty = 0.01)), d))
-    expect_identical(inherits(extract_fit_engine(fits[[1]])$data$table, "dgCMatrix"), length(columns) == 2)
+    fits <- lapply(lapply(flows, tune::finalize_workflow, list(penalty = 0.01)), fit, d)
+    table <- extract_fit_engine(fits[[1]])$data$table
+    expect_identical(inherits(table, "dgCMatrix"), length(columns) == 2)
     expect_equal(predict(fits[[1]], d), predict(fits[[2]], d), tolerance = 1e-4)
     importance <- var_importance(fits[[1]], newdata = transform(d, a = a + 0.01), times = 1)
     expect_identical(importance$term[1], "a")

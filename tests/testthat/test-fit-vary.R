@@ -26,5 +26,6 @@ test_that("a linear fit on a matrix has the importances of one on a data frame",
   importance <- function(...) withr::with_seed(1, var_importance(fit_lasso(..., lambda = 0.1)))
   expected <- importance(y ~ ., d)$importance
   expect_equal(importance(x, d$y)$importance, expected)
-  expect_equal(importance(Matrix::Matrix(x, sparse = TRUE), d$y)$importance, expected, tolerance = 1e-4)
+  x <- Matrix::Matrix(x, sparse = TRUE)
+  expect_equal(importance(x, d$y)$importance, expected, tolerance = 1e-4)
 })

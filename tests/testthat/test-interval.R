@@ -1,11 +1,13 @@
-intervals <- function(fit, ..., level = 0.9) predict(fit, ..., interval = "prediction", level = level)
+intervals <- function(fit, ..., level = 0.9) {
+  predict(fit, ..., interval = "prediction", level = level)
+}
 margins <- function(ends) ends[, "upr"] - ends[, "fit"]
 covered <- function(ends, y) mean(y >= ends[, "lwr"] & y <= ends[, "upr"])
 
 interval_data <- function(n = 59, seed = 1) {
   withr::local_seed(seed)
   d <- data.frame(a = rnorm(n), b = rnorm(n), c = rnorm(n), o = rnorm(n), w = rexp(n) + 0.1)
-  transform(d, y = 2 * a - b + rt(n, 4))
+  cbind(d, y = 2 * d$a - d$b + rt(n, 4))
 }
 
 # The errors of `learn(training rows)` on each fold, by brute force.
@@ -114,7 +116,8 @@ test_that("with groups, an interval is for a row of a new group", {
   sets <- lapply(rep(40, 8), draw)
   new <- draw(300)
   for_each_learner(names = c("linear", "ridge", "knn", "tree", "forest"), function(learn) {
-    coverage <- vapply(sets, function(d) covered(intervals(learn(y ~ ., d, groups = g), new), new$y), 0)
+    fits <- lapply(sets, function(d) learn(y ~ ., d, groups = g))
+    coverage <- vapply(fits, function(fit) covered(intervals(fit, new), new$y), 0)
     expect_lt(abs(mean(coverage) - 0.91), 0.05)
   })
   expect_lt(covered(intervals(fit_linear(y ~ . - g, sets[[1]]), new), new$y), 0.85)
@@ -122,6 +125,7 @@ test_that("with groups, an interval is for a row of a new group", {
   few <- sets[[1]][1:64, ]
   expect_honest_error(intervals(fit_knn(y ~ X1, few, groups = g), few, level = 0.95), "few groups")
   linear <- fit_linear(y ~ X1, few, groups = g)
+  expect_honest_error(intervals(slim(linear, intervals = FALSE), few), "slim")
   widths <- vapply(c(0.5, 0.9, 0.99), function(level) {
     margins(intervals(slim(linear), data.frame(X1 = c(0, 10)), level = level))
   }, numeric(2))
@@ -162,8 +166,12 @@ test_that("overdispersed counts are covered, and never below zero", {
 })
 
 test_that("folds that train on the past give the errors of forecasts", {
-  skip_if_not_installed("rsample")
   d <- interval_data(79)
+  walk <- transform(d, t = 1:79, y = 1:79)
+  width <- function(folds) margins(intervals(fit_knn(y ~ t, walk, k = 2, folds = folds), walk[1, ]))
+  expect_gt(width(cv_time(t, 3)), 5 * width(10))
+
+  skip_if_not_installed("rsample")
   folds <- rsample::rolling_origin(d, initial = 20, assess = 1)
   errors <- vapply(21:79, function(i) {
     d$y[i] - predict(fit_knn(y ~ a + b, d[seq_len(i - 1), ], k = 3), d[i, ])

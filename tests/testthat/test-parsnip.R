@@ -154,6 +154,18 @@ test_that("multi_predict() gives what a fit at each value predicts", {
   expect_equal(tidy(lasso), tidy(lasso$fit))
 })
 
+test_that("a penalty past the end of what can be solved spoils only its own predictions", {
+  skip_if_not_installed("parsnip")
+  skip_if_not_installed("testthat", "3.2.0")
+  fitted <- parsnip::fit(engine(parsnip::multinom_reg(penalty = 1)), Species ~ ., iris)
+  expected <- predict(fitted$fit, iris, lambda = 0.1)
+  solve <- solve_again
+  local_mocked_bindings(solve_again = function(fit, lambdas) solve(fit, lambdas[lambdas > 0.01]))
+  nested <- parsnip::multi_predict(fitted, iris, penalty = c(0.1, 1e-9))
+  expect_identical(unnest_one(nested, 1)$.pred_class, expected[rep(NA_integer_, 150)])
+  expect_identical(unnest_one(nested, 2)$.pred_class, expected)
+})
+
 test_that("intervals and quantiles have parsnip's shapes", {
   skip_if_not_installed("parsnip", "1.4.0")
   cars <- transform(mtcars, am = factor(am))
@@ -237,5 +249,6 @@ test_that("var_importance() takes a parsnip fit or a workflow", {
     }
   }
   expect_honest_error(var_importance(workflows::workflow(mpg ~ wt, spec)), "not been fitted")
-  expect_honest_error(var_importance(parsnip::fit(parsnip::linear_reg(), mpg ~ wt, train)), "engine")
+  other <- parsnip::fit(parsnip::linear_reg(), mpg ~ wt, train)
+  expect_honest_error(var_importance(other), "engine")
 })
