@@ -56,7 +56,8 @@ Euclidean and count alike, so \code{weight_func} and \code{dist_power} can only 
 \itemize{
 \item \code{"pred_int"}, for every regression, is the interval of \code{\link[=predict.honestfit_fit]{predict.honestfit_fit()}}. \code{"conf_int"}
 is for linear, logistic and Poisson regression with no penalty. Neither has \code{std_error}. With
-case weights, a least-squares \code{"pred_int"} needs the new rows' weights, so ask the engine's fit.
+case weights, a least-squares \code{"pred_int"} needs the new rows' weights: give them to
+\code{predict()} of the engine's own fit.
 \item \code{"quantile"} is for regression trees and forests, and a forest's \code{"quantile regression"} mode.
 \item Trees, forests and \code{proportional_hazards()} have the mode \code{"censored regression"}, for which
 parsnip needs the prodlim package. Its types are \code{"survival"}, \code{"linear_pred"} and \code{"time"}. As
