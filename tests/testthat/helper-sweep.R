@@ -133,8 +133,8 @@ sweep_readers <- function(fit, data, seed, try_call) {
   try_call(predict(slim(fit), data[rev(seq_len(nrow(data))), , drop = FALSE]), by_row)
   for (type in names(learner_of(fit$recipe)$makers)) try_call(predict(fit, data, type), by_row)
   try_call(update(pick(list(fit, slim(fit))), pick(list(NULL, . ~ . + 1)), data = data), is_fit)
-  is_ordered <- function(ends) by_row(ends) & !any(ends[, 2] > ends[, 3], na.rm = TRUE)
-  try_call(predict(fit, data, interval = "prediction", level = 0.8), is_ordered)
+  is_interval <- function(ends) by_row(ends) & !any(ends[, 2] > ends[, 3], na.rm = TRUE)
+  try_call(predict(fit, data, interval = "prediction", level = 0.8), is_interval)
   for (read in list(terms, model.frame, model.matrix, weights, hatvalues)) try_call(read(fit))
   if (inherits(fit, "honestfit_linear")) {
     for (read in list(anova, rstandard, rstudent, cooks.distance)) try_call(read(fit))
