@@ -185,6 +185,10 @@ merge_summaries <- function(left, right) {
     .Call(`_honestfit_merge_summaries`, left, right)
 }
 
+expand_likelihood <- function(response, links) {
+    .Call(`_honestfit_expand_likelihood`, response, links)
+}
+
 cox_log_likelihoods <- function(y, weights, links, ties) {
     .Call(`_honestfit_cox_log_likelihoods`, y, weights, links, ties)
 }

@@ -1,6 +1,6 @@
 # Maximum likelihood on chunks, by iteratively reweighted least squares with a pass for each step.
-# A scan is then of the working regression `at` some `model` and some `null` intercept, and its
-# `likelihood` holds the sums of `working_regression()`.
+# A scan is then of the working regression `at` some `model` and, until that is found, some `null`
+# intercept. Its `likelihood` holds the sums of `working_regression()`.
 
 # The steps end at one of this many standard errors, squared. Newton's method then leaves an error
 # of about the square of that step.
@@ -9,11 +9,13 @@ max_likelihood_passes <- 40L
 
 scan_to_maximum <- function(study) {
   spec <- study$recipe$spec
-  best <- NULL
+  best <- null <- NULL
+  study$at <- list(is_first = TRUE)
   for (pass in seq_len(max_likelihood_passes)) {
     scan <- scan_chunks(list(study), paste("Reading chunks, step", pass))[[1L]]
     study$marks <- scan$marks
     sums <- scan$likelihood
+    if (pass == 1L) constants <- sums[c("saturated", "least_deviance")]
     if (!is.null(best) && !isTRUE(sums$deviance <= best$deviance * (1 + 1e-10))) {
       study$at$model <- (study$at$model + best$model) / 2
       next
@@ -21,30 +23,40 @@ scan_to_maximum <- function(study) {
     if (!all(is.finite(unlist(sums)))) {
       fail("The likelihood overflows. Is the offset on the scale of the linear predictor?")
     }
-    step <- take_step(scan, spec)
     # Precision does not depend on the scale of the weights.
     unit <- min(scan_total(scan, "weight") / scan$data_rows, 1)
-    # Along a separating direction, each step moves a link by about 1 and gains ever less.
-    is_running <- sums$move > 0.5 && step$gain < 1e-4 * unit
-    is_done <- pass > 1L && (step$gain < last_step * unit || is_running) &&
-      step$null_gain < 1e-6 * unit
+    if (!isTRUE(null$is_found)) null <- take_null_step(sums, spec, if (pass > 1L) unit)
+    step <- take_step(scan, spec)
+    # Along a separating direction, each step moves a link by about 1 and gains a share of the last.
+    separated <- sums$move > 0.5 && step$gain < 1e-4 * unit && step$gain > 0.1 * best$gain
+    converged <- null$is_found && (step$gain < last_step * unit || separated)
     last <- scan
-    last$likelihood <- c(sums, list(
-      converged = is_done, separated = is_done && is_running && step$gain > 0.1 * best$gain
+    last$likelihood <- c(constants, list(
+      deviance = sums$deviance - step$gain, null_deviance = null$deviance, converged = converged,
+      separated = separated
     ))
-    last$likelihood[c("deviance", "null_deviance")] <- list(
-      sums$deviance - step$gain, sums$null_deviance - step$null_gain
-    )
-    if (is_done && (last$likelihood$separated || step$gain < last_step * unit)) break
+    if (converged) break
     best <- if (pass > 1L) list(model = study$at$model, deviance = sums$deviance, gain = step$gain)
-    study$at <- list(model = step$model, null = step$null, before = study$at$model)
+    study$at <- list(
+      model = step$model, null = if (!null$is_found) null$link, before = study$at$model
+    )
   }
   last$at <- NULL
   last
 }
 
-# The working regression's solution as a `model` of the basis, the next `null` intercept, and the
-# fall in deviance that each promises.
+# Newton's step for the intercept alone. The first pass has no `unit`, as its links are no model's.
+take_null_step <- function(sums, spec, unit) {
+  pull <- (sums$null_outcome - sums$null_link) * spec$intercept
+  gain <- pull^2 / sums$null_weight
+  list(
+    link = sums$null_outcome / sums$null_weight * spec$intercept,
+    deviance = sums$null_deviance - gain, is_found = isTRUE(gain < 1e-5 * unit)
+  )
+}
+
+# The working regression's solution as a `model` of the basis, and the fall in deviance that it
+# promises.
 take_step <- function(scan, spec) {
   train <- scan_training(list(spec = spec), scan, 0, "contrasts")
   origin <- train$origin
@@ -52,8 +64,6 @@ take_step <- function(scan, spec) {
   # In the working regression, the offset is the current link.
   step <- solve_training(c(train, list(family = "gaussian", spec = spec, threads = 1L)))
   moves <- linear_predictor(step$coefficients, train$design)
-  sums <- scan$likelihood
-  null_step <- if (spec$intercept) sums$null_score / sums$null_information else 0
   whole <- solve_working(c(train, list(spec = spec, threads = 1L, origin = origin)))
   coefficients <- replace(whole$coefficients, is.na(whole$coefficients), 0)
   slopes <- split.default(coefficients[-1L], factor(train$design$assign, seq_along(spec$terms)))
@@ -66,11 +76,8 @@ take_step <- function(scan, spec) {
       maps[[k]]$weights %*% slopes[[k]]
     }
   }
-  list(
-    model = c(coefficients[1L], model), gain = sum(train$weights * moves^2) / weight_scale(scan),
-    null = sums$null_level / sums$null_information * spec$intercept + null_step,
-    null_gain = null_step * sums$null_score
-  )
+  gain <- sum(train$weights * moves^2) / weight_scale(scan)
+  list(model = c(coefficients[1L], model), gain = gain)
 }
 
 # The `columns` (the link less the offset, and the working outcome) and `weights` of a chunk's
@@ -78,29 +85,27 @@ take_step <- function(scan, spec) {
 working_regression <- function(dataset, design, at, recipe) {
   family <- family_of(dataset)
   weights <- row_weights(dataset)
-  offset <- dataset$offset %||% 0
+  response <- core_response(dataset$y, weights, dataset$offset, family)
   link_at <- function(model) linear_predictor(cbind(model), design)
-  expand <- function(link) {
-    working <- family$working(dataset, link + offset)
-    response <- as_estimates(family$mean(link + offset))
-    information <- pmax(working$weights, 1e-100)
-    list(
-      link = link, weights = weights * information, step = working$residuals / information,
-      deviance = sum(weights * family$deviance(dataset$y, response))
+  sums <- list(move = if (is.null(at$before)) 0 else max(abs(range(link_at(at$model - at$before)))))
+  if (isTRUE(at$is_first)) {
+    links <- starting_links(dataset, design, recipe)
+    sums$saturated <- family$log_lik(0, dataset$y, weights)
+    sums$least_deviance <- sum(weights) * family$least_deviance(dataset$y, weights)
+  } else {
+    links <- list(model = link_at(at$model), null = rep(at$null, design$rows))
+  }
+  if (!is.null(links$null)) {
+    null <- from_core(expand_likelihood(response, links$null))
+    sums[c("null_deviance", "null_weight", "null_link", "null_outcome")] <- list(
+      null$deviance, sum(null$weights), sum(null$weights * links$null),
+      sum(null$weights * null$outcome)
     )
   }
-  start <- if (is.null(at)) starting_links(dataset, design, recipe)
-  own <- expand(if (is.null(at)) start$model else link_at(at$model))
-  null <- expand(if (is.null(at)) start$null else rep(at$null, design$rows))
+  own <- from_core(expand_likelihood(response, links$model))
   list(
-    columns = list(own$link, own$link + own$step), weights = own$weights,
-    likelihood = list(
-      deviance = own$deviance, null_deviance = null$deviance,
-      null_score = sum(null$weights * null$step), null_information = sum(null$weights),
-      null_level = sum(null$weights * null$link), saturated = family$log_lik(0, dataset$y, weights),
-      least_deviance = sum(weights) * family$least_deviance(dataset$y, weights),
-      move = if (is.null(at$before)) 0 else max(abs(link_at(at$model - at$before)))
-    )
+    columns = list(links$model, own$outcome), weights = own$weights,
+    likelihood = c(sums, deviance = own$deviance)
   )
 }
 
@@ -110,7 +115,7 @@ starting_links <- function(dataset, design, recipe) {
   family <- family_of(dataset)
   offset <- dataset$offset %||% 0
   near <- family$first_link(dataset$y) - offset
-  rows <- spaced_rows(design$rows, 20000L)
+  rows <- spaced_rows(design$rows, max(50L * length(design$names), 5000L))
   some <- slice_dataset(dataset[names(dataset) != "x"], rows)
   part <- slice_design(design, rows)
   fit_link <- function(columns) {
@@ -122,8 +127,8 @@ starting_links <- function(dataset, design, recipe) {
       recipe_threads(recipe), columns
     )
     link <- linear_predictor(solved$coefficients, design)
-    is_wild <- solved$separated | !solved$converged | abs(link - near) > 12
-    replace(link, is_wild, near[is_wild])
+    wild <- which(abs(link - near) > 12)
+    if (solved$separated || !solved$converged) near else replace(link, wild, near[wild])
   }
   list(model = fit_link(seq_along(design$names)), null = fit_link(integer()))
 }

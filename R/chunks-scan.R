@@ -60,6 +60,9 @@ read_shared_rows <- function(readers, table, chunk) {
 
 # The cell of each usable row.
 deal_rows <- function(dataset, chunk, deal) {
+  if (length(deal$shares) == 1L) {
+    return(rep(1L, length(dataset$rows)))
+  }
   if (!is.null(chunk$ids)) {
     return(chunk$ids[dataset$rows])
   }

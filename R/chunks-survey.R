@@ -49,8 +49,8 @@ witness_rows <- function(dataset, cores, table) {
     values <- as.matrix(unclass(as_variable(column)))[, 1L]
     c(which.min(values), which.max(values), which.max(is.na(values)))
   })
-  # Three values, and any proportion, tell the outcome's family.
-  outcomes <- c(utils::head(which(!duplicated(y)), 3L), which.max(y > 0 & y < 1))
+  # A third value, and any proportion, tell the outcome's family.
+  outcomes <- c(which.max(y > min(y) & y < max(y)), which.max(y > 0 & y < 1))
   rows <- c(firsts, extremes, outcomes, spaced_rows(row_count(dataset), 24L))
   dataset$rows[sort(unique(unlist(rows, use.names = FALSE)))]
 }

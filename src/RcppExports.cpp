@@ -578,6 +578,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// expand_likelihood
+Rcpp::List expand_likelihood(const Rcpp::List& response, const Rcpp::NumericVector& links);
+RcppExport SEXP _honestfit_expand_likelihood(SEXP responseSEXP, SEXP linksSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type response(responseSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type links(linksSEXP);
+    rcpp_result_gen = Rcpp::wrap(expand_likelihood(response, links));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cox_log_likelihoods
 Rcpp::List cox_log_likelihoods(const Rcpp::NumericMatrix& y, const Rcpp::NumericVector& weights, const Rcpp::NumericVector& links, const std::string& ties);
 RcppExport SEXP _honestfit_cox_log_likelihoods(SEXP ySEXP, SEXP weightsSEXP, SEXP linksSEXP, SEXP tiesSEXP) {
@@ -766,6 +777,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_honestfit_search_terms", (DL_FUNC) &_honestfit_search_terms, 5},
     {"_honestfit_summarise_rows", (DL_FUNC) &_honestfit_summarise_rows, 4},
     {"_honestfit_merge_summaries", (DL_FUNC) &_honestfit_merge_summaries, 2},
+    {"_honestfit_expand_likelihood", (DL_FUNC) &_honestfit_expand_likelihood, 2},
     {"_honestfit_cox_log_likelihoods", (DL_FUNC) &_honestfit_cox_log_likelihoods, 4},
     {"_honestfit_cox_baseline", (DL_FUNC) &_honestfit_cox_baseline, 4},
     {"_honestfit_cox_martingale_residuals", (DL_FUNC) &_honestfit_cox_martingale_residuals, 4},

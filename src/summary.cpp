@@ -2,6 +2,7 @@
 #include "core/linear/summary.h"
 
 #include "bridge.h"
+#include "core/loss/loss.h"
 
 namespace {
 
@@ -61,4 +62,33 @@ Rcpp::List merge_summaries(const Rcpp::List& left, const Rcpp::List& right) {
     merged[k] = wrap_summary(whole);
   }
   return merged;
+}
+
+// A likelihood with one link for each row, expanded at `links`, which lack the offset: its
+// `deviance`, and the `weights` and `outcome` of the least-squares problem that is Newton's step.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List expand_likelihood(const Rcpp::List& response, const Rcpp::NumericVector& links) {
+  // No row's variance counts as less than rounding makes it.
+  constexpr double kLeastVariance = 1e-16;
+  const honestfit::loss::Outcome outcome = bridge::as_response(response);
+  const Index rows = outcome.rows();
+  if (links.size() != rows) throw honestfit::Error("The links do not match the rows.");
+  const auto loss = outcome.loss(honestfit::all_rows(rows), honestfit::loss::Use::fit);
+  const double total = loss->total_weight();
+  Vector means(links.begin(), links.end());
+  Vector residuals(rows);
+  const double deviance = total * loss->evaluate(means, residuals);
+  Rcpp::NumericVector weights = Rcpp::no_init(rows);
+  Rcpp::NumericVector targets = Rcpp::no_init(rows);
+  double* weight = weights.begin();
+  double* target = targets.begin();
+  const double* link = links.begin();
+  loss->curvature(means, 0, 0, weight);
+  for (Index i = 0; i < rows; ++i) {
+    weight[i] = std::max(total * weight[i], kLeastVariance * outcome.weights[i]);
+    target[i] = link[i] + total * residuals[i] / weight[i];
+  }
+  using Rcpp::_;
+  return Rcpp::List::create(_["deviance"] = deviance, _["weights"] = weights,
+                            _["outcome"] = targets);
 }
