@@ -1,6 +1,7 @@
 # The out-of-fold predictions of a comparison, as the evidence that assess.R describes.
 
 fold_evidence <- function(comparison) {
+  comparison <- with_predictions(comparison)
   judged <- attr(comparison, "judged")
   predictions <- attr(comparison, "predictions")
   folds <- attr(comparison, "folds")

@@ -110,29 +110,20 @@ assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = 
 #   metrics   by name, any that are wanted beside the family's
 #   kind, outcome, rows, how, notes   what the result says of them
 fit_evidence <- function(fit, newdata, y, roles) {
-  if (is.null(newdata)) {
-    if (is.null(learner_of(fit$recipe)$fitted)) {
-      fail(c(
-        "{.arg newdata} is needed: the error on the training rows would be optimistic.",
-        i = "With no rows to spare, use {.code assess(cross_validate(fit))}."
-      ))
-    }
-    test <- fit_dataset(fit)
-    response <- fitted_response(fit, test)
-    source <- list(kind = "Out-of-bag")
+  found <- if (is.null(newdata)) {
+    predict_out_of_bag(fit)
+  } else if (is_chunks(newdata)) {
+    predict_test_chunks(fit, newdata, y, roles)
   } else {
     test <- read_test_rows(fit, newdata, y, roles$weights, roles$offset)
-    response <- widen_classes(predict_dataset(fit, test), levels(test$y))
+    c(keep_predicted(fit, test), offered = NROW(newdata))
   }
+  response <- found$response
   use <- which(stats::complete.cases(response))
   if (length(use) == 0L) fail("No row could be predicted, so there is nothing to assess.")
-  left_out <- NROW(newdata %||% response) - length(use)
-  if (!is.null(newdata)) {
-    if (length(use) < row_count(test)) test <- slice_dataset(test, use)
-    response <- slice_rows(response, use)
-    use <- seq_along(use)
-    source <- describe_overlap(training_overlap(fit, test), length(use))
-  }
+  left_out <- found$offered - length(use)
+  source <- found$source %||% describe_overlap(found$overlap, length(use))
+  test <- found$test
   assessed <- family_of(test)$assessed(fit, if (!is.null(newdata)) test, response)
   test <- slice_dataset(test[c("y", "weights", "groups", "family")], use)
   scored <- reported_rows(test)
@@ -146,6 +137,30 @@ fit_evidence <- function(fit, newdata, y, roles) {
       paste("Not scored, for lack of an outcome or a prediction:", count_of(left_out, "row"))
     })
   )
+}
+
+# The next two give a `test` dataset, its `response`, and either its `source` or its `overlap` with
+# the training rows. `offered` counts rows that had no outcome or no prediction too.
+predict_out_of_bag <- function(fit) {
+  if (is.null(learner_of(fit$recipe)$fitted)) {
+    fail(c(
+      "{.arg newdata} is needed: the error on the training rows would be optimistic.",
+      i = "With no rows to spare, use {.code assess(cross_validate(fit))}."
+    ))
+  }
+  test <- fit_dataset(fit)
+  list(
+    test = test, response = fitted_response(fit, test), offered = row_count(test),
+    source = list(kind = "Out-of-bag")
+  )
+}
+
+keep_predicted <- function(fit, test) {
+  response <- widen_classes(predict_dataset(fit, test), levels(test$y))
+  use <- which(stats::complete.cases(response))
+  if (length(use) < row_count(test)) test <- slice_dataset(test, use)
+  overlap <- if (length(use) > 0L) training_overlap(fit, test)
+  list(test = test, response = slice_rows(response, use), overlap = overlap)
 }
 
 slice_model <- function(model, rows) {
@@ -175,9 +190,9 @@ reported_rows <- function(dataset, folds = NULL) {
   scored
 }
 
-# New rows whose outcome is known, as a dataset with their row `names`.
+# New rows whose outcome is known, as a dataset with their row `names`. A part may have none.
 read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL),
-                           offset = rlang::quo(NULL)) {
+                           offset = rlang::quo(NULL), is_part = FALSE) {
   new <- read_new_rows(fit, newdata, offset)
   columns <- table_names(new$table)
   # A test set need not carry the training set's weights or groups.
@@ -186,14 +201,15 @@ read_test_rows <- function(fit, newdata, y = NULL, weights = rlang::quo(NULL),
   own <- Filter(function(role) any(value_names(role$expr) %in% columns), own)
   read <- function(role, arg) role_values(role, new$table, arg, "newdata")
   outcome <- read_new_outcome(fit, new$table, y)
-  weights <- check_weights(read(read_role(weights, columns, "weights") %||% own$weights, "weights"))
+  weights <- read(read_role(weights, columns, "weights") %||% own$weights, "weights")
+  weights <- check_weights(weights, is_part)
   test <- list(
     x = new$x, y = outcome$y, offset = new$offset, weights = with_trials(weights, outcome$trials),
     groups = read(own$groups, "groups"), family = fit$recipe$family, rows = seq_len(new$rows),
     names = row_names(new$table)
   )
   use <- which(!lacks_outcome(test$y) & row_weights(test) > 0)
-  if (length(use) == 0L) fail("{.arg newdata} has no row with an outcome.")
+  if (length(use) == 0L && !is_part) fail("{.arg newdata} has no row with an outcome.")
   if (length(use) < new$rows) slice_dataset(test, use) else test
 }
 

@@ -1,6 +1,6 @@
 # The sandwich on chunks, in one more pass. The result is as `row_sandwich()` gives it.
 
-# Each group's moments are gathered, which gives CR2 exactly, if they have at most this many numbers.
+# Each group's moments give CR2 exactly. They are gathered if they have at most this many numbers.
 max_group_moments <- 2e7
 
 chunk_sandwich <- function(solved, train, directions, covariance) {
@@ -19,7 +19,7 @@ chunk_sandwich <- function(solved, train, directions, covariance) {
     reader = scan$reader, solved = solved, directions = directions, covariance = covariance,
     train = train[c("spec", "blueprint", "family", "weighting", "threads")],
     weight_scale = weight_scale(scan),
-    share = if (overlap_cells * scan$data_rows < 2e10 && overlap_cells < 1e6) "part_with_overlaps" else "part"
+    share = if (overlap_cells < min(2e10 / scan$data_rows, 1e6)) "part_with_overlaps" else "part"
   )
   method(shared, scan, function(task, take, ...) {
     pass_over(

@@ -4,10 +4,7 @@ fit_chunks <- function(recipe, input, roles, ..., folds = NULL) {
   check_takes_chunks(recipe)
   chunks <- input$chunks
   plan <- read_chunk_folds(folds)
-  call <- list(
-    recipe = recipe, formula = detach_code(input$formula), roles = lapply(roles, detach_code),
-    arguments = list(..., folds = plan$plan)
-  )
+  call <- chunk_call(recipe, input$formula, roles, ..., folds = plan$plan)
   if (is.function(call$arguments$metric)) check_moment_metric(call$arguments$metric)
   with_new_seed(function(seed) {
     study <- study_chunks(chunks, open_with_call, call, needs_counts = !is.null(plan$fold_ids))
@@ -24,9 +21,17 @@ fit_chunks <- function(recipe, input, roles, ..., folds = NULL) {
       notify_dropped(dropped, scan$data_rows + scan$dropped, names)
     }
     scan$recipe <- NULL
+    if (!is.null(plan$fold_ids)) recipe$given <- "fold_ids"
     recipe$settings <- learner_of(recipe)$settle(recipe$settings, recipe, scan)
     run_recipe(recipe, scan, seed)
   })
+}
+
+chunk_call <- function(recipe, formula, roles, ...) {
+  list(
+    recipe = recipe, formula = detach_code(formula), roles = lapply(as.list(roles), detach_code),
+    arguments = list(...)
+  )
 }
 
 # A formula or a quosure whose environment holds just the objects that it names, for a worker.
@@ -59,7 +64,7 @@ study_chunks <- function(chunks, open, call, needs_counts = FALSE) {
   }
   study <- finish_survey(survey, recipe)
   if (family_of(study$recipe)$least_squares) check_moment_metric(study$recipe$metric)
-  c(study, list(store = "chunks", family = study$recipe$family, chunks = chunks, marks = survey$marks))
+  c(study, survey["marks"], list(store = "chunks", family = study$recipe$family, chunks = chunks))
 }
 
 open_with_call <- function(table, call) {
@@ -79,9 +84,7 @@ open_chunk <- function(table, chunk, shared) {
     cores <- core_recipe(recipe, columns)
     check_cores(cores, survey$witness)
     dataset <- chunk_rows(cores, table, evaluate_term)
-    # Later chunks may have a second class.
-    y <- if (is.factor(dataset$y)) drop_unused_levels(dataset$y) else dataset$y
-    family <- claiming_family(if (nlevels(y) == 1L) factor(1:2) else y, recipe$family, recipe$ties)
+    family <- likely_family(dataset$y, recipe)
     check_takes_chunks(recipe, family)
     dataset[c("x", "family", "table")] <- list(
       slice_rows(read_inputs(recipe$spec, table), dataset$rows), family$name, table
@@ -93,15 +96,19 @@ open_chunk <- function(table, chunk, shared) {
 
 check_takes_chunks <- function(recipe, family = NULL) {
   learner <- learner_of(recipe)
-  name <- paste0("fit_", recipe$label)
   way_out <- "Fit it to a sample of the rows that memory holds, and {.fn assess} it on the chunks."
   if (!learner$from_moments) {
-    fail(c("{.fn {name}} needs all the rows at once, so it cannot take {.fn chunks}.", i = way_out))
+    fail(c(
+      "{.fn {paste0('fit_', recipe$label)}} needs all the rows at once, and not {.fn chunks}.",
+      i = way_out
+    ))
   }
   # A likelihood with one link for each row is maximised by a few passes of least squares.
-  if (!is.null(family) && !family$least_squares && !(learner$full_model && !is.null(family$first_link))) {
+  is_by_passes <- learner$full_model && !is.null(family$first_link)
+  if (isFALSE(family$least_squares) && !is_by_passes) {
     fail(c(
-      "On {.fn chunks}, {.fn {name}} cannot take the {.val {family$alias}} family.",
+      "On {.fn chunks}, {.fn {paste0('fit_', recipe$label)}} cannot take the {.val {family$alias}}
+       family.",
       i = "Every linear learner takes numbers, and {.fn fit_linear} two classes and counts too.",
       i = way_out
     ))
@@ -113,7 +120,7 @@ check_reads_columns <- function(recipe) {
   if (length(outside) > 0L) {
     fail(c(
       "With {.fn chunks}, {.field {outside}} must come from columns of each chunk.",
-      i = "Add {?it/them} in {.arg read}."
+      i = "Add such columns in {.arg read}."
     ))
   }
   if (recipe$na == "impute") {
@@ -133,27 +140,26 @@ check_moment_metric <- function(metric) {
 
 # The `plan`, and any `fold_ids`.
 read_chunk_folds <- function(folds) {
-  is_plain <- !inherits(folds, "rset") && !(is.list(folds) && !is.null(folds$strata))
-  read <- if (is_plain && !inherits(folds, "honestfit_plan")) {
-    read_folds(folds, NULL)
-  } else if (is_plain) {
-    list(plan = folds)
-  }
+  is_dealt <- !inherits(folds, "rset") && !(
+    inherits(folds, "honestfit_plan") && length(c(folds$strata, folds$order, folds$draws)) > 0L
+  )
+  read <- if (is_dealt) read_folds(folds, data.frame())
   plan <- read$plan
-  if (!is.null(folds) && !(isTRUE(plan$kind %in% c("folds", "holdout")) && all(plan$repeats == 1L))) {
+  is_dealt <- isTRUE(plan$kind %in% c("folds", "holdout")) && all(plan$repeats == 1L)
+  if (!is.null(folds) && !is_dealt) {
     fail(c(
       "On {.fn chunks}, {.arg folds} must be a count, {.fn cv_holdout}, or an id for each row.",
       i = "Each fold's moments are kept, so rows go into one fold each, with no strata or order."
     ))
   }
-  if (isTRUE(plan$k > 100L)) fail("On {.fn chunks} there can be 100 {.arg folds}, and not {plan$k}.")
+  if (isTRUE(plan[["k"]] > 100L)) fail("On {.fn chunks}, there can be at most 100 {.arg folds}.")
   read
 }
 
 # A least-squares fit with no folds of its own still gets ten cells, for `cross_validate()`.
 new_deal <- function(folds, study, seed) {
   plan <- folds$plan
-  count <- if (family_of(study)$least_squares) plan$k %||% 10L else 1L
+  count <- if (family_of(study)$least_squares) plan[["k"]] %||% 10L else 1L
   deal <- if (identical(plan$kind, "holdout")) {
     list(seed = seed, shares = c(plan$prop, 1 - plan$prop), folds = 1L)
   } else {
@@ -161,7 +167,7 @@ new_deal <- function(folds, study, seed) {
   }
   if (!is.null(folds$fold_ids)) {
     if (!is.null(study$reader$recipe$roles$groups)) {
-      fail("On {.fn chunks} with {.arg groups}, give {.arg folds} as a count, which keeps them whole.")
+      fail("On {.fn chunks} with {.arg groups}, {.arg folds} must be a count, to keep them whole.")
     }
     rows <- vapply(study$marks, `[`, 0, 1L)
     ids <- check_fold_ids(folds$fold_ids, sum(rows))[, 1L]

@@ -20,16 +20,12 @@ scan_to_maximum <- function(study) {
       study$at$model <- (study$at$model + best$model) / 2
       next
     }
-    if (!all(is.finite(unlist(sums)))) {
-      fail("The likelihood overflows. Is the offset on the scale of the linear predictor?")
-    }
     # Precision does not depend on the scale of the weights.
     unit <- min(scan_total(scan, "weight") / scan$data_rows, 1)
     if (!isTRUE(null$is_found)) null <- take_null_step(sums, spec, if (pass > 1L) unit)
     step <- take_step(scan, spec)
-    # Along a separating direction, each step moves a link by about 1 and gains a share of the last.
-    separated <- sums$move > 0.5 && step$gain < 1e-4 * unit && step$gain > 0.1 * best$gain
-    converged <- null$is_found && (step$gain < last_step * unit || separated)
+    separated <- is_running_away(sums$move, step$gain / unit, best$gain / unit)
+    converged <- null$is_found & (step$gain < last_step * unit | separated)
     last <- scan
     last$likelihood <- c(constants, list(
       deviance = sums$deviance - step$gain, null_deviance = null$deviance, converged = converged,
@@ -45,6 +41,10 @@ scan_to_maximum <- function(study) {
   last
 }
 
+# Along a separating direction, each step moves a link by about 1, and gains a steady share of what
+# the one `before` it did.
+is_running_away <- function(move, gain, before) move > 0.5 && gain < 1e-4 && gain > 0.1 * before
+
 # Newton's step for the intercept alone. The first pass has no `unit`, as its links are no model's.
 take_null_step <- function(sums, spec, unit) {
   pull <- (sums$null_outcome - sums$null_link) * spec$intercept
@@ -58,6 +58,9 @@ take_null_step <- function(sums, spec, unit) {
 # The working regression's solution as a `model` of the basis, and the fall in deviance that it
 # promises.
 take_step <- function(scan, spec) {
+  if (!all(is.finite(unlist(scan$likelihood)))) {
+    fail("The likelihood overflows. Is the offset on the scale of the linear predictor?")
+  }
   train <- scan_training(list(spec = spec), scan, 0, "contrasts")
   origin <- train$origin
   train$origin <- NULL

@@ -71,7 +71,8 @@ chunk_rows <- function(recipe, table, evaluate = evaluate_frozen) {
     roles <- Filter(anyNA, dataset[intersect(c("weights", "offset", "groups"), names(dataset))])
     gappy <- c(dataset$x[has_missing(flaws)], roles)
     gaps <- incomplete_rows(gappy, seq_along(gappy), rows)
-    losses[c("lost", "names")] <- list(sum(gaps), c(spec$variables[has_missing(flaws)], names(roles)))
+    losses$lost <- sum(gaps)
+    losses$names <- c(spec$variables[has_missing(flaws)], names(roles))
     if (any(gaps)) dataset <- slice_dataset(dataset, which(!gaps))
   }
   dataset$losses <- losses
@@ -79,15 +80,17 @@ chunk_rows <- function(recipe, table, evaluate = evaluate_frozen) {
 }
 
 add_losses <- function(total, more) {
-  counts <- c("lacking", "active", "lost")
-  added <- lapply(stats::setNames(nm = counts), function(count) sum(total[[count]], more[[count]], 0))
+  added <- lapply(rlang::set_names(c("lacking", "active", "lost")), function(count) {
+    sum(total[[count]], more[[count]], 0)
+  })
   c(added, list(names = union(total$names, more$names)))
 }
 
 # As `usable_rows()` does for a table.
 check_chunk_losses <- function(losses, rows, recipe) {
-  name <- outcome_name(recipe$spec)
-  if (losses$lacking == rows) fail("The outcome {.field {name}} is missing in every row.")
+  if (losses$lacking == rows) {
+    fail("The outcome {.field {outcome_name(recipe$spec)}} is missing in every row.")
+  }
   if (losses$lost > 0) check_losses(losses$lost, losses$active, losses$names, recipe$na)
   usable <- losses$active - losses$lost
   if (usable < 2) fail("A fit needs at least 2 usable rows, and the data has {usable}.")
@@ -112,10 +115,10 @@ group_keys <- function(groups) {
 # The usable rows of a chunk, with the outcome in its family's form and factors as the basis codes
 # them. `reader` is from `finish_survey()`.
 read_chunk_rows <- function(reader, table, chunk) {
-  table <- conform_chunk(table, reader$types)
+  conformed <- conform_chunk(table, reader$types)
   mark <- mark_chunk(table, reader$recipe$spec)
   check_mark(mark, chunk)
-  dataset <- chunk_rows(reader$recipe, table)
+  dataset <- chunk_rows(reader$recipe, conformed)
   dataset[c("mark", "family")] <- list(mark, reader$recipe$family)
   if (row_count(dataset) > 0L) {
     dataset$y <- align_chunk_outcome(dataset, reader)

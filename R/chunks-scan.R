@@ -7,6 +7,7 @@
 #   level_weights   by variable: NULL, or each level's weight in each cell
 #   tallies    a row for each cell, of the sums that `tally_rows()` makes
 #   weighting, data_rows, dropped, group_count   as a training set or a fit has them
+#   is_zero_one   whether a numeric outcome has just those two values
 #   active     the cells in use, where nested cross-validation has held one out
 
 # One scan for each of the `studies`, which are scans that lack their sums, on the rows that all of
@@ -18,15 +19,16 @@ scan_chunks <- function(studies, label = "Reading chunks") {
     studies = lapply(studies, function(study) study[intersect(c("reader", "at"), names(study))]),
     deal = first$deal[c("seed", "shares")]
   )
-  marks <- lapply(seq_along(first$chunks$sources), function(k) {
-    lapply(studies, function(study) study$marks[[k]])
-  })
-  each <- Filter(length, list(marks = marks, ids = first$deal$ids))
-  each$mark <- lapply(marks, `[[`, 1L)
-  pass_over(first$chunks, label, summarise_chunk, shared, each = each, function(found, chunk) {
-    totals <<- Map(add_sums, totals, found, list(chunk))
-  })
+  take <- function(found, chunk) totals <<- Map(add_sums, totals, found, list(chunk))
+  pass_over(first$chunks, label, summarise_chunk, shared, take, each = known_of(studies))
   Map(finish_scan, studies, totals)
+}
+
+# By chunk: the `marks` that the scans know it by, and any `ids` of its rows' folds.
+known_of <- function(scans) {
+  first <- scans[[1L]]
+  marks <- lapply(seq_along(first$marks), function(k) lapply(scans, function(scan) scan$marks[[k]]))
+  c(list(marks = marks, mark = first$marks), first$deal[names(first$deal) == "ids"])
 }
 
 summarise_chunk <- function(table, chunk, shared) {
@@ -46,6 +48,7 @@ read_shared_rows <- function(readers, table, chunk) {
   datasets <- lapply(seq_along(readers), function(k) {
     read_chunk_rows(readers[[k]], table, replace(chunk, "mark", list(chunk$marks[[k]])))
   })
+  names(datasets) <- names(readers)
   if (length(datasets) == 1L) {
     return(datasets)
   }
@@ -96,11 +99,12 @@ summarise_dataset <- function(dataset, study, cells, count) {
       c(design$x, regression$columns), regression$weights %||% weights, parts, threads
     ),
     level_weights = Map(function(codes, factor) {
-      levels <- length(factor$levels)
-      if (levels > 0L) matrix(sum_by(weights, codes + (cells - 1L) * levels, levels * count), levels)
+      size <- length(factor$levels)
+      if (size > 0L) matrix(sum_by(weights, codes + (cells - 1L) * size, size * count), size)
     }, dataset$x, reader$basis$factors),
     tallies = tally_rows(dataset, cells, count), likelihood = regression$likelihood,
-    weighting = weighting_of(dataset$weights, family), groups = unique(dataset$groups)
+    weighting = weighting_of(dataset$weights, family), groups = unique(dataset$groups),
+    outcomes = if (family$least_squares) telling_values(dataset$y)
   )
 }
 
@@ -117,8 +121,8 @@ tally_rows <- function(dataset, cells, count) {
   if (is.null(weights)) {
     return(cbind(rows, weight = rows, squares = rows, log_weights = 0))
   }
-  total <- function(values) sum_by(values, cells, count)
-  cbind(rows, weight = total(weights), squares = total(weights^2), log_weights = total(log(weights)))
+  sums <- list(weight = weights, squares = weights^2, log_weights = log(weights))
+  cbind(rows, do.call(cbind, lapply(sums, sum_by, cells, count)))
 }
 
 # Adds what one chunk gave. Chunks are added in their order, so rounding is the same on any plan.
@@ -137,6 +141,7 @@ add_sums <- function(total, found, chunk) {
   }, total$level_weights, found$level_weights)
   total$tallies <- total$tallies + found$tallies
   total$likelihood <- add_likelihoods(total$likelihood, found$likelihood)
+  total$outcomes <- utils::head(union(total$outcomes, found$outcomes), 3L)
   total$weighting <- union(total$weighting, found$weighting)
   if (!is.null(found$groups)) total$groups <- add_keys(total$groups, found$groups)
   total
@@ -161,6 +166,7 @@ finish_scan <- function(scan, total) {
   if (is.null(total$cells)) fail("The learners have no usable row in common.")
   kept <- c("cells", "level_weights", "tallies", "losses", "likelihood")
   scan[kept] <- lapply(kept, function(field) total[[field]])
+  scan$is_zero_one <- setequal(total$outcomes, 0:1)
   scan$weighting <- intersect(c("sampling", "precision", "frequency", "none"), total$weighting)[1L]
   scan <- with_cells(scan, which(lengths(total$cells) > 0L))
   scan$dropped <- as_count(read - scan$data_rows)

@@ -13,12 +13,12 @@ survey_chunk <- function(table, chunk, shared) {
   types <- column_types(columns)
   check_column_kinds(types[!vapply(types, is.null, NA)])
   known <- Filter(Negate(is.null), shared$types)
-  for (name in names(known)) conform_column(columns[[name]], known[[name]], name)
+  mark <- mark_chunk(table, shared$recipe$spec)
   table <- conform_chunk(table, replace(types, names(known), known))
   recipe <- shared$recipe
   cores <- core_recipe(recipe, names(types))
   dataset <- chunk_rows(cores, table, evaluate_term)
-  survey <- list(types = types, losses = dataset$losses, mark = mark_chunk(table, recipe$spec))
+  survey <- list(types = types, losses = dataset$losses, mark = mark)
   if (row_count(dataset) > 0L) {
     survey$witness <- plain_columns(slice_rows(c(table), witness_rows(dataset, cores, table)))
     survey$rules <- Map(function(call, kind, j) {
@@ -135,8 +135,13 @@ is_settled <- function(survey, recipe) {
     return(FALSE)
   }
   dataset <- chunk_rows(recipe, bind_witnesses(survey), evaluate_term)
-  !any(vapply(dataset$x, is.factor, NA)) &&
-    claiming_family(dataset$y, recipe$family, recipe$ties)$least_squares
+  !any(vapply(dataset$x, is.factor, NA)) && likely_family(dataset$y, recipe)$least_squares
+}
+
+# The family of an outcome of which these are some values. There may be a second class to come.
+likely_family <- function(y, recipe) {
+  if (is.factor(y)) y <- drop_unused_levels(y)
+  claiming_family(if (nlevels(y) == 1L) factor(1:2) else y, recipe$family, recipe$ties)
 }
 
 # Gives the settled `recipe`, and a reader of its chunks:
@@ -151,9 +156,7 @@ finish_survey <- function(survey, recipe) {
   check_cores(cores, c(table))
   dataset <- read_all_rows(recipe, table, list())
   name <- outcome_name(recipe$spec)
-  check_takes_chunks(recipe, claiming_family(
-    if (is.factor(dataset$y)) drop_unused_levels(dataset$y) else dataset$y, recipe$family, recipe$ties
-  ))
+  check_takes_chunks(recipe, likely_family(dataset$y, recipe))
   declared <- levels(dataset$y)
   dataset[c("y", "family")] <- settle_family(
     dataset$y, recipe$family, name, dataset$weights, recipe$ties

@@ -4,16 +4,20 @@
 #   "poly", "scale"   whose constants come from a quadrature rule for the core's values
 
 split_call <- function(expr, columns) {
-  is_wrapper <- is.call(expr) && length(expr) >= 2L && rlang::names2(expr)[2L] %in% c("", "x") &&
-    !any(unlist(lapply(as.list(expr)[-(1:2)], value_names)) %in% columns)
-  name <- if (is_wrapper) function_name(expr) else ""
-  others <- if (is_wrapper) rlang::names2(expr)[-(1:2)]
+  name <- if (wraps_first_argument(expr, columns)) function_name(expr) else ""
   if (name %in% c("factor", "as.factor", "ordered", "as.ordered", "relevel")) {
     return(list(kind = "levels", core = split_levels(expr[[2L]], columns)))
   }
-  is_learned <- name == "poly" && length(others) <= 1L && all(others %in% c("", "degree")) ||
-    name == "scale" && length(others) == 0L
-  if (is_learned) list(kind = name, core = expr[[2L]]) else list(kind = "plain", core = expr)
+  others <- paste(c(name, rlang::names2(as.list(expr))[-(1:2)]), collapse = " ")
+  if (others %in% c("poly", "poly ", "poly degree", "scale")) {
+    return(list(kind = name, core = expr[[2L]]))
+  }
+  list(kind = "plain", core = expr)
+}
+
+wraps_first_argument <- function(expr, columns) {
+  is.call(expr) && length(expr) >= 2L && rlang::names2(expr)[2L] %in% c("", "x") &&
+    !any(unlist(lapply(as.list(expr)[-(1:2)], value_names)) %in% columns)
 }
 
 split_levels <- function(expr, columns) {
@@ -67,7 +71,7 @@ check_cores <- function(recipe, columns) {
 fail_all_rows <- function(name) {
   fail(c(
     "{.field {name}} needs all the rows at once, and {.fn chunks} never holds them.",
-    i = "Write its constants into it, as in {.code ns(x, knots = c(2, 5), Boundary.knots = c(0, 9))},
+    i = "Write its constants into it, as in {.code ns(x, knots = 5, Boundary.knots = c(0, 9))},
          {.code cut(x, c(0, 5, 9))} or {.code I(x - 40)}. One chunk or a query can suggest them.",
     i = "{.code poly(x, 3)}, {.code scale(x)} and {.code factor(x)} are learned exactly."
   ))

@@ -1,5 +1,5 @@
-# From a scan to what a learner is given. Each cell becomes a few equally weighted rows that have its
-# weight, means and centred products, so that least squares on them is least squares on the data.
+# From a scan to what a learner is given. Each cell becomes a few equally weighted rows that have
+# its weight, means and centred products, so least squares on them is least squares on the data.
 # The training set also has
 #   counts     by row, how many rows of data it stands in for
 #   origin     what was taken from each column (`x`) and from the outcome less the offset (`y`)
@@ -43,7 +43,8 @@ scan_blueprint <- function(spec, scan, encoding) {
     each <- match_labels(basis$factors[[j]]$levels, levels(type))
     attributes(each) <- attributes(type)
     weights <- rowSums(scan$level_weights[[j]][, scan$active, drop = FALSE])
-    blueprint$factors[[j]] <- learn_factor(each, weights, if (encoding == "contrasts") spec$contrasts)
+    contrasts <- if (encoding == "contrasts") spec$contrasts
+    blueprint$factors[[j]] <- learn_factor(each, weights, contrasts)
   }
   c(blueprint, lay_out(spec, blueprint))
 }
@@ -109,7 +110,7 @@ stand_ins <- function(scan, spec, blueprint, centre = NULL) {
     y = x[, ncol(x)], offset = if (has_offset) x[, ncol(x) - 1L], weights = weights,
     counts = rep(scan$tallies[scan$active, "rows"] / sizes, sizes)
   )
-  if (any(centre != 0) && !isTRUE(scan$is_centred)) {
+  if (any(centre != 0)) {
     train$origin <- list(
       x = as.double(unlist(map_columns(rbind(centre), maps))),
       y = centre[ncol(x)] - if (has_offset) centre[ncol(x) - 1L] else 0, outcome = centre[ncol(x)]
@@ -118,7 +119,9 @@ stand_ins <- function(scan, spec, blueprint, centre = NULL) {
   train
 }
 
-stand_in_sizes <- function(scan) vapply(scan$cells[scan$active], function(cell) nrow(cell$root), 0L) + 1L
+stand_in_sizes <- function(scan) {
+  vapply(scan$cells[scan$active], function(cell) nrow(cell$root) + 1L, 0L)
+}
 
 stand_in_weights <- function(scan) {
   sizes <- stand_in_sizes(scan)
@@ -130,8 +133,8 @@ weight_scale <- function(scan) {
   if (scan$weighting == "sampling") scan_total(scan, "weight") / scan_total(scan, "squares") else 1
 }
 
-# A reflection that takes the first axis to the diagonal turns a row of zeros over the root into rows
-# that sum to zero, and keeps their products.
+# A reflection that takes the first axis to the diagonal turns a row of zeros over the root into
+# rows that sum to zero, and keeps their products.
 stand_in_rows <- function(summary, centre = 0) {
   root <- summary$root
   size <- nrow(root) + 1L

@@ -7,7 +7,7 @@
 #'
 #' | Outcome | Learners | Passes over the chunks |
 #' |---|---|---|
-#' | numbers | [fit_linear()], the penalised learners, steps and subsets | 1, or 2 with factors or calls |
+#' | numbers | [fit_linear()], the penalised learners, steps and subsets | 1, or 2 with factors |
 #' | two classes, counts | [fit_linear()] | about 5; more if classes are sorted or separated |
 #'
 #' `weights`, `offset` and `groups` must be columns, or computed from them. Rows with a missing
@@ -135,14 +135,14 @@ name_chunk <- function(chunk) {
   paste0("Chunk ", chunk$index, if (!is.null(chunk$label)) paste0(" (", chunk$label, ")"))
 }
 
-# A chunk's mark tells it from others: its row count, and a hash of its outcome and some of its rows.
+# A chunk's mark tells it from others: its row count, and hashes of its outcome and of some rows.
 # An empty chunk has the mark 0.
 mark_chunk <- function(table, spec) {
   rows <- nrow(table)
   outcome <- table_columns(table, intersect(value_names(spec$outcome), names(table)), "chunk")
-  some <- spaced_rows(rows, 32L)
-  inputs <- plain_columns(slice_rows(.subset(table, spec$inputs), some))
-  c(rows, sum(row_keys(outcome, rows) %% 2^22), sum(row_keys(inputs, length(some)) %% 2^40))
+  read <- .subset(table, locate_columns(spec$inputs, names(table), "chunk"))
+  some <- plain_columns(slice_rows(c(read, outcome), spaced_rows(rows, 32L)))
+  c(rows, sum(floor(row_keys(outcome, rows) / 2^31)), hash_inputs(some))
 }
 
 spaced_rows <- function(rows, count) unique(round(seq(1, rows, length.out = min(rows, count))))

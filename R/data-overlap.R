@@ -2,7 +2,7 @@
 # data with few distinct values repeats by chance, and a fixed design repeats on purpose.
 
 # How many rows of `test`, a result of `read_test_rows()`, trained the fit: 0 unless chance is ruled
-# out, and NA for a slim fit, which cannot tell.
+# out, and NA for a fit that keeps no rows, and cannot tell.
 training_overlap <- function(fit, test) {
   if (is.null(fit$data)) {
     return(NA_integer_)
@@ -114,7 +114,7 @@ holds_all_training <- function(keys) {
 describe_overlap <- function(overlap, rows) {
   if (is.na(overlap)) {
     return(
-      list(kind = "Test", note = "A slim fit cannot tell whether it was trained on these rows.")
+      list(kind = "Test", note = "A fit that keeps no rows cannot tell whether these trained it.")
     )
   }
   if (overlap == 0L) {

@@ -79,9 +79,12 @@ numeric_family <- function(family, ..., quantile_plot, check = function(...) NUL
   )
 }
 
+# Few values that show whether an outcome has only 0 and 1.
+telling_values <- function(y) if (isTRUE(y[1L] %in% 0:1)) utils::head(unique(y), 3L) else 2
+
 describe_numbers_reading <- function(fit) {
   y <- fit$data$y
-  if (length(y) > 0L && identical(range(y), c(0, 1)) && all(y == 0 | y == 1)) {
+  if (fit$scan$is_zero_one %||% setequal(telling_values(y), 0:1)) {
     "The outcome has only 0 and 1, and was read as numbers. For two classes, make it a factor."
   }
 }

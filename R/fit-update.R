@@ -67,6 +67,7 @@ updated_input <- function(fit, formula, changes) {
     fail("Give {.arg data} or {.arg x}, not both.")
   }
   table <- changes[["x"]] %||% changes[["data"]]
+  table <- table %||% fit$scan$chunks
   if (is.null(table) && is.null(fit$data)) {
     fail("This fit does not hold its training rows, so give {.arg data}, or {.arg x} and {.arg y}.")
   }
@@ -226,6 +227,9 @@ row_arguments <- function(fit, table, changed) {
 
 # Whether a table has the rows of the fit's own, in their order, whatever columns came or went.
 has_own_rows <- function(fit, table) {
+  if (is_chunks(table)) {
+    return(identical(table$sources, fit$scan$chunks$sources))
+  }
   own <- fit$data$table
   if (is.null(own) || !identical(nrow(table), nrow(own))) {
     return(FALSE)

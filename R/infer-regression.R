@@ -82,7 +82,9 @@ solve_training <- function(train, y = train$y, columns = seq_along(train$design$
     columns
   )
   solved$coefficients <- at_origin(solved$coefficients, train$origin)
-  if (!is.null(train$origin)) solved$centres <- solved$centres + c(0, train$origin$x)[solved$kept + 1L]
+  if (!is.null(train$origin)) {
+    solved$centres <- solved$centres + c(0, train$origin$x)[solved$kept + 1L]
+  }
   solved
 }
 

@@ -6,10 +6,9 @@
 # It is made when it is asked for, from the fit's seed, so fitting pays nothing for it.
 
 # A calibration for each candidate asked for.
-calibrate_errors <- function(fit, ...) {
-  if (!is.null(fit$scan)) {
-    fail("This prediction interval needs held-out rows, and a fit to {.fn chunks} keeps none.")
-  }
+calibrate_errors <- function(fit, ...) store_of(fit$scan)$calibrate(fit, ...)
+
+calibrate_on_rows <- function(fit, ...) {
   train <- fit_training(fit)
   held_out <- held_out_responses(fit, train, ...)
   lapply(seq_len(ncol(held_out$responses)), function(j) {

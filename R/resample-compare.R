@@ -55,8 +55,8 @@ compare_fits <- function(..., data = NULL, folds = 10, metric = NULL, outcome = 
                          weights = NULL, groups = NULL) {
   learners <- collect_learners(rlang::list2(...), as.list(substitute(list(...)))[-1L])
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
-  if (missing(folds)) folds <- own_time_plan(learners) %||% folds
-  run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
+  folds <- if (!missing(folds)) check_folds(folds)
+  compare_learners(learners, data, outcome, quosures, folds, metric)
 }
 
 #' @rdname compare_fits
@@ -67,11 +67,21 @@ cross_validate <- function(learner, data = NULL, folds = 10, metric = NULL, outc
   check_learner(learner, "")
   learners <- collect_learners(list(learner), list(substitute(learner)))
   quosures <- list(weights = rlang::enquo(weights), groups = rlang::enquo(groups))
-  if (missing(folds)) folds <- own_time_plan(learners) %||% folds
-  run_comparison(new_contest(learners, data, outcome, quosures, check_folds(folds)), metric)
+  folds <- if (!missing(folds)) check_folds(folds)
+  compare_learners(learners, data, outcome, quosures, folds, metric)
 }
 
 check_folds <- function(folds) folds %||% fail("{.arg folds} cannot be NULL here.")
+
+# `folds` is NULL for the default.
+compare_learners <- function(learners, data, outcome, roles, folds, metric) {
+  has_scan <- vapply(learners, function(fit) is_fit(fit) && !is.null(fit$scan), NA)
+  if (if (is.null(data)) any(has_scan) else is_chunks(data)) {
+    return(compare_on_chunks(learners, data, outcome, roles, folds, metric))
+  }
+  folds <- folds %||% own_time_plan(learners) %||% 10
+  run_comparison(new_contest(learners, data, outcome, roles, folds), metric)
+}
 
 run_comparison <- function(contest, metric) {
   judged <- contest$judged
@@ -200,40 +210,43 @@ summarise_comparison <- function(contest, attempts) {
     if (is.matrix(parts[[1L]])) do.call(rbind, parts) else unlist(parts)
   })
   scores <- score_together(predictions, contest)
-  best <- which.min(metric_sign(contest$metric) * scores$estimate)
-  if (length(best) == 0L) fail("The metric is not a number for any learner.")
-  # A learner that failed is not among the scores, and so gets NA.
-  at <- match(names(attempts), working)
-  paired <- unit_error(scores$by_unit - scores$by_unit[, best], scores$unit_weights, scores$folds)
-  train <- vapply(
+  scores$train <- vapply(
     attempts[working], function(own) mean(unlist(gather(own, "train")), na.rm = TRUE), 0
   )
+  scores$lost <- scores$lost + contest$unused
   judged <- contest$judged
+  new_comparison(
+    names(attempts), errors, scores, contest$metric, judged$name,
+    describe_folds(contest$folds, row_count(judged)),
+    predictions = predictions, judged = judged, folds = contest$folds,
+    assessed = lapply(attempts[working], function(own) stack_assessed(gather(own, "assessed")))
+  )
+}
+
+# `scores` are those of the learners that had no `errors`, with their `train` scores, and how many
+# `rows` were scored and were `lost`. `how` describes the folds, and `...` are attributes.
+new_comparison <- function(names, errors, scores, metric, outcome, how, ...) {
+  best <- which.min(metric_sign(metric) * scores$estimate)
+  if (length(best) == 0L) fail("The metric is not a number for any learner.")
+  at <- match(names, setdiff(names, names(errors)))
+  paired <- unit_error(scores$by_unit - scores$by_unit[, best], scores$unit_weights, scores$folds)
   new_result(
     list(
-      model = names(attempts), metric = rep(metric_label(contest$metric), length(at)),
-      train = unname(undefined_as_na(train))[at], estimate = scores$estimate[at],
+      model = names, metric = rep(metric_label(metric), length(at)),
+      train = unname(undefined_as_na(scores$train))[at], estimate = scores$estimate[at],
       std.error = scores$std.error[at], difference = (scores$estimate - scores$estimate[best])[at],
       difference.se = paired[at]
     ),
     "comparison",
-    sprintf(
-      "Held-out error for %s on %s, by %s", judged$name, count_of(scores$rows, "row"),
-      describe_folds(contest$folds, row_count(judged))
-    ),
+    sprintf("Held-out error for %s on %s, by %s", outcome, count_of(scores$rows, "row"), how),
     c(
       if (length(at) > 1L) "Differences are from the best learner, paired by fold.",
-      if (contest$unused + scores$lost > 0L) {
-        paste(
-          "Left out, as not every learner can use them:",
-          count_of(contest$unused + scores$lost, "row")
-        )
+      if (scores$lost > 0L) {
+        paste("Left out, as not every learner can use them:", count_of(scores$lost, "row"))
       },
       failure_notes(errors)
     ),
-    predictions = predictions, judged = judged, folds = contest$folds, errors = errors,
-    assessed = lapply(attempts[working], function(own) stack_assessed(gather(own, "assessed"))),
-    metric = contest$metric
+    errors = errors, metric = metric, ...
   )
 }
 
@@ -284,6 +297,7 @@ plain_response <- function(judged, family) if (family$classes) judged else as.ma
 #' @export
 augment.honestfit_comparison <- function(x, ..., threshold = NULL) {
   check_dots(...length(), ...names())
+  x <- with_predictions(x)
   judged <- attr(x, "judged")
   folds <- attr(x, "folds")
   order <- order(unlist(folds))

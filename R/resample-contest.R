@@ -68,11 +68,15 @@ shared_rows <- function(entrants, roles, table, outcome) {
   if (is.factor(judged$y)) judged$y <- drop_unused_levels(judged$y)
   families <- vapply(parts, `[[`, "", "family")
   if (any(families != judged$family) && is.vector(judged$y)) judged$family <- "gaussian"
-  judged$name <- outcome_name(entrants[[1L]]$recipe$spec)
-  if (!is.null(outcome) && outcome != judged$name) {
-    fail("{.arg outcome} is {.val {outcome}}, but the learners model {.field {judged$name}}.")
-  }
+  judged$name <- check_outcome_named(outcome, outcome_name(entrants[[1L]]$recipe$spec))
   judged
+}
+
+check_outcome_named <- function(outcome, name) {
+  if (!is.null(outcome) && !identical(outcome, name)) {
+    fail("{.arg outcome} is {.val {outcome}}, but the learners model {.field {name}}.")
+  }
+  name
 }
 
 check_agreement <- function(values, what) {

@@ -131,7 +131,7 @@ given_plan <- function(fit) {
   for (arg in intersect(c("strata", "order"), names(roles))) {
     plan[[arg]] <- list(expr = roles[[arg]]$expr, value = roles[[arg]]$values)
   }
-  plan$fold_ids <- given$fold_ids
+  plan$fold_ids <- given$fold_ids %||% cbind(unlist(fit$scan$deal$ids))
   plan$draws <- given$draws
   plan
 }

@@ -11,8 +11,9 @@
 #   solve(train)         the unpenalised regression on every column, as `fit_unpenalized()` gives it
 #   sandwich(solved, train, directions, covariance)   as `row_sandwich()`
 #   working_weights(fit, dataset)   as `working_weights()`
+#   calibrate(fit, ...)  as `calibrate_errors()`
 new_store <- function(fit, training, keep, weigh, size, least_deviance, log_lik, resampling, solve,
-                      sandwich, working_weights) {
+                      sandwich, working_weights, calibrate) {
   store <- as.list(environment())
   stopifnot(vapply(store, is.function, NA))
   store
@@ -27,7 +28,8 @@ store_rows <- function() {
     least_deviance = function(train) family_of(train)$least_deviance(train$y, train$weights),
     log_lik = function(deviance, train) family_of(train)$log_lik(deviance, train$y, train$weights),
     resampling = function(train, folds) describe_folds(folds, row_count(train)),
-    solve = solve_training, sandwich = row_sandwich, working_weights = row_working_weights
+    solve = solve_training, sandwich = row_sandwich, working_weights = row_working_weights,
+    calibrate = calibrate_on_rows
   )
 }
 
@@ -47,7 +49,7 @@ store_chunks <- function() {
     size = data_rows, least_deviance = scan_least_deviance,
     log_lik = scan_log_lik, resampling = function(train, folds) describe_deal(train$scan),
     solve = solve_scan, sandwich = chunk_sandwich,
-    working_weights = function(fit, scan) stand_in_weights(scan)
+    working_weights = function(fit, scan) stand_in_weights(scan), calibrate = calibrate_on_chunks
   )
 }
 

@@ -72,7 +72,7 @@ if (wanted("rows")) {
   for (count in c(25, 50, 100, 200)) {
     data <- held_chunks(count)
     time <- seconds(function() fit_lasso(model_of(data), data))
-    cat(sprintf("%4.1f million rows: %5.2f s, %.3f s a million\n", count / 10, time, 10 * time / count))
+    cat(sprintf("%4.1f million rows: %5.2f s\n", count / 10, time))
   }
 }
 
