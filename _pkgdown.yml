@@ -31,8 +31,8 @@ reference:
   - title: Methods
     contents:
       - matches("[.]honestfit_")
-  - title: tidymodels
-    contents: [parsnip_engine]
+  - title: Other packages
+    contents: [neighbours, parsnip_engine]
 
 articles:
   - title: Choosing a model
@@ -40,4 +40,4 @@ articles:
     contents: [honestfit, bias-variance, choosing, forests, coming-from]
   - title: Reporting it
     navbar: Reporting it
-    contents: [refitting, multiple-testing, survival]
+    contents: [refitting, multiple-testing, survival, neighbours]

@@ -24,6 +24,7 @@ family_cox <- function(ties) {
     },
     separation = "order the events", effect = "log hazard", ratio = "hazard ratio",
     estimator = estimate_hazards, errors = hazard_errors, working = hazard_working,
+    scores = function(train, link, x) column_residuals(train, link, x)$score,
     sandwich = c(rows = "Lin and Wei's", groups = "Lin and Wei's"),
     task = function(levels) "time to an event", measure = "log relative hazard",
     reference = survival_reference, trees = hazard_target(),

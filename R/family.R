@@ -40,6 +40,7 @@
 #   errors(solved, train, contrasts, sandwich, covariance)   variances and degrees of freedom
 #   whiten(solved, train)       the model as least squares, which only the default `errors()` needs
 #   working(train, link) each row's working `weights` and score `residuals`, both at weight 1
+#   scores(train, link, x)      each row's scores for the coefficients of `x`, at weight 1
 #   sandwich             the names of its robust errors for `rows` and for `groups`
 #   free_variance        whether independent rows can be noisier than the model says
 #   free_level           whether a constant in the link changes nothing, even with no intercept
@@ -87,6 +88,7 @@ new_family <- function(name, claims, settle, align, model, link, core, mean, var
                        first_link = NULL, levels = base::levels, averages = TRUE, ties = NULL,
                        trees = if (averages) if (classes) class_target() else mean_target(),
                        least_deviance = function(y, weights) 0,
+                       scores = residual_scores,
                        sandwich = c(rows = "HC2", groups = "CR2"), makers = NULL, reference = NULL,
                        measure = NULL, residuals_of = row_residuals, reading = function(fit) NULL,
                        spread = NULL, least = -Inf,
@@ -113,6 +115,13 @@ working_values <- function(train, link) {
     weights = if (family$by_class) rowMeans(variance) else variance,
     residuals = family$residuals(train$y, response)
   )
+}
+
+residual_scores <- function(train, link, x) {
+  residuals <- as.matrix(family_of(train)$working(train, link)$residuals)
+  links <- seq_len(ncol(residuals))
+  if (family_of(train)$by_class) links <- links[-1L]
+  do.call(cbind, lapply(links, function(j) residuals[, j] * x))
 }
 
 # `x` is anything with the name of a `family`: a recipe, a dataset, or what a learner is given.

@@ -143,7 +143,7 @@ model.matrix.honestfit_fit <- function(object, data = NULL, ...) {
 }
 
 as_model_matrix <- function(x, spec, blueprint, rows = NULL) {
-  if (spec$intercept) x <- cbind(rep(1, nrow(x)), x)
+  if (spec$intercept) x <- cbind(matrix(1, nrow(x), 1L), x)
   at <- factor_positions(blueprint$factors)
   contrasts <- lapply(blueprint$factors[at], function(own) own$contrasts %||% "contr.treatment")
   structure(

@@ -198,9 +198,7 @@ new_anova <- function(columns, rows, fit, title = NULL, note = NULL,
     paste0(title %||% sprintf("Analysis of %s Table", measure), "\n"), about, note,
     if (fit$model$grouped || is_robust(fit)) fit$model$errors,
     if ("Pr(robust)" %in% names(columns)) "Each p-value is Bonferroni's over its coefficients.",
-    if (!is.null(fit$model$complete)) {
-      sprintf("The table is that of the %s.", count_of(fit$model$complete$rows, "complete row"))
-    }
+    describe_complete_rows(fit)
   )
   structure(new_frame(lapply(columns, undefined_as_na), "anova"), row.names = rows,
             heading = heading)

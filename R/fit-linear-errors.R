@@ -56,7 +56,7 @@ tested_fit <- function(fit) {
   fit <- with_linear_errors(fit)
   complete <- fit$model$complete
   if (!is.null(complete)) {
-    complete$errors <- fit$model$errors
+    complete[c("errors", "grouped")] <- fit$model[c("errors", "grouped")]
     fit[c("model", "nobs")] <- list(complete, complete$rows)
   }
   fit
@@ -150,15 +150,19 @@ null_model_test <- function(fit) {
 
 slope_count <- function(fit) (fit$model$rank - (0L %in% fit$model$kept)) * link_count(fit)
 
+describe_complete_rows <- function(fit) {
+  if (!is.null(fit$model$complete)) {
+    rows <- count_of(fit$model$complete$rows, "complete row")
+    sprintf("The table is that of the %s, as a filled-in value is no observation.", rows)
+  }
+}
+
 linear_error_notes <- function(fit) {
   model <- fit$model
   tested <- model$complete %||% model
   c(
     if (!is.null(model$complete)) {
-      sprintf(
-        "The table is that of the %s, as a filled-in value is no observation. %s",
-        count_of(model$complete$rows, "complete row"), "coef() and predict() use every row."
-      )
+      paste(describe_complete_rows(fit), "coef() and predict() use every row.")
     },
     if (model$grouped || !is.null(tested$robust)) {
       model$errors %||% "They treat the rows as independent, which rows of a group may not be."

@@ -42,7 +42,7 @@ shape_tests <- function(table, conf.int, exponentiate) { # nolint: object_name_l
 }
 
 # The coefficients that the model has, aliased ones included: their `term`, `class`, `estimate`,
-# `column` of the design (0 for the intercept), and the row of the covariance's root that belongs to each.
+# `column` of the design (0 for the intercept), and `row` of the covariance's root.
 linear_parameters <- function(fit) {
   model <- fit$model
   columns <- c(if (fit$recipe$spec$intercept) 0L, seq_along(fit$blueprint$names))

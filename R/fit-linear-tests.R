@@ -14,15 +14,14 @@ testable_fit <- function(fit) {
   if (learner$full_model) {
     return(with_linear_errors(fit))
   }
-  label <- fit$recipe$label
   fail(if (learner$selects(fit)) {
     c(
-      "This {label} fit selected its terms, so the usual errors and p-values would be too small.",
+      "This {fit$recipe$label} fit selected its terms, so the usual p-values would be too small.",
       i = "{.code refit(fit)} gives valid ones."
     )
   } else {
     c(
-      "A {label} fit has no standard errors or tests.",
+      "A {fit$recipe$label} fit has no standard errors or tests.",
       i = "Use {.fn fit_linear}, or {.fn refit} on a fit that selects terms."
     )
   })

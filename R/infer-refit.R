@@ -131,6 +131,7 @@ new_refit <- function(result, naive, fit, request, left_out) {
   together <- result$together %||% list(terms = list(), p.value = double(), p.adjusted = double())
   together$terms <- lapply(together$terms, function(terms) spec$labels[terms])
   if (!is.null(result$unreported)) result$unreported <- tests_table(result$unreported)
+  outline <- refit_outline(fit, train, result$terms)
   result[c("train", "tests", "basis")] <- NULL
   structure(utils::modifyList(result[names(result) != "together"], list(
     terms = spec$labels[result$terms], quoted = quoted_labels(spec, result$terms),
@@ -140,7 +141,7 @@ new_refit <- function(result, naive, fit, request, left_out) {
     errors = describe_errors(train, result$sandwich), level = request$level,
     adjust = request$adjust, family = fit$recipe$family, outcome = outcome_name(spec),
     task = family_of(train)$task(levels(train$y)), baseline = levels(train$y)[1L],
-    candidates = length(candidate_terms(fit$recipe))
+    candidates = length(candidate_terms(fit$recipe)), outline = outline
   )), class = "honestfit_refit")
 }
 

@@ -14,4 +14,5 @@
   )
   the$stores <- list(rows = store_rows(), chunks = store_chunks())
   register_with_parsnip()
+  register_with_marginaleffects()
 }

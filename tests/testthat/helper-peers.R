@@ -37,10 +37,9 @@ peer_cases <- list(
 
 # Runs `test(fit, peer)` for each case.
 for_each_peer <- function(test, except = NULL) {
-  d <- peer_data()
   for (case in peer_cases[setdiff(names(peer_cases), except)]) {
     environment(case[[1]]) <- environment()
-    arguments <- c(case, data = quote(d))
+    arguments <- c(case, data = quote(peer_data()))
     fit <- suppressMessages(do.call("fit_linear", arguments))
     peer <- if (is.null(case$family)) {
       do.call("lm", arguments)

@@ -125,6 +125,15 @@ is_ordered <- function(x) {
   !any(x$conf.low > x$estimate + slack, x$conf.high < x$estimate - slack, na.rm = TRUE)
 }
 
+sweep_contracts <- function(fit, try_call) {
+  for (read in list(terms, model.frame, model.matrix, weights, hatvalues)) try_call(read(fit))
+  if (inherits(fit, "honestfit_linear")) {
+    for (read in list(anova, rstandard, rstudent, cooks.distance)) try_call(read(fit))
+    try_call(drop1(fit, test = "Chisq"))
+    try_call(coef(fit), function(value) identical(c(names(value)), c(rownames(vcov(fit)))))
+  }
+}
+
 sweep_readers <- function(fit, data, seed, try_call) {
   by_row <- function(value) NROW(value) == nrow(data)
   try_call(capture.output(print(summary(fit))), function(lines) !any(grepl("NaN", lines)))
@@ -135,12 +144,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
   try_call(update(pick(list(fit, slim(fit))), pick(list(NULL, . ~ . + 1)), data = data), is_fit)
   is_interval <- function(ends) by_row(ends) & !any(ends[, 2] > ends[, 3], na.rm = TRUE)
   try_call(predict(fit, data, interval = "prediction", level = 0.8), is_interval)
-  for (read in list(terms, model.frame, model.matrix, weights, hatvalues)) try_call(read(fit))
-  if (inherits(fit, "honestfit_linear")) {
-    for (read in list(anova, rstandard, rstudent, cooks.distance)) try_call(read(fit))
-    try_call(drop1(fit, test = "Chisq"))
-    try_call(coef(fit), function(value) identical(c(names(value)), c(rownames(vcov(fit)))))
-  }
+  sweep_contracts(fit, try_call)
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
     fit, try_call(assess(fit, data), is_ordered), try_call(collinearity(fit)),
