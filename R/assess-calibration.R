@@ -113,7 +113,8 @@ calibrate_classes <- function(scored, x, offset) {
     chances <- family_of(scored)$mean(link)
     list(theta = theta, chances = chances, log_lik = sum(weights * log(rowSums(chances * truth))))
   }
-  state <- state_at(c(0.5, numeric(nlevels(y) - 1L)))
+  starts <- lapply(1:0, function(slope) state_at(c(slope, numeric(nlevels(y) - 1L))))
+  state <- starts[[which.max(vapply(starts, `[[`, 0, "log_lik"))]]
   for (iteration in seq_len(50L)) {
     chances <- state$chances
     centred <- x - rowSums(chances * x)
@@ -124,7 +125,7 @@ calibrate_classes <- function(scored, x, offset) {
     inverse <- if (isTRUE(all(diag(information) > 0))) solve_or_null(information, diag(nlevels(y)))
     if (is.null(inverse)) break
     step <- as.vector(inverse %*% colSums(scores))
-    if (max(abs(step)) < 1e-6 * max(abs(state$theta), 1) && state$log_lik < -1e-6) {
+    if (max(abs(step)) < 1e-5 * max(abs(state$theta), 1) && state$log_lik < -1e-6) {
       return(list(estimate = state$theta[1L] + step[1L], influence = drop(scores %*% inverse[, 1L])))
     }
     for (halvings in 0:30) {

@@ -61,9 +61,10 @@ hand_till <- function(classes, probabilities, weights, copies) {
   }
   area <- 0
   for (i in seq_len(nrow(pairs))) {
-    first <- members[[pairs[i, 1L]]]
-    second <- members[[pairs[i, 2L]]]
-    score <- probabilities[, classes[first[1L]]]
+    score <- probabilities[, classes[members[[pairs[i, 1L]]][1L]]]
+    sorted <- function(rows) rows[order(score[rows], method = "radix")]
+    first <- sorted(members[[pairs[i, 1L]]])
+    second <- sorted(members[[pairs[i, 2L]]])
     above <- share_below(score[first], score[second], weights[second])
     below <- 1 - share_below(score[second], score[first], weights[first])
     one <- stats::weighted.mean(above, weights[first])
@@ -74,11 +75,10 @@ hand_till <- function(classes, probabilities, weights, copies) {
   list(area = area / nrow(pairs), influence = influence / nrow(pairs), size = min(sizes[sizes > 0]))
 }
 
-# For each of `at`, the weighted share of `values` below it, with ties counting half.
+# For each of `at`, the weighted share of `values` below it, with ties counting half. Both are
+# sorted, which makes the search a merge.
 share_below <- function(at, values, weights) {
-  order <- order(values, method = "radix")
-  values <- values[order]
-  total <- c(0, cumsum(weights[order])) / sum(weights)
+  total <- c(0, cumsum(weights)) / sum(weights)
   below <- total[findInterval(at, values, left.open = TRUE) + 1L]
   (below + total[findInterval(at, values) + 1L]) / 2
 }

@@ -22,26 +22,24 @@ baseline_hazard <- function(train, link) {
   baseline
 }
 
-# The cumulative baseline hazard at a matrix of `times`, with a row for each of the rows' `strata`.
-hazard_at <- function(baseline, strata, times) {
-  for (key in unique(strata[!is.na(strata)])) {
-    own <- baseline$stratum == key
-    rows <- which(strata == key)
-    passed <- findInterval(times[rows, ], baseline$time[own])
-    times[rows, ] <- c(0, baseline$hazard[own])[passed + 1L]
-  }
-  times[is.na(strata), ] <- NA
-  times
-}
-
-by_row <- function(times, rows) matrix(times, rows, length(times), byrow = TRUE)
-
 # The chance of surviving each of the `times`, from the rows' `start`, at links less the centre.
 baseline_curves <- function(baseline, link, strata, times, start = -Inf) {
   check_memory(32 * length(link) * length(times), "These survival curves")
-  hazard <- hazard_at(baseline, strata, by_row(times, length(link))) -
-    hazard_at(baseline, strata, matrix(start, length(link), 1L))[, 1L]
-  exp(-exp(log(pmax(hazard, 0)) + link))
+  start <- rep_len(start, length(link))
+  keys <- unique(strata[!is.na(strata)])
+  by_stratum <- matrix(0, length(keys), length(times))
+  before <- numeric(length(link))
+  for (i in seq_along(keys)) {
+    own <- baseline$stratum == keys[i]
+    hazard_at <- function(at) c(0, baseline$hazard[own])[findInterval(at, baseline$time[own]) + 1L]
+    rows <- which(strata == keys[i])
+    by_stratum[i, ] <- hazard_at(times)
+    before[rows] <- hazard_at(start[rows])
+  }
+  hazard <- by_stratum[match(strata, keys), , drop = FALSE]
+  if (any(before != 0, na.rm = TRUE)) hazard <- pmax(hazard - before, 0)
+  # An infinite risk times no hazard would not be a number.
+  exp(hazard * -pmin(exp(link), 1e300))
 }
 
 # Each of the `makers` below is given the `new` rows of `read_new_rows()` and a candidate's

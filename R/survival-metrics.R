@@ -11,7 +11,7 @@ judge_survival <- function(fit, dataset, link, metric) {
   if (!is_fit(fit)) fail("The metric {.val {metric}} needs a honestfit fit, not predictions alone.")
   rows <- dataset %||% fit_dataset(fit)
   losses <- if (metric == "brier") {
-    brier_by_row(rows$y, judged_curves(fit, dataset, link, reference$grid), reference)
+    judged_brier(fit, dataset, rows$y, link)
   } else if (is.null(dataset) || is_training_part(dataset, fit)) {
     deviance_by_row(rows, link)
   } else if (!is.null(fit$data)) {
@@ -39,6 +39,18 @@ assessed_survival <- function(fit, dataset, link, y = NULL) {
 }
 
 is_training_part <- function(dataset, fit) identical(dataset$y, fit$data$y)
+
+# A batch of rows at a time, as their curves take a hundred times the memory of their losses.
+judged_brier <- function(fit, dataset, y, link, batch = 10000L) {
+  if (is.null(dataset) || nrow(y) <= batch) {
+    return(brier_by_row(y, judged_curves(fit, dataset, link, fit$reference$grid), fit$reference))
+  }
+  unlist(lapply(seq(1L, nrow(y), batch), function(first) {
+    rows <- first:min(first + batch - 1L, nrow(y))
+    part <- slice_dataset(dataset, rows)
+    judged_brier(fit, part, part$y, link[rows], batch)
+  }))
+}
 
 judged_curves <- function(fit, dataset, link, times) {
   learner <- learner_of(fit$recipe)
@@ -96,17 +108,24 @@ censoring_model <- function(y, weights) {
 # and by the inverse of its chance of being uncensored that long.
 brier_by_row <- function(y, curves, reference) {
   grid <- reference$grid
-  uncensored <- function(times, before = FALSE) {
-    chance <- step_value(reference$censoring, times, before) /
-      step_value(reference$censoring, y[, "start"])
-    pmax(chance, 0.05)
-  }
-  times <- by_row(grid, nrow(y))
-  is_alive <- y[, "stop"] > times
-  losses <- is_alive * (y[, "start"] < times) * (1 - curves)^2 / uncensored(times) +
-    (!is_alive) * y[, "status"] * curves^2 / uncensored(y[, "stop"], TRUE)
   spans <- if (length(grid) == 1L) 1 else c(diff(grid), 0) / grid[length(grid)]
-  as.vector(losses %*% spans)
+  start <- y[, "start"]
+  stop <- y[, "stop"]
+  at_start <- step_value(reference$censoring, start)
+  is_late <- any(start >= grid[1L], at_start < 1)
+  uncensored <- step_value(reference$censoring, grid)
+  ended <- y[, "status"] / pmax(step_value(reference$censoring, stop, TRUE) / at_start, 0.05)
+  losses <- 0
+  for (j in seq_along(grid)) {
+    alive <- if (is_late) {
+      (start < grid[j]) / pmax(uncensored[j] / at_start, 0.05)
+    } else {
+      1 / max(uncensored[j], 0.05)
+    }
+    is_alive <- stop > grid[j]
+    losses <- losses + (is_alive - curves[, j])^2 * (ended + is_alive * (alive - ended)) * spans[j]
+  }
+  unname(losses)
 }
 
 # The deviance of the rows with the `known` ones, less that of those alone. That is no sum over

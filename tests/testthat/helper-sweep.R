@@ -120,7 +120,7 @@ sweep_learners <- function(data, try_call) {
 }
 
 # Whether each estimate lies in its interval.
-is_ordered <- function(x) {
+holds_estimates <- function(x) {
   slack <- 1e-9 * abs(x$estimate)
   !any(x$conf.low > x$estimate + slack, x$conf.high < x$estimate - slack, na.rm = TRUE)
 }
@@ -147,7 +147,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
   sweep_contracts(fit, try_call)
   term <- utils::head(fit$recipe$spec$labels, 2)
   results <- list(
-    fit, try_call(assess(fit, data), is_ordered), try_call(collinearity(fit)),
+    fit, try_call(assess(fit, data), holds_estimates), try_call(collinearity(fit)),
     try_call(var_importance(
       fit, pick(list(NULL, NULL, "conditional")),
       newdata = if (runif(1) < 0.4) data, by_class = !is.null(fit$levels) && runif(1) < 0.3
@@ -175,7 +175,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
   )
   for (folded in Filter(function(result) inherits(result, "honestfit_comparison"), results)) {
     threshold <- if (length(fit$levels) == 2) pick(list(NULL, 0.2, c(0, 0.4, 1)))
-    results <- c(results, list(try_call(assess(folded, threshold = threshold), is_ordered)))
+    results <- c(results, list(try_call(assess(folded, threshold = threshold), holds_estimates)))
   }
   if (length(fit$levels) == 2) try_call(predict(fit, data, threshold = 0.3), by_row)
   result <- pick(Filter(Negate(is.null), results))

@@ -139,7 +139,7 @@ test_that("out-of-fold metrics are the comparison's own, for every family and pl
     }
     result <- assess(compare(NULL))
     expect_false(anyNA(result))
-    expect_true(is_ordered(result))
+    expect_true(holds_estimates(result))
     for (metric in intersect(family_of(fit$recipe)$metrics, result$metric)) {
       columns <- c("model", "estimate", "std.error")
       expect_equal(
