@@ -136,7 +136,7 @@ replace_dot <- function(expr, value, is_sum = TRUE, is_first = TRUE) {
 own_formula <- function(fit) {
   formula <- formula(fit)
   spec <- fit$recipe$spec
-  if (!is.null(fit$data) || is.null(spec$formula)) {
+  if (!is.null(fit$data %||% spec$formula_scope) || is.null(spec$formula)) {
     return(formula)
   }
   formula[[2L]] <- spec$outcome

@@ -79,7 +79,7 @@ compare_learners <- function(learners, data, outcome, roles, folds, metric) {
   if (if (is.null(data)) any(has_scan) else is_chunks(data)) {
     return(compare_on_chunks(learners, data, outcome, roles, folds, metric))
   }
-  folds <- folds %||% own_time_plan(learners) %||% 10
+  folds <- folds %||% own_time_plan(learners, data) %||% 10
   run_comparison(new_contest(learners, data, outcome, roles, folds), metric)
 }
 
@@ -93,8 +93,9 @@ run_comparison <- function(contest, metric) {
   judged$fold_ids <- slice_rows(check_fold_ids(given$fold_ids, nrow(contest$table)), judged$rows)
   judged$order <- role_values(given$order, contest$table, "order")[judged$rows]
   check_fold_count(given$plan, judged)
-  if (!is.null(judged$order)) {
-    contest$entrants <- lapply(contest$entrants, tune_by_time, given$plan, judged$order)
+  if (given$plan$kind == "time") {
+    times <- row_times(given$plan, judged)
+    contest$entrants <- lapply(contest$entrants, tune_by_time, given$plan, times)
   }
   contest$unused <- nrow(contest$table) - length(judged$rows)
   contest$table <- NULL

@@ -19,9 +19,6 @@ fold_training <- function(folds, fold, rows) {
 # `dataset` needs `y` and `family`, and may have `groups`, `strata`, `order`, and `fold_ids` or
 # `draws`.
 draw_folds <- function(plan, dataset) {
-  if (identical(plan$kind, "time")) {
-    return(time_folds(dataset, plan$k))
-  }
   units <- row_units(dataset)
   count <- max(units)
   if (count < 2L) {
@@ -30,6 +27,9 @@ draw_folds <- function(plan, dataset) {
   drawn <- drawn_folds(dataset$draws, units)
   if (length(drawn) > 0L) {
     return(drawn)
+  }
+  if (plan$kind == "time") {
+    return(time_folds(row_times(plan, dataset), dataset, plan$k))
   }
   ids <- dataset$fold_ids
   strata <- NULL
@@ -144,7 +144,7 @@ describe_folds <- function(folds, rows) {
 
 # A count that the user chose must fit the rows. The default of ten shrinks to fit them.
 check_fold_count <- function(plan, dataset) {
-  if (identical(plan$kind, "time")) check_time_count(dataset, plan$k)
+  if (!is.null(dataset$order)) check_time_count(row_times(plan, dataset), dataset, plan$k)
   count <- max(row_units(dataset))
   if (identical(plan$kind, "folds") && is.null(dataset$fold_ids) && plan$k > max(count, 10L)) {
     fail("{.arg folds} asks for {plan$k} folds, but there are only {count} {unit_name(dataset)}.")

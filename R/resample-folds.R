@@ -9,8 +9,8 @@
 #' held out together. The default of ten folds becomes leave-one-out on fewer than ten rows.
 #'
 #' An `rset` must have been made from the same rows in the same order. Each of its resamples trains
-#' on its own analysis rows, so bootstraps and sliding windows work. One that was made by group
-#' supplies `groups`, unless they are given.
+#' on its own analysis rows, so bootstraps and sliding windows work. Windows that only look back are
+#' nested as [cv_time()] is. One that was made by group supplies `groups`, unless they are given.
 #'
 #' @param k A whole number: the count of folds.
 #' @param repeats A whole number: how many times the rows are divided.

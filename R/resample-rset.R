@@ -13,7 +13,7 @@ read_rset <- function(rset, table, y) {
   repeats <- if (is.null(rset[["id2"]])) rep(1L, nrow(rset)) else match(rset$id, unique(rset$id))
   ids <- partition_ids(splits, repeats, nrow(data))
   folds <- if (is.null(ids)) {
-    list(plan = new_plan("folds", k = 10L, repeats = 1L), draws = split_draws(splits, nrow(data)))
+    list(plan = plan_like(splits), draws = split_draws(splits, nrow(data)))
   } else {
     read_fold_ids(ids)
   }
@@ -23,6 +23,17 @@ read_rset <- function(rset, table, y) {
     folds$groups <- if (is_column) column_role(group) else list(values = data[[group]])
   }
   folds
+}
+
+# What serves other rows than the rset's. Resamples that all train on earlier rows than they hold
+# out are windows in time, and the order of the rows is then their time.
+plan_like <- function(splits) {
+  looks_back <- function(split) max(split$training, 0L) < min(split$held_out, Inf)
+  if (all(vapply(splits, looks_back, NA))) {
+    new_plan("time", k = 5L, by_position = TRUE)
+  } else {
+    new_plan("folds", k = 10L, repeats = 1L)
+  }
 }
 
 read_split <- function(split, rows) {

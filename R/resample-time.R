@@ -29,13 +29,8 @@ cv_time <- function(order, k = 5) {
 }
 
 # The rows' times as numbers.
-check_order <- function(order) {
-  if (is.null(order)) {
-    fail(c(
-      "The {.arg order} of {.fn cv_time} came as a vector, which belongs to other rows than these.",
-      i = "Put it in a column, and name that column when fitting."
-    ))
-  }
+row_times <- function(plan, dataset) {
+  order <- dataset$order %||% if (isTRUE(plan$by_position)) dataset$rows else fail_other_order()
   if (is.factor(order) && !is.ordered(order) || !is.numeric(unclass(order))) {
     fail(c(
       "{.arg order} must be numbers, dates or an ordered factor, not {describe_value(order)}.",
@@ -48,6 +43,13 @@ check_order <- function(order) {
   as.double(unclass(order))
 }
 
+fail_other_order <- function() {
+  fail(c(
+    "The {.arg order} of {.fn cv_time} came as a vector, which belongs to other rows than these.",
+    i = "Put it in a column, and name that column when fitting."
+  ))
+}
+
 # For each row, the first of the `times` in its unit.
 unit_starts <- function(times, units) {
   latest_first <- order(times, decreasing = TRUE)
@@ -55,12 +57,11 @@ unit_starts <- function(times, units) {
 }
 
 # A training part with too few times for `k` folds gets as many as it allows.
-time_folds <- function(dataset, k) {
-  times <- check_order(dataset$order)
+time_folds <- function(times, dataset, k) {
   starts <- unit_starts(times, row_units(dataset))
   runs <- rle(sort(starts))
   count <- length(runs$values)
-  if (count < 2L) check_time_count(dataset, 1L)
+  if (count < 2L) check_time_count(times, dataset, 1L)
   k <- min(k, count - 1L)
   # A block ends with the time that comes nearest to its share of the rows, and none is empty.
   middles <- cumsum(runs$lengths) - runs$lengths / 2
@@ -73,8 +74,8 @@ time_folds <- function(dataset, k) {
   )
 }
 
-check_time_count <- function(dataset, k) {
-  count <- length(unique(unit_starts(check_order(dataset$order), row_units(dataset))))
+check_time_count <- function(times, dataset, k) {
+  count <- length(unique(unit_starts(times, row_units(dataset))))
   if (count <= k) {
     fail(c(
       "{.fn cv_time} needs {k + 1L} different times for {k} fold{?s}, but the
@@ -87,9 +88,16 @@ check_time_count <- function(dataset, k) {
 }
 
 # The folds of the first learner that was tuned by time, or NULL.
-own_time_plan <- function(learners) {
+own_time_plan <- function(learners, data) {
   fit <- Find(function(fit) is_fit(fit) && identical(fit$recipe$plan$kind, "time"), learners)
-  if (!is.null(fit)) given_plan(fit)
+  if (is.null(fit)) {
+    return(NULL)
+  }
+  if (!is.null(data) && !has_own_rows(fit, data)) {
+    if ("order" %in% fit$recipe$given) fail_other_order()
+    fit$data <- NULL
+  }
+  given_plan(fit)
 }
 
 # Inside folds by time, an entrant is tuned by time too.

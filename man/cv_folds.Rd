@@ -34,8 +34,8 @@ other rows draws the same kind of plan afresh. Give one as the \code{folds} argu
 held out together. The default of ten folds becomes leave-one-out on fewer than ten rows.
 
 An \code{rset} must have been made from the same rows in the same order. Each of its resamples trains
-on its own analysis rows, so bootstraps and sliding windows work. One that was made by group
-supplies \code{groups}, unless they are given.
+on its own analysis rows, so bootstraps and sliding windows work. Windows that only look back are
+nested as \code{\link[=cv_time]{cv_time()}} is. One that was made by group supplies \code{groups}, unless they are given.
 }
 \examples{
 set.seed(1)

@@ -99,6 +99,13 @@ test_that("folds and vectors are kept for the same rows, and asked for with othe
   expect_honest_error(update(fit, lamda = 1), "Did you mean `lambda`")
 })
 
+test_that("chunks are data like any other, and a fit to them reads them again", {
+  rows <- mtcars
+  parts <- chunks(1:2, function(i) rows[seq(i, 32, 2), ])
+  fit <- update(fit_linear(mpg ~ wt, mtcars), data = parts)
+  expect_equal(coef(update(fit, ~ . + hp)), coef(lm(mpg ~ wt + hp, mtcars)))
+})
+
 test_that("fits of earlier formats update", {
   for (file in c("format-1.rds", "format-2.rds")) {
     saved <- readRDS(test_path("fixtures", file))

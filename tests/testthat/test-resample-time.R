@@ -11,7 +11,7 @@ test_that("folds by time train on all of the past and nothing else, whatever the
     times <- c(1, 2, round(rexp(sample(3:60, 1))^2 * sample(c(1, 20), 1)))
     groups <- if (i %% 3 == 0) c(-1, -2, sample(30, length(times) - 2, TRUE))
     k <- sample(6, 1)
-    folds <- time_folds(list(y = times, order = times, groups = groups), k)
+    folds <- time_folds(times, list(y = times, groups = groups), k)
     starts <- if (is.null(groups)) times else ave(times, groups, FUN = min)
     expect_length(folds, min(k, length(unique(starts)) - 1))
     expect_equal(sort(unlist(folds)), which(starts >= min(times[folds[[1]]])))
@@ -19,12 +19,12 @@ test_that("folds by time train on all of the past and nothing else, whatever the
     expect_equal(attr(folds, "training"), past)
     expect_false(any(unlist(Map(function(out, kept) groups[out] %in% groups[kept], folds, past))))
   }
-  expect_equal(lengths(time_folds(list(y = 1:60, order = 60:1), 5)), rep(10, 5))
+  expect_equal(lengths(time_folds(60:1, list(y = 1:60), 5)), rep(10, 5))
 })
 
 test_that("tuning by time scores each block from the rows before it", {
   d <- dated_data()
-  folds <- time_folds(list(y = d$y, order = d$day), 3)
+  folds <- time_folds(as.double(d$day), d, 3)
   by_loop <- function(learner) {
     mean(unlist(lapply(folds, function(rows) {
       (predict(learner(d[d$day < min(d$day[rows]), ]), d[rows, ]) - d$y[rows])^2
@@ -64,6 +64,7 @@ test_that("times that cannot be ordered are refused", {
   expect_honest_error(by_time(format(d$day)), "as.Date")
   expect_honest_error(by_time(replace(d$day, 1, NA)), "missing in 1 row")
   expect_honest_error(by_time(d$day, 40), "41 different times")
+  expect_honest_error(cross_validate(by_time(d$day), d[120:1, ]), "other rows")
   expect_honest_error(by_time(1:3), "one value for each")
   expect_honest_error(by_time(rep(1:12, each = 10), groups = rep(1:10, 12)), "leave out `groups`")
 })
@@ -85,5 +86,10 @@ test_that("rolling and sliding rsets tune on their own rows", {
     lasso <- fit_lasso(y ~ a + b, d, lambda = c(1, 0), folds = rset)
     expect_equal(tuning(lasso)$estimate[2], expected, tolerance = 1e-6)
     expect_equal(cross_validate(y ~ a + b, d, folds = rset)$estimate, expected)
+    by_position <- function(data) update(lasso, data = data, folds = cv_time(seq_len(nrow(data))))
+    expect_equal(
+      cross_validate(lasso)$estimate, cross_validate(by_position, d, folds = rset)$estimate
+    )
+    expect_output(print(cross_validate(lasso, d[1:60, ])), "5 folds in time")
   }
 })
