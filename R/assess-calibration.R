@@ -57,7 +57,7 @@ calibration_regression <- function(scored, columns, offset = NULL) {
   working <- family_of(scored)$working(scored, solved$link)
   x <- do.call(cbind, c(list(rep(1, row_count(scored))), columns))
   information <- crossprod(x * sqrt(scored$weights * working$weights))
-  inverse <- solve_or_null(information, diag(ncol(x)))
+  inverse <- invert_or_null(information)
   if (!is.null(inverse)) {
     c(working, list(
       coefficients = solved$coefficients[, 1L], directions = x %*% inverse * scored$weights
@@ -65,9 +65,11 @@ calibration_regression <- function(scored, columns, offset = NULL) {
   }
 }
 
-solve_or_null <- function(matrix, right) {
-  scale <- 1 / sqrt(diag(matrix))
-  tryCatch(scale * solve(matrix * outer(scale, scale), scale * right), error = function(error) NULL)
+invert_or_null <- function(information) {
+  if (isTRUE(all(diag(information) > 0))) {
+    scale <- tcrossprod(1 / sqrt(diag(information)))
+    tryCatch(scale * solve(information * scale), error = function(error) NULL)
+  }
 }
 
 # The slope of `x`, or without it the intercept.
@@ -75,7 +77,8 @@ calibrate_mean <- function(scored, x, offset) {
   found <- calibration_regression(scored, if (is.null(x)) list() else list(x - mean(x)), offset)
   last <- length(found$coefficients)
   if (last > 0L) {
-    list(estimate = found$coefficients[last], influence = found$directions[, last] * found$residuals)
+    influence <- found$directions[, last] * found$residuals
+    list(estimate = found$coefficients[last], influence = influence)
   }
 }
 
@@ -97,7 +100,7 @@ calibrate_hazard <- function(scored, x, offset) {
 }
 
 # An intercept for each class present, and one slope on the log probabilities `x`. For two classes
-# that is the logistic slope. Newton's method halves any step that lowers the likelihood.
+# that is the logistic slope. It is found by Newton's method.
 calibrate_classes <- function(scored, x, offset) {
   y <- drop_unused_levels(scored$y)
   if (nlevels(y) < 2L) {
@@ -116,25 +119,37 @@ calibrate_classes <- function(scored, x, offset) {
   starts <- lapply(1:0, function(slope) state_at(c(slope, numeric(nlevels(y) - 1L))))
   state <- starts[[which.max(vapply(starts, `[[`, 0, "log_lik"))]]
   for (iteration in seq_len(50L)) {
-    chances <- state$chances
-    centred <- x - rowSums(chances * x)
-    scores <- weights * cbind(rowSums(truth * centred), (truth - chances)[, -1L])
-    mixed <- colSums(weights * chances * centred)[-1L]
-    classes <- diag(colSums(weights * chances)) - crossprod(sqrt(weights) * chances)
-    information <- rbind(c(sum(weights * chances * centred^2), mixed), cbind(mixed, classes[-1L, -1L]))
-    inverse <- if (isTRUE(all(diag(information) > 0))) solve_or_null(information, diag(nlevels(y)))
-    if (is.null(inverse)) break
-    step <- as.vector(inverse %*% colSums(scores))
+    changes <- class_changes(state$chances, truth, x, weights)
+    if (is.null(changes)) break
+    step <- colSums(changes)
     if (max(abs(step)) < 1e-5 * max(abs(state$theta), 1) && state$log_lik < -1e-6) {
-      return(list(estimate = state$theta[1L] + step[1L], influence = drop(scores %*% inverse[, 1L])))
+      return(list(estimate = state$theta[1L] + step[1L], influence = changes[, 1L]))
     }
-    for (halvings in 0:30) {
-      trial <- state_at(state$theta + step / 2^halvings)
-      if (isTRUE(trial$log_lik >= state$log_lik * (1 + 1e-12))) break
-    }
-    state <- trial
+    state <- climb(state, step, state_at)
   }
   NULL
+}
+
+# Each row's part in Newton's step for the slope and the intercepts, or NULL if there is no step.
+class_changes <- function(chances, truth, x, weights) {
+  centred <- x - rowSums(chances * x)
+  moments <- weights * chances * centred
+  mixed <- colSums(moments)[-1L]
+  classes <- diag(colSums(weights * chances)) - crossprod(sqrt(weights) * chances)
+  information <- unname(rbind(c(sum(moments * centred), mixed), cbind(mixed, classes[-1L, -1L])))
+  inverse <- invert_or_null(information)
+  if (!is.null(inverse)) {
+    (weights * cbind(rowSums(truth * centred), (truth - chances)[, -1L])) %*% inverse
+  }
+}
+
+# The state after the step, which is halved until it does not lower the likelihood.
+climb <- function(state, step, state_at) {
+  for (halvings in 0:30) {
+    trial <- state_at(state$theta + step / 2^halvings)
+    if (isTRUE(trial$log_lik >= state$log_lik * (1 + 1e-12))) break
+  }
+  trial
 }
 
 # A restricted cubic spline in `x`, as a list of columns: a line, and one more for each inner knot.

@@ -86,13 +86,12 @@ t_quantile <- function(level, df) stats::qt((1 + level) / 2, pmax(df, 1))
 scaled_interval <- function(estimate, spread, range, level) {
   reach <- c(-1, 1) * t_quantile(level, spread$df) * sqrt(spread$variance)
   room <- abs(range - estimate)
-  is_inside <- estimate > range[1L] && estimate < range[2L]
-  if (!is_inside && all(is.finite(range)) && estimate %in% range) {
+  if (all(is.finite(range)) && any(room == 0)) {
     # No unit fell short, which is as sure as `size` successes in a row.
     doubt <- 1 - ((1 - level) / 2)^(1 / spread$size)
     return(sort(estimate + c(0, doubt) * (sum(range) - 2 * estimate)))
   }
-  if (!is_inside || all(is.infinite(range))) {
+  if (any(estimate <= range[1L], estimate >= range[2L], all(is.infinite(range)))) {
     return(pmin(pmax(estimate + reach, min(range[1L], estimate)), max(range[2L], estimate)))
   }
   if (is.infinite(range[2L])) {

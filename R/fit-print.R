@@ -42,8 +42,8 @@ describe_fit <- function(fit) {
       family_of(fit$recipe)$task(fit$levels)
     ),
     paste0(
-      count_of(fit$nobs, "row"), if (fit$dropped > 0L) sprintf(" (%.0f dropped)", fit$dropped), ", ",
-      count_of(length(spec$terms), "candidate term")
+      count_of(fit$nobs, "row"), if (fit$dropped > 0L) sprintf(" (%.0f dropped)", fit$dropped),
+      ", ", count_of(length(spec$terms), "candidate term")
     ),
     describe_reading(fit),
     learner$describe(fit),

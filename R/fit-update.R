@@ -100,7 +100,8 @@ updated_formula <- function(fit, new, table, changed) {
     is_named <- names(known) %in% all.names(new) & vapply(names(known), exists, NA, envir = home)
     env <- list2env(known[!is_named], parent = home)
   }
-  left <- if (length(new) == 3L) replace_dot(new[[2L]], old[[2L]], FALSE) else old[[2L]]
+  left <- if (length(new) == 3L) new[[2L]] else quote(.)
+  left <- do.call(substitute, list(left, list(. = old[[2L]])))
   right <- new[[length(new)]]
   if (!"." %in% all.names(old[[3L]]) && !identical(right, quote(.))) {
     return(stats::as.formula(call("~", left, stats::update.formula(old, new)[[3L]]), env))
@@ -117,20 +118,20 @@ updated_formula <- function(fit, new, table, changed) {
   stats::as.formula(call("~", left, replace_dot(right, terms)), env)
 }
 
-# A sum needs no brackets where it comes first in another.
-replace_dot <- function(expr, value, is_sum = TRUE, is_first = TRUE) {
+# Puts `value` for each dot. Where a dot `leads` a sum or stands alone, it needs no brackets.
+replace_dot <- function(expr, value, leads = TRUE) {
   if (identical(expr, quote(.))) {
-    return(if (is_sum && !is_first && is.call(value)) call("(", value) else value)
+    return(if (leads || !rlang::is_call(value, formula_operators)) value else call("(", value))
   }
-  if (!is.call(expr) || !"." %in% all.names(expr)) {
+  if (!"." %in% all.names(expr)) {
     return(expr)
   }
-  leads <- is_first && rlang::is_call(expr, c("+", "-"), n = 2L) || rlang::is_call(expr, "(")
-  for (i in seq_along(expr)[-1L]) {
-    if (!is.null(expr[[i]])) expr[[i]] <- replace_dot(expr[[i]], value, is_sum, leads && i == 2L)
-  }
+  leads <- leads & rlang::is_call(expr, c("+", "-"), n = 2L)
+  for (i in seq_along(expr)[-1L]) expr[i] <- list(replace_dot(expr[[i]], value, leads & i == 2L))
   expr
 }
+
+formula_operators <- c("+", "-", "*", ":", "/", "^", "%in%")
 
 # A slim fit has lost the objects that its formula took constants from, but not the constants.
 own_formula <- function(fit) {
@@ -145,7 +146,7 @@ own_formula <- function(fit) {
     if (rlang::is_call(expr, "offset") && length(offsets) > 0L) {
       expr[[2L]] <- offsets[[1L]]
       offsets <<- offsets[-1L]
-    } else if (rlang::is_call(expr, c("+", "-", "*", ":", "/", "^", "(", "%in%"))) {
+    } else if (rlang::is_call(expr, c(formula_operators, "("))) {
       expr[-1L] <- lapply(expr[-1L], settle)
     } else if (is.call(expr)) {
       expr <- spec$calls[match(deparse1(expr, backtick = TRUE), spec$sources)][[1L]] %||% expr

@@ -19,8 +19,16 @@ by_model <- function(assessment, make) {
   models <- attr(assessment, "models")
   if (!is.null(names(models))) models <- models[names(models) %in% assessment$model]
   frames <- lapply(models, function(model) make(c(attr(assessment, "scored"), model)))
+  bind_labelled(frames, "model", names(models) %||% "Model")
+}
+
+# One data frame with a factor `column` that labels each of the `frames`; or NULL, if all are.
+bind_labelled <- function(frames, column, labels) {
+  if (all(lengths(frames) == 0L)) {
+    return(NULL)
+  }
   stacked <- bind_frames(frames)
-  if (!is.null(stacked)) stacked$model <- rep(as_labels(names(models) %||% ""), vapply(frames, NROW, 0L))
+  stacked[[column]] <- rep(as_labels(labels), vapply(frames, NROW, 0L))
   stacked
 }
 
@@ -29,7 +37,7 @@ model_panels <- function(data) if (nlevels(data$model) > 1L) spaced_facets(by = 
 diagonal <- function() ggplot2::geom_abline(linetype = "dashed", colour = "grey50")
 
 plot_predictions <- function(assessment) {
-  # Of repeats, the first predictions of each row stand for the rest.
+  # Of repeats, the first stands for the rest.
   count <- attr(assessment, "rows")
   rows <- thin_rows(count)
   data <- by_model(assessment, function(part) {
@@ -101,11 +109,7 @@ class_curves <- function(assessment, curve) {
     truth <- part$y
     classes <- if (nlevels(truth) == 2L) 2L else which(tabulate(truth, nlevels(truth)) > 0L)
     curves <- lapply(classes, function(k) curve(part$response[, k], unclass(truth) == k, part))
-    stacked <- bind_frames(curves)
-    if (!is.null(stacked)) {
-      stacked$class <- rep(as_labels(levels(truth)[classes]), vapply(curves, NROW, 0L))
-    }
-    stacked
+    bind_labelled(curves, "class", levels(truth)[classes])
   })
 }
 
@@ -143,16 +147,15 @@ mean_roc_curve <- function(probability, is_class, part) {
     curve <- roc_curve(probability[rows], is_class[rows], weights[rows])
     stats::approx(curve$false_positive, curve$true_positive, grid, ties = "ordered", rule = 2L)$y
   }, grid)
-  data.frame(
-    false_positive = c(0, grid, 1), true_positive = c(0, heights %*% pairs[pairs > 0] / sum(pairs), 1)
-  )
+  heights <- heights %*% pairs[pairs > 0] / sum(pairs)
+  data.frame(false_positive = c(0, grid, 1), true_positive = c(0, heights, 1))
 }
 
 plot_roc <- function(assessment) {
   scored <- attr(assessment, "scored")
   curves <- if (length(unique(scored$y)) > 1L) class_curves(assessment, mean_roc_curve)
   if (is.null(curves)) {
-    fail("A ROC curve needs rows of at least two classes{if (scored$folds > 1) ' in a fold' else ''}.")
+    fail(paste0("A ROC curve needs two classes", if (scored$folds > 1) " in one fold", "."))
   }
   areas <- assessment[assessment$metric == "auc", ]
   areas <- paste0(
@@ -162,7 +165,8 @@ plot_roc <- function(assessment) {
   # Models of two classes share a panel.
   is_shared <- nlevels(curves$class) == 1L && nlevels(curves$model) > 1L
   colour <- if (is_shared) "model" else "class"
-  new_plot(curves, ggplot2::aes(.data$false_positive, .data$true_positive, colour = .data[[colour]])) +
+  mapping <- ggplot2::aes(.data$false_positive, .data$true_positive, colour = .data[[colour]])
+  new_plot(curves, mapping) +
     diagonal() +
     ggplot2::geom_path(linewidth = 0.8) +
     (if (is_shared) model_colours(curves) else c(class_colours(curves), model_panels(curves))) +

@@ -39,7 +39,7 @@ smooth_event <- function(probability, is_event, part, level) {
 # `points` and `smooth` have the column `curve`, which gives their colour. Curves with bands have a
 # panel each.
 draw_calibration <- function(points, smooth, range = c(-Inf, Inf), has_bands = TRUE) {
-  limits <- range(points[c("predicted", "observed")], smooth[c("predicted", "observed")])
+  limits <- range(points$predicted, points$observed, smooth$predicted, finite = TRUE)
   limits <- range(limits, pmin(pmax(limits + c(-0.1, 0.1) * diff(limits), range[1L]), range[2L]))
   ends <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper)
   band <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper, fill = .data$curve)

@@ -62,7 +62,6 @@ plot_decision <- function(assessment, thresholds = NULL) {
     shares <- positive_shares(part, thresholds)
     benefit(shares$true, shares$false)
   })
-  levels(curves$model)[levels(curves$model) == ""] <- "Model"
   scored <- attr(assessment, "scored")
   events <- stats::weighted.mean(unclass(scored$y) == 2L, scored$weights)
   plain <- rbind(benefit(events, 1 - events), benefit(0, 0))

@@ -1,5 +1,6 @@
 # The one map that outer folds, replicates, blocks of trees and chunks go through. It runs on the
-# user's future plan if there is one. Tasks carry their own seeds, so where they run changes nothing.
+# user's future plan if there is one. Tasks carry their own seeds, so where they run changes
+# nothing.
 
 # The number of worker processes that `map_tasks()` would use: 1 means this process.
 worker_count <- function() {

@@ -62,9 +62,7 @@ print_coverage <- function(design, times, run) {
   })
   dropped <- c("rmse", if (design$outcome == "survival") "deviance")
   shares <- rowMeans(covers[!rownames(covers) %in% dropped, ], na.rm = TRUE)
-  cat(design$label, ": ", paste(names(shares), sprintf("%.1f", 100 * shares), collapse = ", "), "\n",
-    sep = ""
-  )
+  cat(design$label, ":", toString(sprintf("%s %.1f", names(shares), 100 * shares)), "\n")
 }
 
 # The truth is the fit's score on so many new rows that it is all but exact.
@@ -79,7 +77,9 @@ if (wanted("test")) {
     set.seed(2)
     fit <- slim(fit_design(one, draw_rows(300, one)), intervals = FALSE)
     truth <- assess(fit, draw_rows(3e5, one))$estimate
-    print_coverage(one, 1000, function() c(assess(fit, draw_rows(one$rows, one)), list(truth = truth)))
+    print_coverage(one, 1000, function() {
+      c(assess(fit, draw_rows(one$rows, one)), list(truth = truth))
+    })
   }
 }
 

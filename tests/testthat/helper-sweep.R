@@ -134,6 +134,16 @@ sweep_contracts <- function(fit, try_call) {
   }
 }
 
+# Thresholds, and the assessment of any comparison among the `results`.
+sweep_judging <- function(fit, data, results, try_call) {
+  is_two <- length(fit$levels) == 2
+  if (is_two) try_call(predict(fit, data, threshold = 0.3), function(x) length(x) == nrow(data))
+  threshold <- if (is_two) pick(list(NULL, 0.2, c(0, 0.4, 1)))
+  lapply(Filter(function(result) inherits(result, "honestfit_comparison"), results), function(x) {
+    try_call(assess(x, threshold = threshold), holds_estimates)
+  })
+}
+
 sweep_readers <- function(fit, data, seed, try_call) {
   by_row <- function(value) NROW(value) == nrow(data)
   try_call(capture.output(print(summary(fit))), function(lines) !any(grepl("NaN", lines)))
@@ -173,11 +183,7 @@ sweep_readers <- function(fit, data, seed, try_call) {
       try_call(bias_variance(fit, fit, sigma = 1, times = 2))
     )
   )
-  for (folded in Filter(function(result) inherits(result, "honestfit_comparison"), results)) {
-    threshold <- if (length(fit$levels) == 2) pick(list(NULL, 0.2, c(0, 0.4, 1)))
-    results <- c(results, list(try_call(assess(folded, threshold = threshold), holds_estimates)))
-  }
-  if (length(fit$levels) == 2) try_call(predict(fit, data, threshold = 0.3), by_row)
+  results <- c(results, sweep_judging(fit, data, results, try_call))
   result <- pick(Filter(Negate(is.null), results))
   try_call(capture.output(print(result)))
   if (seed %% 3 == 0) {

@@ -98,7 +98,8 @@ test_that("the error of R squared is the jackknife's", {
   fit <- fit_linear(y ~ a, d[1:20, ])
   errors <- (d$y - predict(fit, d))^2
   without <- vapply(1:500, function(i) sum(errors[-i]) / (498 * var(d$y[-i])), 0)
-  expect_equal(row_of(assess(fit, d), "rsq")[2] / sqrt(499^2 / 500 * var(without)), 1, tolerance = 0.02)
+  jackknife <- sqrt(499^2 / 500 * var(without))
+  expect_equal(row_of(assess(fit, d), "rsq")[2] / jackknife, 1, tolerance = 0.02)
 })
 
 test_that("whole weights count observations, and the scale of others changes nothing", {

@@ -68,6 +68,9 @@ test_that("the out-of-fold ROC curve has the area of the AUC, and repeats are no
   areas <- tapply(curves$true_positive, curves$model, function(heights) mean(heights[2:501]))
   expect_equal(as.vector(areas), result$estimate[result$metric == "auc"], tolerance = 1e-3)
   expect_equal(sum(autoplot(result)$data$count), 2 * nrow(d), tolerance = 0.01)
+  flat <- assess(cross_validate(y ~ 1, d[1:20, ], folds = "loo"))
+  expect_draws(autoplot(flat, "calibration"))
+  expect_honest_error(autoplot(flat, "roc"), "in one fold")
 })
 
 test_that("numbers are drawn against their predictions", {

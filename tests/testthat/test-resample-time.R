@@ -2,7 +2,8 @@ dated_data <- function(n = 120) {
   withr::local_seed(1)
   day <- as.Date("2020-01-01") + sample(30, n, TRUE)
   data <- data.frame(day, a = rnorm(n), b = rnorm(n))
-  transform(data, y = a + as.numeric(day - min(day)) / 10 + rnorm(n))
+  data$y <- data$a + as.numeric(day - min(day)) / 10 + rnorm(n)
+  data
 }
 
 test_that("folds by time train on all of the past and nothing else, whatever the ties", {
