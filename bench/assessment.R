@@ -1,6 +1,6 @@
 # How often the 95% intervals of assess() cover, on test sets and from cross-validation; and its
 # figures beside those of other packages. docs/judging.md has the results.
-#   Rscript bench/assessment.R [test] [folds] [peers] [speed]
+#   Rscript bench/assessment.R [test] [folds] [band] [peers] [speed]
 
 source("bench/common.R")
 options(width = 200)
@@ -99,6 +99,23 @@ if (wanted("folds")) {
       found <- assess(cross_validate(fit, folds = cv_folds(10, one$repeats)))
       c(found, list(truth = assess(slim(fit, intervals = FALSE), population)$estimate))
     })
+  }
+}
+
+# The truth is a flexible curve through so many new rows that it is all but exact.
+if (wanted("band")) {
+  for (one in list(design("two", 300), design("two", 300, TRUE, TRUE))) {
+    set.seed(2)
+    fit <- slim(fit_design(one, draw_rows(300, one)))
+    rows <- draw_rows(2e5, one)
+    rows$link <- predict(fit, rows, type = "link")
+    truth <- stats::glm(y ~ splines::ns(link, 7), stats::quasibinomial, rows, weights = w)
+    covers <- replicate(300, {
+      band <- autoplot(assess(fit, draw_rows(one$rows, one)), "calibration")$layers[[2]]$data
+      true <- predict(truth, data.frame(link = stats::qlogis(band$predicted)), type = "response")
+      mean(band$lower <= true & true <= band$upper)
+    })
+    cat(one$label, ": band", round(100 * mean(covers), 1), "\n")
   }
 }
 
