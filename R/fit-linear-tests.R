@@ -12,7 +12,9 @@ testable_fit <- function(fit) {
   fit <- as_current_fit(fit)
   learner <- learner_of(fit$recipe)
   if (learner$full_model) {
-    return(with_linear_errors(fit))
+    fit <- with_linear_errors(fit)
+    if (identical(fit$model$complete$rank, 0L)) fail("Too few rows are complete for any test.")
+    return(fit)
   }
   fail(if (learner$selects(fit)) {
     c(

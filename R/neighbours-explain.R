@@ -49,7 +49,8 @@ get_vcov.honestfit_fit <- function(model, vcov = NULL, ...) {
 }
 
 #' @exportS3Method marginaleffects::get_predict
-get_predict.honestfit_fit <- function(model, newdata = NULL, type = NULL, ...) {
+get_predict.honestfit_fit <- function(model, newdata = NULL, type = NULL, mfx = NULL,
+                                      newparams = NULL, ndraws = NULL, se.fit = NULL, ...) {
   fit <- if (has_tests(model)) for_testing(model) else model
   if (is.null(type) || type == "response") type <- expected_type(fit)
   if (isTRUE(fit$is_moved) && !type %in% c(names(family_of(fit$recipe)$types), "link")) {

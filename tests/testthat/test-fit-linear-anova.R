@@ -78,6 +78,8 @@ test_that("filled-in values are not tested", {
   d <- peer_data()
   fit <- fit_linear(y ~ x + gappy, d, na = "impute")
   expect_same_table(anova(fit), anova(lm(y ~ x + gappy, d)))
+  sparse <- data.frame(y = 1:4, a = c(1, 3, NA, NA), b = c(NA, 2, 5, 3))
+  expect_error(anova(fit_linear(y ~ a + b, sparse, na = "impute")), "Too few rows")
   fit <- fit_linear(count ~ x + gappy, d, family = "poisson", na = "impute")
   peer <- glm(count ~ x + gappy, poisson, na.omit(d))
   expect_same_table(drop1(fit, test = "Chisq"), drop1(peer, test = "Chisq"))
