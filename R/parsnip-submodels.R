@@ -14,13 +14,17 @@ multi_predict_penalties <- function(object, new_data, type = NULL, penalty = NUL
   nest_submodels(parts, list(penalty = penalty), NROW(new_data))
 }
 
-# The fit with a path through as many of these `lambdas` as can be solved. Its rules keep their
-# gammas, and their lambdas no longer mean anything.
+# The fit with a path through as many of these `lambdas` as can be solved. It predicts only at
+# lambdas given as numbers. tune asks for each type of prediction in turn, so the last path is kept.
 with_lambdas <- function(fit, lambdas) {
   if (all(lambdas %in% fit$model$path$lambda)) {
     return(fit)
   }
-  path <- solve_again(fit, lambdas)
+  key <- rlang::hash(list(fit, lambdas))
+  if (!identical(the$last_path$key, key)) {
+    the$last_path <- list(key = key, path = solve_again(fit, lambdas))
+  }
+  path <- the$last_path$path
   fit$model$path <- path[path_fields]
   if (!is.null(fit$model$refits)) fit$model$refits <- refits_of(path)
   fit

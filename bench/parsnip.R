@@ -59,12 +59,32 @@ race <- function(data, penalties) {
   apply(runs, 1:2, stats::median)
 }
 
+# The part of one fold that is the engine's: its fit, and its predictions of each type.
+engine_seconds <- function(engine, data, penalties) {
+  split <- rsample::vfold_cv(data, 5)$splits[[1]]
+  flow <- tune::finalize_workflow(tuning_flow(data, engine), list(penalty = max(penalties)))
+  flow <- fit(flow, rsample::analysis(split))
+  mold <- workflows::extract_mold(flow)
+  new <- hardhat::forge(rsample::assessment(split), mold$blueprint)$predictors
+  types <- if (is.factor(data$y)) c("class", "prob") else "numeric"
+  seconds(function() { # nolint: object_usage_linter.
+    fitted <- fit_xy(workflows::extract_spec_parsnip(flow), mold$predictors, mold$outcomes$y)
+    for (type in types) multi_predict(fitted, new, type = type, penalty = penalties)
+  }, 7)
+}
+
 for (name in names(cases)) {
   for (least in names(grids)) {
-    label <- paste0(name, "; from ", least)
-    if (!wanted(label)) next
-    found <- race(eval(cases[[name]]), grids[[least]])
-    errors <- sprintf("best error %.4f, ours %.4f", found[2, 1], found[2, 2])
-    report(label, found[1, 1], found[1, 2], 1, errors)
+    label <- paste0(name, "; from ", least, c("; whole", "; engine"))
+    if (wanted(label[1])) {
+      found <- race(eval(cases[[name]]), grids[[least]])
+      errors <- sprintf("best error %.4f, ours %.4f", found[2, 1], found[2, 2])
+      report(label[1], found[1, 1], found[1, 2], 1, errors)
+    }
+    if (wanted(label[2])) {
+      data <- eval(cases[[name]])
+      own <- vapply(c("glmnet", "honestfit"), engine_seconds, 0, data, grids[[least]])
+      report(label[2], own[1], own[2], 1)
+    }
   }
 }
