@@ -12,7 +12,9 @@ fold_evidence <- function(comparison) {
   scored$baseline <- slice_rows(fold_baselines(judged, folds), shared$known)
   models <- lapply(stats::setNames(nm = names), function(name) {
     response <- plain_response(predictions[[name]], family_of(judged))
-    slice_model(list(response = response, own = attr(comparison, "assessed")[[name]]), shared$known)
+    own <- attr(comparison, "assessed")[[name]]
+    noise <- attr(comparison, "noise")[[name]]
+    slice_model(list(response = response, own = own, noise = noise), shared$known)
   })
   list(
     scored = scored, models = models, kind = "Out-of-fold", outcome = judged$name,
@@ -53,4 +55,30 @@ stack_assessed <- function(parts) {
   own <- parts[[length(parts)]]
   own$by_row <- do.call(Map, c(rbind, lapply(parts, `[[`, "by_row")))
   own
+}
+
+# Whether each fold's held-out rows train the other folds, which makes their scores covary.
+shares_training <- function(folds) length(folds) > 1L && is.null(attr(folds, "training"))
+
+probe_rows <- function(judged) thin_rows(row_count(judged), 100L)
+
+# How much of the variance of a learner's predictions is the chance of its training rows, from 0 to
+# 1: the jackknife's estimate, from what each fold's model predicts for the same rows. That part of
+# a score's variance counts twice, since each row both judges the other folds and trains them.
+noise_share <- function(attempts, contest) {
+  if (!shares_training(contest$folds)) {
+    return(0)
+  }
+  gather <- function(field) lapply(attempts, function(one) one$value[[field]])
+  share <- if (any(lengths(gather("moved")) > 0L)) {
+    mean(unlist(gather("moved"))) / stats::var(unlist(gather("predictions")))
+  } else {
+    probes <- do.call(cbind, lapply(gather("probe"), function(probe) {
+      probe <- as.matrix(plain_response(probe, family_of(contest$judged)))
+      as.vector(scale(probe, scale = FALSE))
+    }))
+    folds <- length(contest$folds) / attr(contest$folds, "repeats")
+    (folds - 1) * sum((probes - rowMeans(probes))^2, na.rm = TRUE) / sum(probes^2, na.rm = TRUE)
+  }
+  if (is.na(share)) 0 else min(max(share, 0), 1)
 }

@@ -10,7 +10,9 @@ estimate_with_interval <- function(metric, scored, estimates, level) {
   }
   if (scored$folds > 1) {
     by_row <- scores$by_row
-    spread <- add_fold_spread(unit_spread(by_row, scored), scores)
+    spread <- unit_spread(by_row, scored)
+    spread$variance <- spread$variance * (1 + scored$noise)
+    spread <- add_fold_spread(spread, scores)
   } else {
     by_row <- scores
     spread <- unit_spread(scores, scored)

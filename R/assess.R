@@ -38,9 +38,10 @@
 #'
 #' @section Out-of-fold predictions:
 #' A metric's estimate and standard error are those that [compare_fits()] gives for it. Its interval
-#' rests on the variation between rows, or between folds if that is larger. It is for the procedure,
-#' and covers the error of the final fit a little less often than `level` says. Repeats are
-#' averaged, and do not count as more rows.
+#' rests on the variation between rows, or between folds if that is larger. As the folds train each
+#' other, it is up to 41% wider where their models disagree. It is for the procedure: one unstable
+#' fit, such as a tree, can lie outside it more often than `level` says. Repeats are averaged, and
+#' do not count as more rows.
 #'
 #' Each fold has its own model, whose level moves against the held-out outcomes. So the AUC, the
 #' concordance and the ROC curve are computed within folds, and leave-one-out has none; and the
@@ -105,8 +106,8 @@ assess <- function(fit, newdata = NULL, ..., y = NULL, weights = NULL, offset = 
 
 # Evidence is predictions of rows whose outcomes are known:
 #   scored    the rows, as `reported_rows()` gives them
-#   models    for each, its `response`, and what the family has `assessed` beside it. Only those of
-#             a comparison have names.
+#   models    for each, its `response`, and what the family has `assessed` beside it. Those of a
+#             comparison have names, and their `noise_share()` as `noise`.
 #   metrics   by name, any that are wanted beside the family's
 #   kind, outcome, rows, how, notes   what the result says of them
 fit_evidence <- function(fit, newdata, y, roles) {
@@ -263,6 +264,7 @@ expand_evidence <- function(evidence) {
 
 # Columns with a row for each metric, and for each threshold of a metric that depends on it.
 assess_model <- function(model, scored, metrics, level, threshold) {
+  scored$noise <- model$noise %||% 0
   decides <- vapply(metrics, function(metric) metric_of(metric)$decides, NA)
   rows <- function(metrics, response, at) {
     estimates <- as_estimates(response)

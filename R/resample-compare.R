@@ -115,7 +115,7 @@ check_auc_folds <- function(judged, folds) {
 }
 
 # For each entrant, an attempt at its held-out `predictions`, what the family has `assessed` beside
-# them, and its `train` score.
+# them, its `probe` for `noise_share()`, and its `train` score.
 run_fold <- function(fold, contest) {
   held_out <- contest$folds[[fold]]
   Map(function(entrant, known) {
@@ -127,6 +127,7 @@ run_fold <- function(fold, contest) {
       trained <- train_entrant(entrant, contest, rows, derive_seed(contest$seed, fold))
       list(
         predictions = trained$predict(held_out), assessed = trained$assessed(held_out),
+        probe = if (shares_training(contest$folds)) trained$predict(probe_rows(contest$judged)),
         train = training_score(trained, entrant, contest, rows)
       )
     })
@@ -169,7 +170,12 @@ leave_one_out_shortcut <- function(entrant, contest) {
     return(NULL)
   }
   predictions <- shortcut(fit)
-  list(predictions = predictions, train = leave_one_out_training(fit, predictions, contest))
+  list(
+    predictions = predictions, train = leave_one_out_training(fit, predictions, contest),
+    # What leaving a row out does to all the fitted values, as a sum of squares, less their level's.
+    moved = (fitted_response(fit) - predictions - (fit$data$y - predictions) / fit$nobs) *
+      (fit$data$y - predictions)
+  )
 }
 
 # Whether the model's columns span the same space on any rows: knots move with the rows, while
@@ -220,6 +226,7 @@ summarise_comparison <- function(contest, attempts) {
     names(attempts), errors, scores, contest$metric, judged$name,
     describe_folds(contest$folds, row_count(judged)),
     predictions = predictions, judged = judged, folds = contest$folds,
+    noise = lapply(attempts[working], noise_share, contest),
     assessed = lapply(attempts[working], function(own) stack_assessed(gather(own, "assessed")))
   )
 }

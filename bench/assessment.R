@@ -56,13 +56,16 @@ fit_design <- function(design, rows) {
 # times grows with the rows scored, so it has no true value.
 print_coverage <- function(design, times, run) {
   set.seed(1)
-  covers <- replicate(times, {
-    found <- suppressWarnings(run())
-    stats::setNames(found$conf.low <= found$truth & found$truth <= found$conf.high, found$metric)
-  })
-  dropped <- c("rmse", if (design$outcome == "survival") "deviance")
-  shares <- rowMeans(covers[!rownames(covers) %in% dropped, ], na.rm = TRUE)
-  cat(design$label, ":", toString(sprintf("%s %.1f", names(shares), 100 * shares)), "\n")
+  runs <- replicate(times, suppressWarnings(run()), simplify = FALSE)
+  field <- function(name) sapply(runs, `[[`, name)
+  metrics <- runs[[1]]$metric
+  shown <- !metrics %in% c("rmse", if (design$outcome == "survival") "deviance")
+  show <- function(target, truth) {
+    shares <- rowMeans(field("conf.low") <= truth & truth <= field("conf.high"), na.rm = TRUE)
+    cat(design$label, target, toString(sprintf("%s %.1f", metrics, 100 * shares)[shown]), "\n")
+  }
+  show(":", field("truth"))
+  if (!is.null(runs[[1]]$model)) show("(mean):", rowMeans(field("truth"), na.rm = TRUE))
 }
 
 # The truth is the fit's score on so many new rows that it is all but exact.
@@ -83,17 +86,19 @@ if (wanted("test")) {
   }
 }
 
-# The truth is the score, on new rows, of the fit to all the rows that were cross-validated.
+# The truth is the score, on new rows, of the fit to all the rows that were cross-validated; and
+# then the mean of those scores, which is the procedure's.
 if (wanted("folds")) {
   designs <- list(
     design("two", 200), design("two", 200, repeats = 3), design("rare", 500),
     design("two", 200, signal = 0), design("two", 300, TRUE, TRUE),
     design("two", 200, learner = "tree"), design("numbers", 100),
-    design("numbers", 100, learner = "lasso"), design("survival", 200)
+    design("numbers", 100, learner = "lasso"), design("survival", 200),
+    design("two", 200, learner = "forest")
   )
   for (one in designs) {
     set.seed(2)
-    population <- draw_rows(2e4, one)
+    population <- draw_rows(1e4, one)
     print_coverage(one, 300, function() {
       fit <- fit_design(one, draw_rows(one$rows, one))
       found <- assess(cross_validate(fit, folds = cv_folds(10, one$repeats)))

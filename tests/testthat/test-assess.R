@@ -167,6 +167,16 @@ test_that("folds' own levels do not pass for discrimination or a slope", {
   expect_output(print(assess(cross_validate(y ~ a, d[1:30, ], folds = "loo"))), "within folds")
 })
 
+test_that("the share of noise in the predictions is that of least-squares theory", {
+  d <- transform(event_data(400), y = a / 4 + rnorm(400), c = rnorm(400))
+  fit <- lm(y ~ a + b + c, d)
+  expected <- 3 * sigma(fit)^2 / (400 * var(fitted(fit)))
+  noise <- function(learner, folds) attr(cross_validate(learner, d, folds), "noise")[[1]]
+  expect_equal(noise(y ~ a + b + c, "loo") / expected, 1, tolerance = 0.2)
+  expect_equal(noise(y ~ a + b + c, cv_folds(5, 20)) / expected, 1, tolerance = 0.3)
+  expect_equal(c(noise(y ~ 1, 5), noise(y ~ a, cv_time(c)), noise(y ~ 1, "loo")), c(0, 0, 0))
+})
+
 test_that("neither repeats nor strata narrow what the rows allow", {
   d <- event_data()
   widths <- function(repeats) {
