@@ -4,7 +4,7 @@ template:
 
 reference:
   - title: Learners
-    contents: [fit_linear, fit_lasso, fit_group_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest, outcomes]
+    contents: [fit_linear, fit_lasso, fit_group_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest, outcomes, chunks]
   - title: Judging a procedure
     contents:
       - split_data
@@ -37,7 +37,7 @@ reference:
 articles:
   - title: Choosing a model
     navbar: ~
-    contents: [honestfit, bias-variance, choosing, forests, coming-from]
+    contents: [honestfit, bias-variance, choosing, forests, large-data, coming-from]
   - title: Reporting it
     navbar: Reporting it
     contents: [refitting, multiple-testing, survival, neighbours]

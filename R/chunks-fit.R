@@ -77,6 +77,7 @@ open_with_call <- function(table, call) {
 open_chunk <- function(table, chunk, shared) {
   recipe <- shared$open(table, shared$call)
   check_reads_columns(recipe)
+  check_chunk_width(length(recipe$spec$terms))
   kept_terms(recipe)
   columns <- recipe_columns(recipe, names(table))
   survey <- survey_chunk(table, chunk, list(recipe = recipe, columns = columns))

@@ -146,7 +146,7 @@ add_likelihoods <- function(total, more) {
 }
 
 solve_working <- function(train) {
-  if (!is.null(train$origin)) train$origin$y <- train$origin$outcome
+  if (!is.null(train$origin)) train$origin$offset <- 0
   solve_training(replace(train, c("family", "offset"), list("gaussian", NULL)))
 }
 

@@ -5,8 +5,8 @@
 #   rules      by call: NULL, or the quadrature rule that its constants come from
 #   losses, marks   as `chunk_rows()` and `mark_chunk()` give them, the marks by chunk
 
-# Past this, the moments alone would take gigabytes.
-max_chunk_columns <- 5000L
+# Merging takes time as the cube of the columns. At this many it is seconds for each chunk.
+max_chunk_columns <- 2000L
 
 survey_chunk <- function(table, chunk, shared) {
   columns <- .subset(table, locate_columns(shared$columns, names(table), "chunk"))
@@ -53,6 +53,15 @@ witness_rows <- function(dataset, cores, table) {
   outcomes <- c(which.max(y > min(y) & y < max(y)), which.max(y > 0 & y < 1))
   rows <- c(firsts, extremes, outcomes, spaced_rows(row_count(dataset), 24L))
   dataset$rows[sort(unique(unlist(rows, use.names = FALSE)))]
+}
+
+check_chunk_width <- function(columns) {
+  if (columns > max_chunk_columns) {
+    fail(c(
+      "The model has at least {columns} columns, and chunks allow {max_chunk_columns}.",
+      i = "Each level of a factor counts. Leave out some terms, or join rare levels in {.arg read}."
+    ))
+  }
 }
 
 fail_many_levels <- function(values, name) {
@@ -174,9 +183,7 @@ finish_survey <- function(survey, recipe) {
   }
   spec$intercept <- FALSE
   basis <- learn_blueprint(spec, dataset$x, rep(1, rows), "omit", "onehot")$blueprint
-  if (length(basis$names) > max_chunk_columns) {
-    fail("The model has {length(basis$names)} columns, and chunks can have {max_chunk_columns}.")
-  }
+  check_chunk_width(length(basis$names))
   frozen <- freeze_roles(recipe, table, list())
   reader <- recipe
   reader$spec[c("calls", "outcome", "outcome_name")] <- list(basis$calls, frozen$outcome$expr, name)

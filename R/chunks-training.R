@@ -2,7 +2,7 @@
 # its weight, means and centred products, so least squares on them is least squares on the data.
 # The training set also has
 #   counts     by row, how many rows of data it stands in for
-#   origin     what was taken from each column (`x`) and from the outcome less the offset (`y`)
+#   origin     what was taken from each column (`x`), from the outcome (`y`) and from the `offset`
 #   total_weight   of the data, as the rows of a likelihood have their working weights
 #   scan, data_rows, group_count, weighting   as the scan has them
 
@@ -113,7 +113,7 @@ stand_ins <- function(scan, spec, blueprint, centre = NULL) {
   if (any(centre != 0)) {
     train$origin <- list(
       x = as.double(unlist(map_columns(rbind(centre), maps))),
-      y = centre[ncol(x)] - if (has_offset) centre[ncol(x) - 1L] else 0, outcome = centre[ncol(x)]
+      y = centre[ncol(x)], offset = if (has_offset) centre[ncol(x) - 1L] else 0
     )
   }
   train

@@ -84,15 +84,15 @@ term_values <- function(spec, x) {
 # This and a learner's own `contributions()` give, for each output, a matrix of `values`, its
 # baseline and what it measures.
 linear_contributions <- function(fit, new) {
-  train <- fit_training(fit)
+  train <- regression_training(fit)
   coefficients <- chosen_coefficients(fit)
   coefficients[is.na(coefficients)] <- 0
   active <- which(rowSums(coefficients[-1L, , drop = FALSE] != 0) > 0)
   mean_of <- function(x) as.vector(crossprod(x, train$weights)) / sum(train$weights)
-  means <- mean_of(design_matrix(train$design, active))
+  means <- mean_of(design_matrix(train$design, active)) + (train$origin$x[active] %||% 0)
   centred <- t(design_matrix(new_design(fit, new$x, new$rows), active)) - means
   terms <- train$design$assign[active]
-  offset <- if (!is.null(train$offset)) mean_of(train$offset)
+  offset <- if (!is.null(train$offset)) mean_of(train$offset) + sum(train$origin$offset)
   values <- lapply(seq_len(ncol(coefficients)), function(k) {
     by_term <- matrix(0, new$rows, length(train$spec$labels))
     by_term[, unique(terms)] <- t(rowsum(centred * coefficients[active + 1L, k], terms, FALSE))

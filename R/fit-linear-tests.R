@@ -33,7 +33,7 @@ is_robust <- function(fit) !is.null(tested_fit(fit)$model$robust)
 
 # The rows behind `tested_fit()`, as the learner was given them.
 tested_training <- function(fit) {
-  train <- read_weighting(fit_training(fit))
+  train <- read_weighting(regression_training(fit))
   if (is.null(fit$model$complete)) {
     return(train)
   }

@@ -84,7 +84,7 @@ move_path <- function(path, origin) {
   }
   owner <- rep(seq_along(path$ends), path_sizes(path))
   moves <- sum_by(path$values * origin$x[path$variables + 1L], owner, length(path$ends))
-  path$intercepts <- path$intercepts + origin$y - moves
+  path$intercepts <- path$intercepts + (origin$y - origin$offset) - moves
   if (!is.null(path$relaxed)) path$relaxed <- lapply(path$relaxed, move_path, origin)
   path
 }

@@ -192,4 +192,9 @@ fit_moments <- function(fit) fit$scan %||% fit_dataset(fit)
 
 moment_training <- function(fit, ...) prepare_training(fit$recipe, fit_moments(fit), fit$seed, ...)
 
+# For what needs the outcome and the weights too: the moments of a likelihood lack them.
+regression_training <- function(fit) {
+  if (family_of(fit$recipe)$least_squares) moment_training(fit) else fit_training(fit)
+}
+
 is_slim <- function(fit) is.null(fit$data) && is.null(fit$scan)

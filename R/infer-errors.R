@@ -45,7 +45,7 @@ row_copies <- function(dataset) row_weights(dataset) / family_of(dataset)$trials
 
 # The observations that inform the coefficients: for survival times, the events.
 informative_count <- function(train) {
-  observation_count(train) * store_of(train)$size(train) / data_rows(train)
+  observation_count(train) * (store_of(train)$size(train) / data_rows(train))
 }
 
 describe_weighting <- function(weighting) {

@@ -140,7 +140,7 @@ plot_path <- function(fit, labels = 7) {
 # The standardised paths of the `most` largest coefficients, with terms in that order.
 path_curves <- function(fit, most = 150L) {
   path <- fit$model$path
-  train <- fit_training(fit)
+  train <- moment_training(fit)
   responses <- nrow(path$intercepts)
   column <- path$variables %/% responses + 1L
   values <- path$values * sqrt(design_variances(train$design, train$weights))[column]
@@ -170,7 +170,7 @@ with_path_count <- function(curves, count, most) {
 # The same for a group lasso's sets: the standard deviation of each one's part of the links.
 set_curves <- function(fit, most = 150L) {
   path <- fit$model$path
-  train <- fit_training(fit)
+  train <- moment_training(fit)
   responses <- nrow(path$intercepts)
   column <- path$variables %/% responses + 1L
   labels <- set_labels(fit$recipe$settings$sets, train$spec)

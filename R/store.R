@@ -57,11 +57,11 @@ store_chunks <- function() {
 data_rows <- function(x) x[["data_rows"]] %||% row_count(x)
 
 # Coefficients, with the intercepts in the first row, for the data as it is. They were fitted to
-# columns and an outcome less their `origin`, which is NULL for rows in memory.
+# columns, an outcome and an offset less their `origin`, which is NULL for rows in memory.
 at_origin <- function(coefficients, origin) {
   if (!is.null(origin)) {
     moves <- colSums(coefficients[-1L, , drop = FALSE] * origin$x, na.rm = TRUE)
-    coefficients[1L, ] <- coefficients[1L, ] + origin$y - moves
+    coefficients[1L, ] <- coefficients[1L, ] + (origin$y - origin$offset) - moves
   }
   coefficients
 }
@@ -73,6 +73,6 @@ check_has_rows <- function(x, who) {
 fail_no_rows <- function(who = "This") {
   fail(c(
     "{who} needs the training rows, and a fit to {.fn chunks} keeps none.",
-    i = "Give some rows as {.arg newdata} or {.arg data}, or fit to a sample that memory holds."
+    i = "If the function takes {.arg newdata}, give it some rows. Or fit to a sample of them."
   ))
 }

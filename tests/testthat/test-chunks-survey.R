@@ -109,6 +109,8 @@ test_that("what needs the rows is refused before any is read, or after one chunk
   expect_error(fit_lasso(y ~ a, once, metric = "mae"), "need the rows")
   expect_error(fit_lasso(y ~ a, once, weights = frame$w), "must come from columns")
   expect_error(fit_lasso(y ~ a + b, once, keep = "z"), "z")
+  wide <- chunks(1:2, function(k) if (k == 1) as.data.frame(diag(2002)[1:20, ]) else stop("read"))
+  expect_error(fit_lasso(V1 ~ ., wide), "chunks allow 2000")
   named <- transform(frame, name = paste0("n", seq_along(y)), X = seq_along(y))
   expect_error(fit_lasso(y ~ a + name, in_chunks(named)), "looks like an id")
   expect_error(fit_lasso(y ~ . - name, in_chunks(named)), "X looks like an id")

@@ -46,6 +46,19 @@ test_that("a column or an outcome that is offset by 1e9 loses no digits", {
   }
 })
 
+test_that("contributions, path plots and tests of terms come from the moments", {
+  far <- transform(frame, b = b + 1e5, exposure = exposure - 1e4)
+  formula <- y ~ a * two + b + g + offset(exposure)
+  for (learner in list(fit_lasso, fit_group_lasso)) {
+    fits <- fit_both(learner, formula, far, weights = w)
+    expect_same(fits, function(fit) unclass(contributions(fit, far[1:2, ])))
+    expect_same(fits, function(fit) autoplot(fit, type = "path")$data)
+  }
+  fits <- fit_both(fit_linear, formula, far, groups = id)
+  expect_same(fits, anova, 1e-6)
+  expect_error(drop1(fit_both(fit_linear, event ~ a, far)$chunks), "keeps none")
+})
+
 test_that("nearly aliased columns keep the accuracy of QR, and aliased ones are found", {
   data <- transform(frame, year = 1990 + 3 * b, copy = 2 * a - d, same = 7)
   formula <- y ~ year + I(year^2) + I(year^3) + a + d + copy + same

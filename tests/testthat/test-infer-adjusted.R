@@ -194,3 +194,11 @@ test_that("what does not apply is refused, and the advice applies", {
   expect_honest_error(tidy(refit(fit, "naive"), together = TRUE), "adjusted")
   expect_honest_error(tidy(refit(fit), conf.level = 0.9), "give `level`")
 })
+
+test_that("more rows than an integer can square are refitted", {
+  withr::local_seed(1)
+  data <- data.frame(a = rnorm(50000), b = rnorm(50000))
+  data$y <- data$a + rnorm(50000)
+  table <- tidy(refit(fit_lasso(y ~ ., data, lambda = 0.1), terms = TRUE))
+  expect_equal(table$estimate, unname(coef(lm(y ~ ., data))[-1]))
+})

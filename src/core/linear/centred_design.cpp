@@ -101,7 +101,7 @@ Matrix<double> compress_rows(const CentredDesign& design, Executor& executor) {
                    absorb_rows(factors[chunk], block, count, executor);
                  });
   for (Index chunk = 1; chunk < length(factors); ++chunk) {
-    absorb_rows(factors[0], factors[chunk], design.cols(), executor);
+    absorb_triangle(factors[0], factors[chunk], 0, executor);
   }
   return std::move(factors[0]);
 }

@@ -126,7 +126,12 @@ void merge(Summary& whole, const Summary& more, Executor& executor) {
   }
   whole.rows += more.rows;
   whole.weight += more.weight;
-  add_rows(whole.root, stack(more.root, between, cols), executor);
+  Matrix<double> block = stack(between, more.root, cols);
+  if (whole.root.rows() == cols && more.root.rows() == cols) {
+    absorb_triangle(whole.root, block, 1, executor);
+  } else {
+    add_rows(whole.root, std::move(block), executor);
+  }
 }
 
 bool take_sound_root(Matrix<double>& gram, Index size, Executor& executor) {

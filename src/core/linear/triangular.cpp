@@ -124,6 +124,13 @@ Matrix<double> invert_upper(const Matrix<double>& r, Index size, Executor& execu
   return inverse;
 }
 
+void absorb_triangle(Matrix<double>& r, Matrix<double>& block, Index full, Executor& executor) {
+  for (Index j = 0; j < r.cols(); ++j) {
+    checkpoint_if_large(executor, (full + j) * (r.cols() - j));
+    reflect(r, j, block, 0, full + j + 1, j);
+  }
+}
+
 void absorb_rows(Matrix<double>& r, Matrix<double>& block, Index rows, Executor& executor) {
   for (Index j = 0; j < r.cols(); ++j) {
     checkpoint_if_large(executor, rows * (r.cols() - j));

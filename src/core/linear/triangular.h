@@ -27,6 +27,10 @@ double bound_eigenvalues(const Matrix<double>& correlations, Executor& executor)
 /// The block is destroyed.
 void absorb_rows(Matrix<double>& r, Matrix<double>& block, Index rows, Executor& executor);
 
+/// The same for a block whose rows after the first `full` are an upper triangle, in a third of the
+/// time.
+void absorb_triangle(Matrix<double>& r, Matrix<double>& block, Index full, Executor& executor);
+
 /// Householder QR that takes the first length(negligible) columns in order, and passes over column
 /// j if the part of it that earlier columns leave unexplained is no longer than negligible[j].
 /// Returns the columns kept. Their R ends up in the leading columns; any columns after the first
