@@ -39,9 +39,9 @@
 #' @section Out-of-fold predictions:
 #' A metric's estimate and standard error are those that [compare_fits()] gives for it. Its interval
 #' rests on the variation between rows, or between folds if that is larger. As the folds train each
-#' other, it is up to 41% wider where their models disagree. It is for the procedure: one unstable
-#' fit, such as a tree, can lie outside it more often than `level` says. Repeats are averaged, and
-#' do not count as more rows.
+#' other, it is up to 41% wider where their models disagree. It is for the fit to all the rows, and
+#' is too narrow for an unstable fit's sensitivity and specificity, and where there is no signal.
+#' Repeats are averaged, and do not count as more rows.
 #'
 #' Each fold has its own model, whose level moves against the held-out outcomes. So the AUC, the
 #' concordance and the ROC curve are computed within folds, and leave-one-out has none; and the
