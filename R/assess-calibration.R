@@ -174,8 +174,10 @@ smooth_calibration <- function(scored, link, size, level) {
     return(NULL)
   }
   for (count in seq(3L + (size >= 100) + (size >= 1000), 2L)) {
-    knots <- unique(stats::quantile(link, seq(0.05, 0.95, length.out = count), names = FALSE))
-    if (length(knots) < 2L) knots <- ends
+    places <- seq(0.05, 0.95, length.out = count)
+    knots <- stats::quantile(link, places, names = FALSE)
+    # Ties, as a tree's predictions have, would leave the other values without a knot.
+    if (anyDuplicated(knots) > 0L) knots <- stats::quantile(unique(link), places, names = FALSE)
     found <- calibration_regression(scored, spline_columns(link, knots))
     if (!is.null(found)) {
       grid <- seq(ends[1L], ends[2L], length.out = 100L)

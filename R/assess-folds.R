@@ -70,15 +70,18 @@ noise_share <- function(attempts, contest) {
     return(0)
   }
   gather <- function(field) lapply(attempts, function(one) one$value[[field]])
-  share <- if (any(lengths(gather("moved")) > 0L)) {
-    mean(unlist(gather("moved"))) / stats::var(unlist(gather("predictions")))
-  } else {
-    probes <- do.call(cbind, lapply(gather("probe"), function(probe) {
-      probe <- as.matrix(plain_response(probe, family_of(contest$judged)))
-      as.vector(scale(probe, scale = FALSE))
-    }))
-    folds <- length(contest$folds) / attr(contest$folds, "repeats")
-    (folds - 1) * sum((probes - rowMeans(probes))^2, na.rm = TRUE) / sum(probes^2, na.rm = TRUE)
+  if (any(lengths(gather("moved")) > 0L)) {
+    return(as_share(mean(unlist(gather("moved"))) / stats::var(unlist(gather("predictions")))))
   }
-  if (is.na(share)) 0 else min(max(share, 0), 1)
+  probes <- lapply(gather("probe"), plain_response, family_of(contest$judged))
+  jackknife_share(probes, length(contest$folds) / attr(contest$folds, "repeats"))
 }
+
+# `probes` has each model's responses, whose level does not count.
+jackknife_share <- function(probes, folds) {
+  probes <- do.call(cbind, lapply(probes, function(probe) as.vector(scale(probe, scale = FALSE))))
+  moved <- sum((probes - rowMeans(probes))^2, na.rm = TRUE)
+  as_share((folds - 1) * moved / sum(probes^2, na.rm = TRUE))
+}
+
+as_share <- function(ratio) if (is.na(ratio)) 0 else min(max(ratio, 0), 1)

@@ -10,6 +10,10 @@ estimate_with_interval <- function(metric, scored, estimates, level) {
   }
   if (scored$folds > 1) {
     by_row <- scores$by_row
+    # No comparison prints this metric, so its error need not be the folds' alone.
+    if (!metric_label(metric) %in% c(family_of(scored)$metrics, "custom")) {
+      scores$std.error <- max(scores$std.error, by_row$std.error)
+    }
     spread <- unit_spread(by_row, scored)
     spread$variance <- spread$variance * (1 + scored$noise)
     spread <- add_fold_spread(spread, scores)

@@ -159,7 +159,7 @@ with_predictions <- function(comparison) {
   models <- attr(comparison, "models")
   shared <- list(
     readers = lapply(scans, `[[`, "reader"), models = models, cells = first$active,
-    deal = first$deal[c("seed", "shares")]
+    deal = first$deal[c("seed", "shares")], probes = ceiling(100 / length(first$marks))
   )
   before <- cumsum(c(0, vapply(first$marks, `[`, 0, 1L)))
   parts <- list()
@@ -178,7 +178,11 @@ with_predictions <- function(comparison) {
     comparison, scans = NULL, folds = folds,
     judged = c(judged, family = first$family, name = outcome_name(first$recipe$spec)),
     predictions = lapply(stats::setNames(nm = names(scans)), function(name) {
-      gather(function(part) part$predictions[[name]])[held_out]
+      gather(function(part) part$predictions[[name]]$held_out)[held_out]
+    }),
+    noise = lapply(stats::setNames(nm = names(scans)), function(name) {
+      probes <- do.call(rbind, lapply(parts, function(part) part$predictions[[name]]$probes))
+      jackknife_share(asplit(probes, 2L), ncol(probes))
     })
   )
 }
@@ -192,13 +196,17 @@ predict_cells <- function(table, chunk, shared) {
   cells <- deal_rows(first, chunk, shared$deal)
   predictions <- Map(function(reader, models, dataset) {
     links <- numeric(length(cells))
-    for (k in which(shared$cells %in% cells)) {
+    probe <- thin_rows(length(cells), shared$probes)
+    probes <- matrix(0, length(probe), length(models))
+    for (k in seq_along(models)) {
       rows <- which(cells == shared$cells[k])
-      part <- slice_dataset(dataset, rows)
+      part <- slice_dataset(dataset, c(probe, rows))
       design <- chunk_design(part, reader, reader$recipe$spec, models[[k]]$blueprint)
-      links[rows] <- linear_predictor(models[[k]]$coefficients, design, part$offset)
+      link <- linear_predictor(models[[k]]$coefficients, design, part$offset)
+      probes[, k] <- link[seq_along(probe)]
+      links[rows] <- link[-seq_along(probe)]
     }
-    links
+    list(held_out = links, probes = probes)
   }, shared$readers, shared$models, datasets)
   c(first[intersect(c("y", "weights", "groups", "rows"), names(first))], list(
     cells = cells, predictions = predictions

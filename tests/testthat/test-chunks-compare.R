@@ -11,7 +11,10 @@ test_that("nested cross-validation from moments is that of the rows", {
       expect_same(fits, function(fit) tidy(cross_validate(fit, folds = ids, metric = metric)))
     }
     expect_same(fits, function(fit) augment(cross_validate(fit, folds = ids)))
-    expect_same(fits, function(fit) tidy(assess(cross_validate(fit, folds = ids))))
+    assessed <- lapply(fits, function(fit) tidy(assess(cross_validate(fit, folds = ids))))
+    expect_same(assessed, function(table) table[1:4])
+    # The intervals measure the models' disagreement on different rows.
+    expect_equal(assessed$chunks, assessed$memory, tolerance = 0.01)
   }
 })
 
