@@ -49,13 +49,23 @@ row("cv_folds, cv_holdout", function(w) {
     utils::capture.output(plan, fit_lasso(y ~ ., w$frame, folds = plan))
   })
 })
+in_pieces <- function(w) chunks(split(w$frame, rep_len(1:4, nrow(w$frame))), identity)
+row("chunks, lasso", function(w) fit_lasso(y ~ ., in_pieces(w)))
+row("chunks, logistic", function(w) suppressWarnings(fit_linear(y > 0 ~ ., in_pieces(w))))
+for (reader in c("refit", "cross_validate", "collinearity", "assess")) {
+  row(paste("chunks,", reader), function(w) {
+    if (reader == "assess") assess(w$fit, w$fit$scan$chunks) else get(reader)(w$fit)
+  }, lapply(worlds, function(w) list(fit = fit_lasso(y ~ ., in_pieces(w)))))
+}
 row("parsnip_engine", function(w) parsnip_engine(w$x, w$y, model = "linear_reg"))
 row("parsnip_predict", function(w) {
   wrapped <- structure(list(fit = fit_linear(w$x, w$y)), class = "model_fit")
   parsnip_predict(wrapped, w$x, "pred_int")
 })
 
-for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", "tree", "forest")) {
+for (name in c(
+  "linear", "lasso", "ridge", "enet", "group_lasso", "stepwise", "subset", "knn", "tree", "forest"
+)) {
   learner <- get(paste0("fit_", name))
   if (name == "forest") learner <- function(...) fit_forest(..., trees = 100)
   own <- function(what, run) row(paste(name, what), run, states)
@@ -91,6 +101,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
   result("collinearity", function(w) collinearity(w$fit))
   result("partial_dependence", function(w) partial_dependence(w$fit, "x9"))
   result("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
+  if (name != "knn") result("contributions", function(w) contributions(w$fit, w$frame[1:100, ]))
   if (name == "linear") {
     own("anova, drop1", function(w) list(anova(w$fit), drop1(w$fit, test = "F")))
     own("terms, model.frame, model.matrix", function(w) {
@@ -100,6 +111,13 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
     own("coef, vcov, logLik and the like", function(w) {
       lapply(c(coef, confint, vcov, logLik, deviance, df.residual, sigma), function(f) f(w$fit))
     })
+  }
+  if (name == "forest") {
+    own("quantiles", function(w) predict(w$fit, w$frame, "quantile"))
+    own("conditional importance", function(w) var_importance(w$fit, "conditional"))
+  }
+  if (name %in% c("linear", "lasso", "forest")) {
+    own("fit, survival", function(w) learner(w$x, cbind(time = exp(w$y), status = w$x[, 2] < 1)))
   }
   if (name == "tree") own("tree_rules", function(w) tree_rules(w$fit))
   if (name %in% c("linear", "lasso", "forest")) {
@@ -111,7 +129,7 @@ for (name in c("linear", "lasso", "ridge", "enet", "stepwise", "subset", "knn", 
     result("bias_variance", function(w) bias_variance(w$fit, w$fit, sigma = 1, times = 10))
   }
   if (name %in% c("lasso", "stepwise")) {
-    for (method in c("randomize", "split", "conditional")) {
+    for (method in c("adjusted", "randomize", "split", "conditional")) {
       result(paste("refit,", method), function(w) refit(w$fit, method))
     }
     result("error_rates", function(w) error_rates(w$fit, 10))

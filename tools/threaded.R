@@ -37,6 +37,9 @@ for (outcome in list(y, classes)) {
   fit_linear(tall, outcome)
 }
 predict(fit_linear(correlated_matrix(6000, 200), y), interval = "confidence")
+pieces <- chunks(1:2, function(k) data.frame(tall, near = tall[, 1] + 1e-4 * rnorm(6000), y))
+refit(fit_lasso(y ~ ., pieces, folds = 3))
+fit_linear(y > 0 ~ ., pieces, groups = round(near * 5))
 fit_stepwise(tall, y, direction = "both")
 fit_stepwise(tall[, 1:12], y > 0, folds = 3)
 fit_subset(tall[1:300, ], y[1:300], folds = 3)

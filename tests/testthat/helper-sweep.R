@@ -83,6 +83,7 @@ sweep_faults <- function(seed) {
   })
   if (seed %% 10 == 0) try_call(ggplot2::ggplot_build(plot_predictors(y ~ ., data)))
   if (length(fits) > 0) sweep_readers(pick(fits), data, seed, try_call)
+  sweep_chunks(data, try_call)
   faults
 }
 
@@ -117,6 +118,48 @@ sweep_learners <- function(data, try_call) {
     fit
   })
   Filter(Negate(is.null), fits)
+}
+
+# Least squares on chunks must be that of memory. An error that names a chunk must have a cause that
+# is the package's own.
+sweep_chunks <- function(data, try_call) {
+  n <- nrow(data)
+  formula <- pick(list(y ~ ., y ~ ., y ~ .^2, y ~ . - 1))
+  roles <- list(w = pick(list(runif(n), rpois(n, 2), 10^runif(n, -6, 6))), g = sample(5, n, TRUE))
+  roles <- roles[runif(2) < 0.25]
+  data <- structure(c(data, roles), class = "data.frame", row.names = seq_len(n))
+  roles <- lapply(c(weights = "w", groups = "g")[c("w", "g") %in% names(roles)], as.name)
+  places <- split(seq_len(n), factor(sort(sample(4, n, TRUE)), 1:4))
+  pieces <- chunks(places, function(rows) data[rows, , drop = FALSE])
+  run <- function(learner, data, ...) {
+    try_call(call = paste(learner, "on", class(data)[1]), withCallingHandlers(
+      rlang::inject(get(learner)(formula, data, !!!roles, ...)),
+      honestfit_error = function(error) {
+        is_foreign <- inherits(error$parent, "simpleError") && startsWith(error$message, "Chunk")
+        if (is_foreign) stop(error$parent)
+      }
+    ))
+  }
+  family <- if (is.integer(data$y)) "poisson"
+  memory <- run("fit_linear", data, family = family)
+  linear <- run("fit_linear", pieces, family = family)
+  # A likelihood on chunks finds its aliased columns under the working weights.
+  is_alike <- !is.null(linear) && !is.null(memory) && !memory$model$separated &&
+    (family_of(memory$recipe)$least_squares || linear$model$rank == memory$model$rank)
+  if (is_alike) {
+    try_call(linear$model, function(model) {
+      slack <- 1e-5 * memory$model$null_deviance + 1e-8
+      linear$nobs == memory$nobs && abs(model$deviance - memory$model$deviance) <= slack
+    })
+  }
+  fit <- pick(list(linear, run(pick(c("fit_lasso", "fit_stepwise", "fit_group_lasso")), pieces)))
+  if (!is.null(fit)) {
+    try_call(capture.output(summary(fit)), function(lines) !any(grepl("NaN", lines)))
+    try_call(predict(fit, data), function(value) length(value) == n)
+    try_call(assess(fit, pieces), holds_estimates)
+    for (read in list(collinearity, refit, slim)) try_call(read(fit))
+    try_call(assess(cross_validate(fit, folds = 3)), holds_estimates)
+  }
 }
 
 # Whether each estimate lies in its interval.
