@@ -2,7 +2,7 @@
 # from the objective's definition alone.
 worst_violation <- function(fit, x, y, alpha = 1, family = "gaussian", weights = rep(1, nrow(x)),
                             offset = 0, factors = rep(1, ncol(x)), standardize = TRUE,
-                            intercept = TRUE) {
+                            intercept = TRUE, rounding = 0) {
   x <- as.matrix(x)
   w <- weights / sum(weights)
   means <- colSums(w * x)
@@ -29,7 +29,7 @@ worst_violation <- function(fit, x, y, alpha = 1, family = "gaussian", weights =
     pull <- crossprod(z, w * residual) - lambda * (1 - alpha) / s_y * factors * beta
     lasso <- lambda * alpha * factors
     violations <- ifelse(beta == 0, pmax(abs(pull) - lasso, 0), abs(pull - lasso * sign(beta)))
-    max(violations, intercept * abs(colSums(w * residual))) / lambda
+    (max(violations, intercept * abs(colSums(w * residual))) - rounding * sum(abs(beta))) / lambda
   }, 0))
 }
 

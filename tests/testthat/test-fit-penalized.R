@@ -6,7 +6,9 @@ test_that("Gaussian paths are optimal with duplicates, high correlation and many
       x[, 2] <- x[, 1]
       y <- simulate_outcome(x, "gaussian")
       for (alpha in c(1, 0.4, 0.02, 0)) {
-        expect_lt(worst_violation(fit_enet(x, y, alpha = alpha, folds = NULL), x, y, alpha), 1e-8)
+        # The last lambdas are so small that one last bit of each coefficient is up to 1e-8 of them.
+        fit <- fit_enet(x, y, alpha = alpha, folds = NULL)
+        expect_lt(worst_violation(fit, x, y, alpha, rounding = 4 * .Machine$double.eps), 1e-8)
       }
     }
   })
