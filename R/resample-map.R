@@ -83,7 +83,11 @@ await <- function(future) {
 # cannot cancel let them finish.
 abandon_futures <- function(futures) {
   if ("cancel" %in% getNamespaceExports("future")) {
-    for (future in futures[lengths(futures) > 0L]) getExportedValue("future", "cancel")(future)
+    futures <- futures[lengths(futures) > 0L]
+    for (future in futures) getExportedValue("future", "cancel")(future)
+    # Whichever call next looked at them would warn that they were cancelled.
+    if (length(futures) > 0L) Sys.sleep(0.05)
+    for (future in futures) suppressWarnings(try(future::resolved(future), silent = TRUE))
   }
 }
 
