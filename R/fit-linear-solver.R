@@ -18,6 +18,8 @@ fit_unpenalized <- function(design, y, weights, offset, family, intercept = TRUE
   })
   solved$kept <- c(0L, columns)[solved$kept + 1L]
   solved$rank <- length(solved$kept)
+  # Only where every row is predicted with certainty is there no information left to invert.
+  if (anyNA(solved$root)) solved$separated <- TRUE
   coefficients <- matrix(0, 1L + length(design$names), response$links)
   coefficients[columns + 1L, ] <- NA
   coefficients[solved$kept + 1L, ] <- solved$coefficients
@@ -93,5 +95,6 @@ separating_columns <- function(solved, train) {
   is_slope <- solved$kept > 0L
   columns <- solved$kept[is_slope]
   spread <- variances[is_slope] * design_variances(train$design, rep(1, row_count(train)))[columns]
+  spread[is.na(spread)] <- Inf
   if (any(is_slope)) train$design$names[columns][spread >= 1e-4 * max(spread)] else "(Intercept)"
 }

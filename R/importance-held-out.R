@@ -21,7 +21,8 @@ out_of_fold_judge <- function(fit, count) {
   job <- list(
     recipe = fit$recipe, dataset = dataset, seed = derive_seed(fit$seed, streams$importance)
   )
-  plan <- new_plan("folds", k = min(count, max(row_units(dataset))), repeats = 1L)
+  kind <- if (identical(fit$recipe$plan$kind, "time")) "time" else "folds"
+  plan <- new_plan(kind, k = min(count, max(row_units(dataset))), repeats = 1L)
   job$folds <- with_stream(job$seed, 0L, draw_folds(plan, dataset))
   fits <- map_tasks(length(job$folds), fit_without_fold, job, "Fitting the folds")
   c(folds_judge(fits, job$folds, dataset), kind = "Out-of-fold")

@@ -46,7 +46,7 @@
 #'   that is in no set, or has the label `NA`, stays on its own.
 #' @param by_class `TRUE` for the importance to the rows of each class.
 #' @param folds A whole number: the folds of a fit that has no out-of-bag rows. If it was tuned on
-#'   fold ids or an `rset`, those are used.
+#'   fold ids or an `rset`, those are used; if by time, so are these.
 #' @param adjust A string: the method of [p.adjust()].
 #' @return A data frame `term`, `importance`, `mc.error`, the most important term first. `mc.error`
 #'   is the standard error from the finite number of trees or shuffles, and says only whether there

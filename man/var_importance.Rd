@@ -44,7 +44,7 @@ that is in no set, or has the label \code{NA}, stays on its own.}
 \item{by_class}{\code{TRUE} for the importance to the rows of each class.}
 
 \item{folds}{A whole number: the folds of a fit that has no out-of-bag rows. If it was tuned on
-fold ids or an \code{rset}, those are used.}
+fold ids or an \code{rset}, those are used; if by time, so are these.}
 
 \item{adjust}{A string: the method of \code{\link[=p.adjust]{p.adjust()}}.}
 }

@@ -94,3 +94,11 @@ test_that("rolling and sliding rsets tune on their own rows", {
     expect_output(print(cross_validate(lasso, d[1:60, ])), "5 folds in time")
   }
 })
+
+test_that("the importance of a fit that was tuned by time is judged on later rows", {
+  withr::local_seed(1)
+  data <- data.frame(day = 1:120, a = rnorm(120))
+  data$y <- data$a + rnorm(120)
+  judge <- out_of_fold_judge(fit_lasso(y ~ a, data, folds = cv_time(day)), 3L)
+  expect_equal(judge$scored, 31:120)
+})

@@ -3,3 +3,8 @@ test_that("awkward data frames give a sound result or a honestfit_error", {
   seeds <- c(1:40, 1362, 2773, 3300, 3656, 7063, 7910)
   expect_equal(unlist(lapply(seeds, sweep_faults)), character())
 })
+
+test_that("separation is named where it leaves no information at all", {
+  data <- withr::with_seed(1900, random_frame())
+  expect_warning(suppressMessages(fit_linear(y ~ ., data)), class = "honestfit_separation")
+})
