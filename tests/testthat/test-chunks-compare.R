@@ -38,6 +38,11 @@ test_that("a comparison puts fits and formulas on the rows that all can use", {
   expect_error(cross_validate(event ~ b, in_chunks(frame)), "only fits of numbers")
 })
 
+test_that("an update keeps the chunks and their fold ids", {
+  fits <- fit_both(fit_lasso, y ~ a + b + g, frame, weights = w)
+  expect_same(fits, function(fit) tuning(suppressMessages(update(fit, . ~ . - b, rule = "1se"))))
+})
+
 test_that("any fit is assessed on chunks as on their rows", {
   withr::local_seed(1)
   test <- chunk_frame(seed = 2)
