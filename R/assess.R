@@ -61,9 +61,9 @@
 #' equal size.
 #'
 #' @param fit A honestfit fit, or a result of [cross_validate()] or [compare_fits()].
-#' @param newdata A data frame or a matrix, with the outcome and any weights, offset and groups in
-#'   the columns that the fit read them from. Of fits, only a forest may go without: it is then
-#'   judged out of bag.
+#' @param newdata A data frame, a matrix or [chunks()], with the outcome and any weights, offset and
+#'   groups in the columns that the fit read them from. Of fits, only a forest may go without: it is
+#'   then judged out of bag.
 #' @param ... Not used. A misspelt argument is an error.
 #' @param y A vector: the outcomes, for a fit made from `x` and `y`.
 #' @param weights,offset A numeric vector or a bare column name, in place of the fit's own.

@@ -216,6 +216,7 @@ predict_cells <- function(table, chunk, shared) {
 # From the errors of the whole recipe, and so for the chosen candidate alone.
 calibrate_on_chunks <- function(fit, ...) {
   if (...length() > 0L) fail_no_rows("A prediction interval for another candidate")
+  if (!family_of(fit$recipe)$least_squares) fail_no_rows("A prediction interval for counts")
   comparison <- with_stream(fit$seed, streams$intervals, with_predictions(cross_validate(fit)))
   judged <- attr(comparison, "judged")
   judged$weights <- row_weights(judged)

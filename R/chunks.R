@@ -30,9 +30,10 @@
 #' It keeps each fold's moments and the chunks' sources, and no rows. It predicts, prints, tidies
 #' and plots its tuning. [collinearity()], [coef()] at any `lambda`, and nested [cross_validate()]
 #' of numbers come from the moments. [refit()] and robust errors read the chunks again.
-#' [compare_fits()] reads them once more, to put the fits on the same folds. [assess()] takes chunks
-#' as `newdata`, for any fit, and holds each row's outcome and prediction. What needs the training
-#' rows themselves, such as [residuals()], is an error.
+#' So do [compare_fits()], to put the fits on the same folds, and a tuned fit's prediction
+#' intervals, which [slim()] keeps. [assess()] takes chunks as `newdata`, for any fit but of
+#' survival times, and holds each row's outcome and prediction. What needs the training rows
+#' themselves, such as [residuals()], is an error.
 #'
 #' @param sources A vector or a list, with an element for each chunk: a file, a query, a number.
 #' @param read A function that turns one element of `sources` into a data frame. It must give the
@@ -103,11 +104,21 @@ pass_over <- function(chunks, label, task, shared, take, which = seq_along(chunk
     )
   })
   workers <- worker_count()
-  size <- min(max(length(items) %/% (8L * workers), 1L), most)
   job <- list(read = chunks$read, task = task, shared = shared)
   walk_tasks(items, run_on_chunk, job, label, function(result, at) {
     if (!is.null(result)) take(result, items[[at]])
-  }, if (workers > 1L) (seq_along(items) - 1L) %/% size)
+  }, if (workers > 1L) shrinking_batches(length(items), workers, most))
+}
+
+# Batches shrink towards the end, so that the workers finish together.
+shrinking_batches <- function(count, workers, most) {
+  sizes <- integer()
+  while (count > 0) {
+    size <- min(ceiling(count / workers / 3), most)
+    sizes[length(sizes) + 1L] <- size
+    count <- count - size
+  }
+  rep(seq_along(sizes), sizes)
 }
 
 # A reader that draws random numbers draws the same ones in every pass, wherever it runs.

@@ -60,7 +60,7 @@
 #'   factor, character or logical vector gives a classifier, and of two levels the second is the
 #'   event.
 #' @param ... Not used. A misspelt argument is an error.
-#' @param data A data frame, for use with a formula.
+#' @param data A data frame, for use with a formula. Linear learners also take [chunks()].
 #' @param formula A formula, such as `y ~ .`, if not given first.
 #' @param lambda `NULL` for an automatic path, one number to skip tuning, or several to tune over.
 #' @param alpha Numbers from 0 (ridge) to 1 (lasso). Several are tuned on the same folds.

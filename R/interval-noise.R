@@ -70,8 +70,12 @@ linear_noise <- function() {
   list(
     learn = function(fit, train, rows, errors) {
       weights <- read_weighting(train)$weights
-      own <- weights * leverages(fit, train$design, train$offset)
-      list(model = list(weight = mean(weights)), scale = 1 / sqrt(1 - pmin(own[rows], 0.9)))
+      # Rows from chunks come without their columns, and are given the mean leverage.
+      own <- fit$model$rank / fit$nobs
+      if (!is.null(train$design)) {
+        own <- (weights * leverages(fit, train$design, train$offset))[rows]
+      }
+      list(model = list(weight = mean(weights)), scale = 1 / sqrt(1 - pmin(own, 0.9)))
     },
     predict = function(fit, model, new) {
       sqrt(1 + model$weight * leverages(fit, new_design(fit, new$x, new$rows), new$offset))

@@ -82,7 +82,8 @@ null_space <- function(fit) {
     return(matrix(NA))
   }
   train <- tested_training(fit)
-  x <- as_model_matrix(dense_columns(train$design), train$spec, train$blueprint)
+  x <- sweep(dense_columns(train$design), 2L, train$origin$x %||% 0, `+`)
+  x <- as_model_matrix(x, train$spec, train$blueprint)
   if (family_of(train)$free_level) x <- sweep(x, 2L, colMeans(x))
   lost <- is_aliased[seq_len(ncol(x))]
   basis <- diag(ncol(x))[, lost, drop = FALSE]

@@ -32,7 +32,7 @@
 #'
 #' @param ... Learners, named or not, or one list of them.
 #' @param learner A learner.
-#' @param data A data frame. By default, the fits' own.
+#' @param data A data frame, or [chunks()]. By default, the fits' own.
 #' @param folds A count, `"loo"`, a vector of fold ids, a plan from [cv_folds()], [cv_holdout()]
 #'   or [cv_time()], or an rsample `rset`. If a fit was tuned by time, the default is its plan.
 #' @param metric The name of a metric or a function, as listed in [assess()]. The default is

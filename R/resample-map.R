@@ -52,19 +52,28 @@ walk_on_workers <- function(items, task, shared, finish, batches) {
       ), parent = error)
     })
   }
-  collect <- function(at) {
+  collected <- 0L
+  collect_next <- function() {
+    at <- collected + 1L
+    collected <<- at
     results <- watch(await(futures[[at]]))
     futures[at] <<- list(NULL)
     Map(finish, results, batches[[at]])
+  }
+  # A slow batch holds up the later ones only once their results would pile up.
+  is_due <- function(launched) {
+    waiting <- launched - collected
+    waiting > workers &&
+      (waiting > 2L * workers || watch(future::resolved(futures[[collected + 1L]])))
   }
   for (at in seq_along(batches)) {
     futures[[at]] <- watch(future::future(
       quote(job$run(job, batch)),
       substitute = FALSE, envir = baseenv(), globals = list(job = job, batch = items[batches[[at]]])
     ))
-    if (at > workers) collect(at - workers)
+    while (is_due(at)) collect_next()
   }
-  for (at in utils::tail(seq_along(batches), workers)) collect(at)
+  while (collected < length(batches)) collect_next()
 }
 
 worker_options <- c("honestfit.threads", "honestfit.max_memory", "contrasts")

@@ -6,8 +6,9 @@
 #   memory    20 million rows with the address space capped at 1 GB. Linux only.
 source("bench/common.R")
 
-# Every chunk is drawn afresh.
+# Every chunk is drawn afresh, by a process that is then held to AVX2 width.
 draw_chunk <- function(index, rows = 1e5, columns = 100, levels = 0) {
+  honestfit:::limit_vector_width(32)
   set.seed(index)
   data <- lapply(seq_len(columns), function(j) stats::runif(rows))
   names(data) <- paste0("x", seq_len(columns))
@@ -51,15 +52,15 @@ if (wanted("biglm")) {
 
 if (wanted("shapes")) {
   shapes <- list(
-    "1 million x 100" = list(10), "3 million x 12" = list(12, 25e4, 12),
-    "140,000 x 400" = list(7, 2e4, 400), "900,000 x 30, 25 levels" = list(15, 6e4, 30, 25),
+    "2.6 million x 14" = list(13, 2e5, 14),
+    "84,000 x 330" = list(7, 12000, 330), "900,000 x 30, 25 levels" = list(15, 6e4, 30, 25),
     "400,000 x 40 in 200 chunks" = list(200, 2000, 40)
   )
   for (name in names(shapes)) {
     data <- do.call(held_chunks, shapes[[name]])
     model <- model_of(data)
-    peer <- seconds(function() run_biglm(data), 1)
-    stopifnot(all.equal(coef(fit_linear(model, data)), run_biglm(data), tolerance = 1e-8))
+    peer <- system.time(theirs <- run_biglm(data))[["user.self"]]
+    stopifnot(all.equal(coef(fit_linear(model, data)), theirs, tolerance = 1e-8))
     for (learner in c("fit_lasso", "fit_stepwise", "fit_linear")) {
       report(paste(learner, name), peer, seconds(function() get(learner)(model, data)), 5)
     }
@@ -78,15 +79,19 @@ if (wanted("rows")) {
 
 if (wanted("workers")) {
   data <- chunks(1:200, draw_chunk)
-  fits <- list()
-  times <- vapply(1:2, function(workers) {
+  run <- function(workers) {
     if (workers > 1) future::plan("multisession", workers = workers)
+    on.exit(future::plan("sequential"))
     set.seed(1)
-    system.time(fits[[workers]] <<- fit_lasso(y ~ . - event, data))[["elapsed"]]
-  }, 0)
-  future::plan("sequential")
-  stopifnot(identical(fits[[1]]$model, fits[[2]]$model))
-  report("two workers against one, with reading", times[1], times[2], 1.7)
+    time <- system.time(fit <- fit_lasso(y ~ . - event, data))[["elapsed"]]
+    list(time = time, model = fit$model)
+  }
+  # The workers are fresh each time, so that their loading of the package counts.
+  for (pair in 1:3) {
+    runs <- lapply(1:2, run)
+    stopifnot(identical(runs[[1]]$model, runs[[2]]$model))
+    report("two workers against one, with reading", runs[[1]]$time, runs[[2]]$time, 1.7)
+  }
 }
 
 if (wanted("memory")) {

@@ -18,9 +18,9 @@ assess(
 \arguments{
 \item{fit}{A honestfit fit, or a result of \code{\link[=cross_validate]{cross_validate()}} or \code{\link[=compare_fits]{compare_fits()}}.}
 
-\item{newdata}{A data frame or a matrix, with the outcome and any weights, offset and groups in
-the columns that the fit read them from. Of fits, only a forest may go without: it is then
-judged out of bag.}
+\item{newdata}{A data frame, a matrix or \code{\link[=chunks]{chunks()}}, with the outcome and any weights, offset and
+groups in the columns that the fit read them from. Of fits, only a forest may go without: it is
+then judged out of bag.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 

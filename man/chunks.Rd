@@ -55,9 +55,10 @@ the same reason; fill the gaps in \code{read}.
 It keeps each fold's moments and the chunks' sources, and no rows. It predicts, prints, tidies
 and plots its tuning. \code{\link[=collinearity]{collinearity()}}, \code{\link[=coef]{coef()}} at any \code{lambda}, and nested \code{\link[=cross_validate]{cross_validate()}}
 of numbers come from the moments. \code{\link[=refit]{refit()}} and robust errors read the chunks again.
-\code{\link[=compare_fits]{compare_fits()}} reads them once more, to put the fits on the same folds. \code{\link[=assess]{assess()}} takes chunks
-as \code{newdata}, for any fit, and holds each row's outcome and prediction. What needs the training
-rows themselves, such as \code{\link[=residuals]{residuals()}}, is an error.
+So do \code{\link[=compare_fits]{compare_fits()}}, to put the fits on the same folds, and a tuned fit's prediction
+intervals, which \code{\link[=slim]{slim()}} keeps. \code{\link[=assess]{assess()}} takes chunks as \code{newdata}, for any fit but of
+survival times, and holds each row's outcome and prediction. What needs the training rows
+themselves, such as \code{\link[=residuals]{residuals()}}, is an error.
 }
 
 \examples{

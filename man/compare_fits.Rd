@@ -29,7 +29,7 @@ cross_validate(
 \arguments{
 \item{...}{Learners, named or not, or one list of them.}
 
-\item{data}{A data frame. By default, the fits' own.}
+\item{data}{A data frame, or \code{\link[=chunks]{chunks()}}. By default, the fits' own.}
 
 \item{folds}{A count, \code{"loo"}, a vector of fold ids, a plan from \code{\link[=cv_folds]{cv_folds()}}, \code{\link[=cv_holdout]{cv_holdout()}}
 or \code{\link[=cv_time]{cv_time()}}, or an rsample \code{rset}. If a fit was tuned by time, the default is its plan.}

@@ -29,7 +29,7 @@ event.}
 
 \item{...}{Not used. A misspelt argument is an error.}
 
-\item{data}{A data frame, for use with a formula.}
+\item{data}{A data frame, for use with a formula. Linear learners also take \code{\link[=chunks]{chunks()}}.}
 
 \item{formula}{A formula, such as \code{y ~ .}, if not given first.}
 

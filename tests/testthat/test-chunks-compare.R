@@ -75,4 +75,6 @@ test_that("prediction intervals of a fit to chunks cover new rows", {
   ends <- predict(fit, test, interval = "prediction", level = 0.8)
   expect_equal(mean(test$y > ends[, "lwr"] & test$y < ends[, "upr"]), 0.8, tolerance = 0.02)
   expect_identical(predict(slim(fit), test, interval = "prediction", level = 0.8), ends)
+  grouped <- fit_both(fit_linear, y ~ a + b + g, frame, groups = id, weights = w)
+  expect_same(grouped, function(fit) predict(fit, test, interval = "prediction", level = 0.8), 0.05)
 })
