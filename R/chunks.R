@@ -84,14 +84,6 @@ source_label <- function(index, sources) {
   }
 }
 
-fail_chunks_as <- function(arg) {
-  fail(c(
-    "{.arg {arg}} cannot be {.fn chunks} here.",
-    i = "They go with a formula as the {.arg data} of a linear learner, {.fn cross_validate} or
-         {.fn compare_fits}, and as the {.arg newdata} of {.fn assess}."
-  ))
-}
-
 # One pass: calls `take(task(table, chunk, shared), chunk)` for each of the `which` chunks that has
 # rows, in order. `task` runs where the chunk is read. A `chunk` has its `index`, its `label` and
 # its element of each list in `each`. A worker holds the results of `most` chunks at once.

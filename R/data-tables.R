@@ -17,8 +17,16 @@ as_table <- function(data, arg) {
   if (is.matrix(data) || is_column_list(data)) {
     return(as.data.frame(data, stringsAsFactors = FALSE, check.names = FALSE))
   }
-  if (is_chunks(data)) fail_chunks_as(arg)
-  fail_argument(data, arg, "a data frame or a matrix")
+  fail_table(data, arg)
+}
+
+fail_table <- function(data, arg) {
+  if (!is_chunks(data)) fail_argument(data, arg, "a data frame or a matrix")
+  fail(c(
+    "{.arg {arg}} cannot be {.fn chunks} here.",
+    i = "They go with a formula as the {.arg data} of a linear learner, {.fn cross_validate} or
+         {.fn compare_fits}, and as the {.arg newdata} of {.fn assess}."
+  ))
 }
 
 as_matrix_table <- function(data) {

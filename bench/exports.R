@@ -101,7 +101,6 @@ for (name in c(
   result("collinearity", function(w) collinearity(w$fit))
   result("partial_dependence", function(w) partial_dependence(w$fit, "x9"))
   result("var_importance", function(w) var_importance(w$fit, newdata = utils::head(w$frame, 1000)))
-  if (name != "knn") result("contributions", function(w) contributions(w$fit, w$frame[1:100, ]))
   if (name == "linear") {
     own("anova, drop1", function(w) list(anova(w$fit), drop1(w$fit, test = "F")))
     own("terms, model.frame, model.matrix", function(w) {
@@ -111,13 +110,6 @@ for (name in c(
     own("coef, vcov, logLik and the like", function(w) {
       lapply(c(coef, confint, vcov, logLik, deviance, df.residual, sigma), function(f) f(w$fit))
     })
-  }
-  if (name == "forest") {
-    own("quantiles", function(w) predict(w$fit, w$frame, "quantile"))
-    own("conditional importance", function(w) var_importance(w$fit, "conditional"))
-  }
-  if (name %in% c("linear", "lasso", "forest")) {
-    own("fit, survival", function(w) learner(w$x, cbind(time = exp(w$y), status = w$x[, 2] < 1)))
   }
   if (name == "tree") own("tree_rules", function(w) tree_rules(w$fit))
   if (name %in% c("linear", "lasso", "forest")) {
@@ -134,6 +126,23 @@ for (name in c(
     }
     result("error_rates", function(w) error_rates(w$fit, 10))
   }
+}
+
+fits_of <- function(learner, ...) {
+  lapply(worlds, function(w) c(w, list(fit = learner(y ~ ., w$frame, ...))))
+}
+delayedAssign("forests", fits_of(fit_forest, trees = 100))
+row("forest quantiles", function(w) predict(w$fit, w$frame, "quantile"), forests)
+row("forest conditional importance", function(w) var_importance(w$fit, "conditional"), forests)
+explain <- function(w) contributions(w$fit, w$frame[1:100, ])
+row("forest contributions", explain, forests)
+row("tree contributions", explain, fits_of(fit_tree))
+row("lasso contributions", explain, fits_of(fit_lasso))
+result_row("lasso contributions:", explain, fits_of(fit_lasso))
+for (name in c("linear", "lasso", "stepwise", "tree", "forest")) {
+  row(paste(name, "fit, survival"), function(w) {
+    get(paste0("fit_", name))(w$x, cbind(time = exp(w$y), status = w$x[, 2] < 1))
+  })
 }
 
 if (wanted("against lm")) {

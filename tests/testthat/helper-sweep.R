@@ -143,15 +143,7 @@ sweep_chunks <- function(data, try_call) {
   family <- if (is.integer(data$y)) "poisson"
   memory <- run("fit_linear", data, family = family)
   linear <- run("fit_linear", pieces, family = family)
-  # A likelihood on chunks finds its aliased columns under the working weights.
-  is_alike <- !is.null(linear) && !is.null(memory) && !memory$model$separated &&
-    (family_of(memory$recipe)$least_squares || linear$model$rank == memory$model$rank)
-  if (is_alike) {
-    try_call(linear$model, function(model) {
-      slack <- 1e-5 * memory$model$null_deviance + 1e-8
-      linear$nobs == memory$nobs && abs(model$deviance - memory$model$deviance) <= slack
-    })
-  }
+  if (!is.null(memory)) try_call(linear, function(fit) is_same_regression(fit, memory))
   fit <- pick(list(linear, run(pick(c("fit_lasso", "fit_stepwise", "fit_group_lasso")), pieces)))
   if (!is.null(fit)) {
     try_call(capture.output(summary(fit)), function(lines) !any(grepl("NaN", lines)))
@@ -160,6 +152,14 @@ sweep_chunks <- function(data, try_call) {
     for (read in list(collinearity, refit, slim)) try_call(read(fit))
     try_call(assess(cross_validate(fit, folds = 3)), holds_estimates)
   }
+}
+
+# A likelihood on chunks finds its aliased columns under the working weights.
+is_same_regression <- function(fit, memory) {
+  model <- memory$model
+  may_differ <- !family_of(fit$recipe)$least_squares && fit$model$rank != model$rank
+  is_near <- abs(fit$model$deviance - model$deviance) <= 1e-5 * model$null_deviance + 1e-8
+  fit$nobs == memory$nobs && (is_near || may_differ || model$separated)
 }
 
 # Whether each estimate lies in its interval.
