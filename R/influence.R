@@ -116,6 +116,7 @@ aliased_columns <- function(fit) {
 #'
 #' @param model A fit from [fit_linear()].
 #' @param type A string: the residuals to standardise, `"deviance"` or `"pearson"`.
+#'   By default, those that this version of R takes for a `glm`.
 #' @param ... Not used. A misspelt argument is an error.
 #' @return A numeric vector with a value for each row used, named by the rows. A row of leverage 1
 #'   has no residual to standardise, and gets `NA`.
@@ -152,10 +153,10 @@ influence_parts <- function(fit) {
 #' @rdname hatvalues.honestfit_fit
 #' @importFrom stats rstandard
 #' @export
-rstandard.honestfit_linear <- function(model, type = c("deviance", "pearson"), ...) {
+rstandard.honestfit_linear <- function(model, type = NULL, ...) {
   check_dots(...length(), ...names())
   parts <- influence_parts(model)
-  residuals <- parts[[check_choice(type, c("deviance", "pearson"))]]
+  residuals <- parts[[check_choice(type %||% glm_residual_type(), c("deviance", "pearson"))]]
   undefined_as_na(residuals / sqrt(dispersion(model) * parts$remainder))
 }
 
@@ -164,6 +165,9 @@ rstandard.honestfit_linear <- function(model, type = c("deviance", "pearson"), .
 #' @export
 rstudent.honestfit_linear <- function(model, ...) {
   check_dots(...length(), ...names())
+  if (!family_of(model$recipe)$least_squares && glm_residual_type() == "pearson") {
+    return(rstandard(model, "pearson"))
+  }
   parts <- influence_parts(model)
   squares <- parts$deviance^2 + parts$leverage * parts$pearson^2 / parts$remainder
   if (family_of(model$recipe)$least_squares) {
@@ -182,3 +186,6 @@ cooks.distance.honestfit_linear <- function(model, ...) {
   scale <- dispersion(model) * model$model$rank
   undefined_as_na(parts$leverage * (parts$pearson / parts$remainder)^2 / scale)
 }
+
+# What stats standardises for a glm, which depends on the version of R.
+glm_residual_type <- function() eval(formals(utils::getS3method("rstandard", "glm"))$type)[1L]

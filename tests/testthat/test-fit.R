@@ -96,10 +96,14 @@ test_that("an interrupt stops a long call, and the next call works", {
     function() fit_lasso(x, y > 0, folds = "loo"), function() fit_forest(x, y, trees = 1e5),
     function() fit_subset(x, y, max_work = Inf)
   )
-  for (call in calls) {
+  interrupt <- function(call) {
     system(sprintf("(sleep 0.5; kill -INT %d) &", Sys.getpid()))
-    expect_equal(tryCatch(call(), interrupt = function(condition) "stopped"), "stopped")
+    tryCatch(call(), interrupt = function(condition) "stopped")
   }
+  # The last call would never end.
+  spin <- function(start = Sys.time()) while (difftime(Sys.time(), start, units = "secs") < 5) NULL
+  skip_if_not(identical(interrupt(spin), "stopped"), "R ignores interrupts, as in a background job")
+  for (call in calls) expect_equal(interrupt(call), "stopped")
   expect_s3_class(fit_lasso(x, y), "honestfit_fit")
 })
 
@@ -135,4 +139,14 @@ test_that("every plot of a penalised fit builds, with few columns or many", {
     }
   }
   expect_honest_error(autoplot(fit, "paths"), "path")
+})
+
+test_that("equal rows get equal predictions wherever they stand, so that they tie", {
+  withr::local_seed(1)
+  x <- correlated_matrix(60, 6)
+  fit <- fit_linear(x, rnorm(60))
+  for_each_width(function() {
+    counts <- vapply(1:60, function(i) length(unique(predict(fit, x[rep(i, 47), ]))), 0)
+    expect_equal(counts, rep(1, 60))
+  })
 })

@@ -73,6 +73,15 @@ struct ProductBlock {
   Index out_stride;
 };
 
+// GCC stops fusing products with their sum in a loop that has only one sum, if it can see that.
+// Equal rows would then differ in their last bit by where they stand, and no longer tie.
+template <class V>
+HONESTFIT_INLINE void keep_fused([[maybe_unused]] V& sum) {
+#if defined(HONESTFIT_WIDE_VECTORS) && !defined(__clang__)
+  asm("" : "+x"(sum));
+#endif
+}
+
 // Rows `row` on of N output columns, M packs at a time and then in ever smaller pieces.
 template <int Bytes, int M, int N, class T>
 HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock<T>& block) {
@@ -92,6 +101,7 @@ HONESTFIT_INLINE void product_strip(Index row, Index rows, const ProductBlock<T>
         const T right = block.b[k + j * block.b_stride];
         HONESTFIT_UNROLL for (int i = 0; i < M; ++i) sums[i][j] += left[i] * right;
       }
+      if constexpr (M * N == 1) keep_fused(sums[0][0]);
     }
     HONESTFIT_UNROLL for (int j = 0; j < N; ++j) {
       HONESTFIT_UNROLL for (int i = 0; i < M; ++i) {
