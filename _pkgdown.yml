@@ -4,7 +4,9 @@ template:
 
 reference:
   - title: Learners
-    contents: [fit_linear, fit_lasso, fit_group_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest, outcomes, chunks]
+    contents: [fit_linear, fit_lasso, fit_group_lasso, fit_stepwise, fit_subset, fit_knn, fit_tree, fit_forest]
+  - title: Outcomes and data
+    contents: [outcomes, chunks]
   - title: Judging a procedure
     contents:
       - split_data

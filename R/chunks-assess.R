@@ -12,7 +12,7 @@ predict_test_chunks <- function(fit, chunks, y, roles) {
   rows <- 0
   take <- function(part, chunk) {
     rows <<- rows + part$mark[1L]
-    check_memory(8 * rows * (12 + 4 * length(fit$levels)), "Holding each row's prediction")
+    check_prediction_memory(rows, max(length(fit$levels), 1L))
     if (is.null(part$response)) {
       return(NULL)
     }
@@ -26,6 +26,11 @@ predict_test_chunks <- function(fit, chunks, y, roles) {
   )
   if (length(parts) == 0L) fail("No row could be predicted, so there is nothing to assess.")
   c(bind_predictions(parts, fit), offered = rows)
+}
+
+# With what their assessment then takes.
+check_prediction_memory <- function(rows, columns) {
+  check_memory(rows * (210 + 40 * columns), "Holding each row's outcome and prediction")
 }
 
 bind_predictions <- function(parts, fit) {

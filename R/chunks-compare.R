@@ -155,7 +155,7 @@ with_predictions <- function(comparison) {
     return(comparison)
   }
   first <- scans[[1L]]
-  check_memory(8 * first$data_rows * (12 + 4 * length(scans)), "Holding each row's prediction")
+  check_prediction_memory(first$data_rows, length(scans))
   models <- attr(comparison, "models")
   shared <- list(
     readers = lapply(scans, `[[`, "reader"), models = models, cells = first$active,

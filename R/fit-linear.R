@@ -1,4 +1,4 @@
-#' Linear, logistic, multinomial and Poisson regression
+#' Linear, logistic, multinomial, Poisson and Cox regression
 #'
 #' Fits every term given, by least squares or maximum likelihood. The formula may hold
 #' polynomials, splines, interactions and offsets, and factors take R's contrasts.

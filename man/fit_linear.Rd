@@ -2,7 +2,7 @@
 % Please edit documentation in R/fit-linear.R
 \name{fit_linear}
 \alias{fit_linear}
-\title{Linear, logistic, multinomial and Poisson regression}
+\title{Linear, logistic, multinomial, Poisson and Cox regression}
 \usage{
 fit_linear(
   x,

@@ -9,7 +9,7 @@
 \usage{
 \method{hatvalues}{honestfit_fit}(model, ...)
 
-\method{rstandard}{honestfit_linear}(model, type = c("deviance", "pearson"), ...)
+\method{rstandard}{honestfit_linear}(model, type = NULL, ...)
 
 \method{rstudent}{honestfit_linear}(model, ...)
 
@@ -20,7 +20,8 @@
 
 \item{...}{Not used. A misspelt argument is an error.}
 
-\item{type}{A string: the residuals to standardise, \code{"deviance"} or \code{"pearson"}.}
+\item{type}{A string: the residuals to standardise, \code{"deviance"} or \code{"pearson"}.
+By default, those that this version of R takes for a \code{glm}.}
 }
 \value{
 A numeric vector with a value for each row used, named by the rows. A row of leverage 1
