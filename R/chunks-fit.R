@@ -21,6 +21,7 @@ fit_chunks <- function(recipe, input, roles, ..., folds = NULL) {
       notify_dropped(dropped, scan$data_rows + scan$dropped, names)
     }
     scan$recipe <- NULL
+    scan$chunks <- kept_chunks(chunks)
     if (!is.null(plan$fold_ids)) recipe$given <- "fold_ids"
     recipe$settings <- learner_of(recipe)$settle(recipe$settings, recipe, scan)
     run_recipe(recipe, scan, seed)

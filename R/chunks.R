@@ -37,8 +37,8 @@
 #'
 #' @param sources A vector or a list, with an element for each chunk: a file, a query, a number.
 #' @param read A function that turns one element of `sources` into a data frame. It must give the
-#'   same rows in the same order each time. It runs on the workers, with a copy of each object that
-#'   it names, so open any connection inside it.
+#'   same rows in the same order each time. Workers get a copy of each object that it names, so open
+#'   any connection inside it. A saved fit holds `read`, but not the global objects that it names.
 #' @return An object of class `honestfit_chunks`. Nothing is read until it is used.
 #' @examples
 #' files <- tempfile(c("a", "b"), fileext = ".csv")
@@ -59,10 +59,16 @@ chunks <- function(sources, read) {
   if (missing(read) || !is.function(read)) {
     fail_argument(if (!missing(read)) read, "read", "a function that gives a data frame")
   }
-  structure(list(sources = sources, read = detach_function(read)), class = "honestfit_chunks")
+  structure(list(sources = sources, read = read), class = "honestfit_chunks")
 }
 
 is_chunks <- function(x) inherits(x, "honestfit_chunks")
+
+# As a fit keeps them: a reader that was made in a function would hold all of that one's objects.
+kept_chunks <- function(chunks) {
+  if (!identical(environment(chunks$read), globalenv())) chunks$read <- detach_function(chunks$read)
+  chunks
+}
 
 #' @export
 print.honestfit_chunks <- function(x, ...) {
@@ -96,7 +102,8 @@ pass_over <- function(chunks, label, task, shared, take, which = seq_along(chunk
     )
   })
   workers <- worker_count()
-  job <- list(read = chunks$read, task = task, shared = shared)
+  read <- if (workers > 1L) detach_function(chunks$read) else chunks$read
+  job <- list(read = read, task = task, shared = shared)
   walk_tasks(items, run_on_chunk, job, label, function(result, at) {
     if (!is.null(result)) take(result, items[[at]])
   }, if (workers > 1L) shrinking_batches(length(items), workers, most))

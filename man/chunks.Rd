@@ -10,8 +10,8 @@ chunks(sources, read)
 \item{sources}{A vector or a list, with an element for each chunk: a file, a query, a number.}
 
 \item{read}{A function that turns one element of \code{sources} into a data frame. It must give the
-same rows in the same order each time. It runs on the workers, with a copy of each object that
-it names, so open any connection inside it.}
+same rows in the same order each time. Workers get a copy of each object that it names, so open
+any connection inside it. A saved fit holds \code{read}, but not the global objects that it names.}
 }
 \value{
 An object of class \code{honestfit_chunks}. Nothing is read until it is used.

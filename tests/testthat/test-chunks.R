@@ -191,6 +191,17 @@ test_that("a fit keeps no rows, whatever their number, and survives saving", {
   expect_equal(coef(update(opened, . ~ . - z)), coef(fit_linear(y ~ x, chunks(1:40, draw))))
 })
 
+test_that("a reader runs as it was written, and a fit holds none of the objects around it", {
+  reads <- 0
+  unused <- numeric(1e6)
+  fit <- fit_linear(d ~ b, chunks(1:3, function(k) {
+    reads <<- reads + 1
+    data.frame(b = rnorm(50), d = rnorm(50))
+  }))
+  expect_equal(reads, 4)
+  expect_lt(length(serialize(fit, NULL)), length(unused) / 10)
+})
+
 test_that("the result is identical on any number of workers", {
   run <- function() {
     withr::local_seed(3)
