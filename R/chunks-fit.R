@@ -91,6 +91,8 @@ open_chunk <- function(table, chunk, shared) {
     dataset[c("x", "family", "table")] <- list(
       slice_rows(read_inputs(recipe$spec, table), dataset$rows), family$name, table
     )
+    # In sorted data the first outcomes may all be zero, as an offset may.
+    if (!is_varied(dataset$y)) dataset$offset <- NULL
     check_unnamed_columns(recipe, dataset)
   }
   c(survey, list(recipe = recipe))

@@ -8,7 +8,7 @@
 #' | Outcome | Learners | Passes over the chunks |
 #' |---|---|---|
 #' | numbers | [fit_linear()], the penalised learners, steps and subsets | 1, or 2 with factors |
-#' | two classes, counts | [fit_linear()] | about 5; many more if the outcome is separated |
+#' | two classes, counts | [fit_linear()] | 4 to 10; many more if the outcome is separated |
 #'
 #' `weights`, `offset` and `groups` must be columns, or computed from them. Rows with a missing
 #' value are dropped. Every chunk needs the model's columns, each of one kind throughout; a chunk

@@ -26,7 +26,7 @@ number of workers. \code{vignette("large-data")} shows files, a database and a c
 \tabular{lll}{
    Outcome \tab Learners \tab Passes over the chunks \cr
    numbers \tab \code{\link[=fit_linear]{fit_linear()}}, the penalised learners, steps and subsets \tab 1, or 2 with factors \cr
-   two classes, counts \tab \code{\link[=fit_linear]{fit_linear()}} \tab about 5; many more if the outcome is separated \cr
+   two classes, counts \tab \code{\link[=fit_linear]{fit_linear()}} \tab 4 to 10; many more if the outcome is separated \cr
 }
 
 

@@ -88,6 +88,7 @@ test_that("classes and counts give the in-memory fit in a few passes", {
     fit_both(fit_linear, event ~ a * two + g, frame),
     fit_both(fit_linear, event ~ 0 + a + g, frame[order(frame$event), ], weights = w),
     fit_both(fit_linear, I(1 * (count > 1)) ~ a + g, frame, family = "binomial", weights = id),
+    fit_both(fit_linear, count ~ a + offset(0 * b), frame[order(frame$count), ], family = poisson),
     fit_both(fit_linear, cbind(count, id) ~ a + g, frame, se = "robust"),
     fit_both(fit_linear, I(count / 40) ~ a + g, frame, family = "binomial", weights = 40 + 0 * id),
     fit_both(fit_linear, count ~ g + offset(log(exposure)), frame, family = poisson, groups = id)
