@@ -154,12 +154,14 @@ sweep_chunks <- function(data, try_call) {
   }
 }
 
-# A likelihood on chunks finds its aliased columns under the working weights.
+# A likelihood on chunks finds its aliased columns under the working weights. Where either fit
+# warns that it found no maximum, they stop at different places.
 is_same_regression <- function(fit, memory) {
   model <- memory$model
   may_differ <- !family_of(fit$recipe)$least_squares && fit$model$rank != model$rank
+  has_maximum <- model$converged && fit$model$converged && !model$separated
   is_near <- abs(fit$model$deviance - model$deviance) <= 1e-5 * model$null_deviance + 1e-8
-  fit$nobs == memory$nobs && (is_near || may_differ || model$separated)
+  fit$nobs == memory$nobs && (is_near || may_differ || !has_maximum)
 }
 
 # Whether each estimate lies in its interval.
