@@ -15,6 +15,8 @@ plot_vifs <- function(vifs, top = 30L) {
   # A log axis has no place for Inf, so it goes just past the largest value.
   points$aliased <- is.infinite(points$vif)
   points$x <- pmin(points$vif, 2 * max(10, points$vif[!points$aliased]))
+  # A heavy penalty can damp a VIF to zero, which has no logarithm.
+  points$x <- pmax(points$x, min(points$x[points$x > 0], 1))
   is_paired <- nlevels(points$model) > 1L
   links <- ggplot2::geom_line(ggplot2::aes(group = .data$label), colour = "grey70")
   new_plot(points, ggplot2::aes(.data$x, .data$label)) +
