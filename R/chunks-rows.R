@@ -10,7 +10,7 @@ recipe_columns <- function(recipe, available) {
 # By column: none of its values but its type, or NULL if it is all missing, which says nothing.
 column_types <- function(columns) {
   lapply(columns, function(column) {
-    is_blank <- is.na(column[1L]) && all(is.na(column))
+    is_blank <- is.atomic(column) && is.na(column[1L]) && all(is.na(column))
     if (!is_blank) plain_column(slice_rows(column, integer()))
   })
 }

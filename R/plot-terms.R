@@ -95,6 +95,7 @@ working_residuals <- function(fit, dataset) {
 
 term_panel <- function(variable, positions, effect, residuals, weights) {
   rows <- which(is.finite(positions + residuals))
+  if (length(rows) == 0L) fail("No row has both a residual and a value of a term to plot.")
   x <- positions[rows]
   is_level <- is.factor(variable) || all(x == x[1L])
   trend <- (if (is_level) level_means else smooth_curve)(x, residuals[rows], weights[rows])
